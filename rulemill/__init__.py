@@ -1,0 +1,20 @@
+"""Find what goes with defects in measurements and inspection records, and whether it is real."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from rulemill.errors import RulemillError
+
+if TYPE_CHECKING:
+    from rulemill.api.itemsets import frequent_itemsets
+    from rulemill.api.pipeline import Result, results, run
+
+__all__ = ["Result", "RulemillError", "frequent_itemsets", "results", "run"]
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `rulemill --help` does not wait for the numerical libraries."""
+    if name not in __all__:
+        raise AttributeError(f"module 'rulemill' has no attribute {name!r}")
+    module = "itemsets" if name == "frequent_itemsets" else "pipeline"
+    return getattr(import_module(f"rulemill.api.{module}"), name)

@@ -1,0 +1,144 @@
+"""Kernels on bitsets: a row of 64-bit words per item, where bit r says that record r holds the item."""
+
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from rulemill.algorithms.threads import kernel, ranges, spread
+
+ONE = np.uint64(1)
+BLOCK = 256  # words counted at a time, so that every item's share stays in the processor's cache
+
+
+@intrinsic
+def popcount(_context: Any, _word: Any) -> Any:
+    """The processor's own count of set bits, which LLVM also vectorises."""
+    return types.int64(types.uint64), lambda _c, builder, _s, arguments: builder.ctpop(arguments[0])
+
+
+@kernel
+def count_both(bits: np.ndarray, a: int, b: int) -> int:
+    total = 0
+    for w in range(bits.shape[1]):
+        total += popcount(bits[a, w] & bits[b, w])
+    return total
+
+
+@kernel
+def store_both(bits: np.ndarray, a: int, b: int, out: int) -> int:
+    """Store the intersection of rows `a` and `b` in row `out`, and count it."""
+    total = 0
+    for w in range(bits.shape[1]):
+        word = bits[a, w] & bits[b, w]
+        bits[out, w] = word
+        total += popcount(word)
+    return total
+
+
+@kernel
+def compress(bits: np.ndarray, rows: np.ndarray, mask: np.ndarray, out: np.ndarray) -> None:
+    """Keep only the records in `mask`, closing the gaps. `out` starts as zeros.
+
+    This is the parallel-suffix method of Warren's "Hacker's Delight", section 7-4. The six moves
+    depend on the mask alone, so they are worked out once for all rows.
+    """
+    words = len(mask)
+    moves = np.empty((6, words), np.uint64)
+    for w in range(words):
+        kept = mask[w]
+        gaps = ~kept << ONE
+        for step in range(6):
+            parity = gaps
+            for shift in range(6):
+                parity ^= parity << np.uint64(1 << shift)
+            moves[step, w] = move = parity & kept
+            kept = (kept ^ move) | (move >> np.uint64(1 << step))
+            gaps &= ~parity
+    packed = np.empty(words, np.uint64)
+    for target in range(len(rows)):
+        source, line = bits[rows[target]], out[target]
+        for w in range(words):
+            word = source[w] & mask[w]
+            for step in range(6):
+                moved = word & moves[step, w]
+                word = (word ^ moved) | (moved >> np.uint64(1 << step))
+            packed[w] = word
+        at, filled, pending = np.uint64(0), np.uint64(0), np.uint64(0)
+        for w in range(words):
+            pending |= packed[w] << filled
+            spill = (packed[w] >> ONE) >> (np.uint64(63) - filled)
+            line[at] = pending
+            filled += np.uint64(popcount(mask[w]))
+            at += filled >> np.uint64(6)
+            pending = spill if filled >= np.uint64(64) else pending
+            filled &= np.uint64(63)
+        line[at] = pending
+
+
+@kernel
+def count_sets(bits: np.ndarray, starts: np.ndarray, items: np.ndarray, cancel: np.ndarray) -> np.ndarray:
+    """For each set of items, the number of records that hold them all."""
+    counts = np.zeros(len(starts) - 1, np.int64)
+    shared = np.empty(BLOCK, np.uint64)
+    for low in range(0, bits.shape[1], BLOCK):
+        if cancel[0]:
+            break
+        block = bits[:, low : low + BLOCK].copy()
+        width = block.shape[1]
+        for s in range(len(counts)):
+            first, last = starts[s], starts[s + 1] - 1
+            a, b, c = items[first], items[last], items[(first + last) // 2]
+            total = 0
+            if last - first < 3:  # three rows cover the set; repeating a row does no harm
+                for w in range(width):
+                    total += popcount(block[a, w] & block[b, w] & block[c, w])
+            else:
+                for w in range(width):
+                    shared[w] = block[a, w]
+                for position in range(first + 1, last):
+                    c = items[position]
+                    for w in range(width):
+                        shared[w] &= block[c, w]
+                for w in range(width):
+                    total += popcount(shared[w] & block[b, w])
+            counts[s] += total
+    return counts
+
+
+def width(records: int) -> int:
+    """Words in a row. The last has a spare bit, which lets `compress` write without checking for the end."""
+    return records // 64 + 1
+
+
+def pack(flags: np.ndarray) -> np.ndarray:
+    """The bitset of one boolean per record."""
+    row = np.zeros(width(len(flags)), np.uint64)
+    packed = np.packbits(flags, bitorder="little")
+    row.view(np.uint8)[: len(packed)] = packed
+    return row
+
+
+def pack_records(flags: np.ndarray) -> np.ndarray:
+    """The bitsets of a boolean matrix that is laid out with a row per record."""
+    words = np.zeros((flags.shape[1], width(len(flags))), np.uint64)
+    spread(lambda span: _pack_records(flags.view(np.uint8), span, words), ranges(words.shape[1]))
+    return words
+
+
+@kernel
+def _pack_records(flags: np.ndarray, span: tuple[int, int], words: np.ndarray) -> None:
+    gathered = np.empty(len(words), np.uint64)
+    for w in range(span[0], span[1]):
+        gathered[:] = 0
+        for record in range(64 * w, min(64 * w + 64, len(flags))):
+            row, shift = flags[record], np.uint64(record & 63)
+            for item in range(len(row)):
+                gathered[item] |= np.uint64(row[item] != 0) << shift
+        for item in range(len(words)):
+            words[item, w] = gathered[item]
+
+
+def unpack(row: np.ndarray, records: int) -> np.ndarray:
+    return np.unpackbits(row.view(np.uint8), count=records, bitorder="little").view(bool)

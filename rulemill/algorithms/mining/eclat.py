@@ -1,0 +1,211 @@
+"""The search for frequent itemsets: Eclat (Zaki, 2000), depth first, on bitsets.
+
+Items are ranked from rare to common, and an itemset grows only by items of a higher rank. Each first
+item is a branch of its own. A branch begins by projecting: its bitsets keep only the records that hold
+the first item, so they are as short as that item is rare.
+
+Every itemset found is a node: its parent (the itemset without its last item), that item, and its count.
+A node's children are adjacent, in order of rank.
+"""
+
+import numpy as np
+
+from rulemill.algorithms.mining import bits
+from rulemill.algorithms.threads import kernel
+
+PARENT, RANK, COUNT, LENGTH = range(4)  # the columns of a node
+END_OF_ROW = -1
+WORTH_PROJECTING = 12  # with fewer extensions, dense data is quicker intersected at full length
+
+
+@kernel
+def index_rows(
+    starts: np.ndarray, items: np.ndarray, ranks: np.ndarray, counts: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Sparse data as rows of ascending ranks, and where in them each rank occurs.
+
+    Returns the rows, each closed by END_OF_ROW; the positions just after each occurrence, grouped by
+    rank; and where each rank's group starts.
+    """
+    size, records = len(counts), len(starts) - 1
+    first = np.zeros(size + 2, np.int64)
+    for rank in range(size):
+        first[rank + 1] = first[rank] + counts[rank]
+    free = first.copy()
+    positions = np.empty(first[size] + 1, np.uint32)  # the last cell takes what is thrown away
+    last_seen = np.full(size + 1, -1, np.int32)
+    row_end = np.empty(records, np.uint32)
+    total = 0
+    for record in range(records):
+        row_end[record] = total
+        for position in range(np.uint64(starts[record]), np.uint64(starts[record + 1])):
+            rank = np.uint32(ranks[np.uint32(items[position])])
+            new = (rank < size) & (last_seen[rank] != record)
+            last_seen[rank] = record
+            positions[np.uint64(free[rank] - (rank < size) + new)] = record
+            free[rank] += new
+            total += new
+        total += 1
+    rows = np.full(total, END_OF_ROW, np.int32)
+    for rank in range(size):
+        for occurrence in range(np.uint64(first[rank]), np.uint64(first[rank + 1])):
+            record = positions[occurrence]
+            rows[row_end[record]] = rank
+            row_end[record] += 1
+            positions[occurrence] = row_end[record]
+    return rows, positions, first
+
+
+@kernel
+def _count_rows(rows: np.ndarray, positions: np.ndarray, pairs: np.ndarray) -> None:
+    for start in positions:
+        position = np.uint64(start)
+        while rows[position] != END_OF_ROW:
+            pairs[np.uint32(rows[position])] += 1
+            position += bits.ONE
+
+
+@kernel
+def _project_rows(rows: np.ndarray, positions: np.ndarray, slots: np.ndarray, out: np.ndarray) -> None:
+    for record in range(len(positions)):
+        position, word, bit = np.uint64(positions[record]), record >> 6, bits.ONE << np.uint64(record & 63)
+        while rows[position] != END_OF_ROW:
+            out[slots[np.uint32(rows[position])], np.uint64(word)] |= bit
+            position += bits.ONE
+
+
+@kernel
+def _with_room(array: np.ndarray, rows: int) -> np.ndarray:
+    larger = np.empty((2 * rows, array.shape[1]), array.dtype)
+    old, new = array.reshape(-1), larger.reshape(-1)
+    for cell in range(len(old)):
+        new[cell] = old[cell]
+    return larger
+
+
+@kernel
+def search(
+    words: np.ndarray,
+    index: tuple[np.ndarray, np.ndarray, np.ndarray],
+    counts: np.ndarray,
+    groups: np.ndarray,
+    roots: tuple[int, int],
+    min_count: int,
+    max_length: int,
+    room: np.ndarray,
+    cancel: np.ndarray,
+) -> np.ndarray:
+    """The nodes below a range of first items, from `words` or, if that is empty, from `index`.
+
+    A parent is a position in the result, or `-1 - rank` for a first item. Items of one group are never
+    combined. `room[0]` is how many more nodes all threads together may find; a race can only leave it
+    too high. The search gives up, with its result incomplete, if that runs out or `cancel` is set.
+    """
+    rows, positions, first = index
+    size, dense = len(counts), len(words) > 0
+    nodes, found = np.empty((1024, 4), np.int32), 0
+    pairs, slots, chosen = np.empty(size, np.int64), np.empty(size, np.uint32), np.empty(size, np.int64)
+    for root in range(roots[0], roots[1]):
+        if cancel[0] or room[0] < 0:
+            break
+        occurrences = positions[:0] if dense else positions[first[root] : first[root + 1]]
+        for other in range(root + 1, size):
+            pairs[other] = bits.count_both(words, root, other) if dense else 0
+        _count_rows(rows, occurrences, pairs)
+
+        if found + size > len(nodes):
+            nodes = _with_room(nodes, found + size)
+        extensions = 0
+        for other in range(root + 1, size):
+            slots[other] = 0
+            if pairs[other] >= min_count and groups[other] != groups[root]:
+                nodes[found, PARENT], nodes[found, RANK] = -1 - root, other
+                nodes[found, COUNT], nodes[found, LENGTH] = pairs[other], 2
+                chosen[extensions] = other
+                found, extensions = found + 1, extensions + 1
+                slots[other] = extensions  # slot 0 takes the items that are not chosen
+        room[0] -= extensions
+        if extensions < 2 or max_length < 3:
+            continue
+
+        projecting = not dense or extensions >= WORTH_PROJECTING
+        width = counts[root] // 64 + 1 if projecting else words.shape[1]
+        arena = np.zeros((extensions + 1, width), np.uint64)
+        if not dense:
+            _project_rows(rows, occurrences, slots, arena)
+        elif projecting:
+            bits.compress(words, chosen[:extensions], words[root], arena[1:])
+        else:
+            for slot in range(extensions):
+                for w in range(width):
+                    arena[slot + 1, w] = words[chosen[slot], w] & words[root, w]
+        nodes, found = _descend(arena, nodes, found, counts[root], groups, min_count, max_length, room, cancel)
+    return nodes[:found]
+
+
+@kernel
+def _descend(
+    arena: np.ndarray,
+    nodes: np.ndarray,
+    found: int,
+    root_count: int,
+    groups: np.ndarray,
+    min_count: int,
+    max_length: int,
+    room: np.ndarray,
+    cancel: np.ndarray,
+) -> tuple[np.ndarray, int]:
+    """Add everything below the latest nodes, whose bitsets are the rows of `arena` from 1 on."""
+    size = len(arena) - 1
+    levels = min(size, max_length)
+    # A level of the stack is a run of siblings: its first node, the next to extend, and its end.
+    first, cursor, end = np.empty(levels, np.int64), np.empty(levels, np.int64), np.empty(levels, np.int64)
+    parent_count, arena_used = np.empty(levels, np.int64), np.empty(levels, np.int64)
+    slots = np.empty((levels + 1, size), np.int32)  # each sibling's row of the arena
+    for sibling in range(size):
+        slots[0, sibling] = sibling + 1
+    level, reported = 0, found
+    first[0], cursor[0], end[0] = found - size, found - size, found
+    parent_count[0], arena_used[0] = root_count, size + 1
+
+    while level >= 0 and not cancel[0]:
+        a = cursor[level]
+        if a + 1 >= end[level]:
+            level -= 1
+            continue
+        cursor[level] += 1
+        free, children, deepest = arena_used[level], found, level + 3 >= max_length
+        if found + size > len(nodes):
+            nodes = _with_room(nodes, found + size)
+        if not deepest and free + end[level] - a > len(arena):
+            arena = _with_room(arena, free + end[level] - a)
+        slot_a, count_a, group_a = slots[level, a - first[level]], nodes[a, COUNT], groups[nodes[a, RANK]]
+        for b in range(a + 1, end[level]):
+            slot_b = slots[level, b - first[level]]
+            if groups[nodes[b, RANK]] == group_a:
+                continue
+            # An item that all the parent's records hold changes nothing: a perfect extension.
+            if nodes[b, COUNT] == parent_count[level]:
+                count, slot = count_a, slot_a
+            elif count_a == parent_count[level]:
+                count, slot = nodes[b, COUNT], slot_b
+            elif deepest:
+                count, slot = bits.count_both(arena, slot_a, slot_b), 0
+            else:
+                count, slot = bits.store_both(arena, slot_a, slot_b, free), free
+            if count >= min_count:
+                nodes[found, PARENT], nodes[found, RANK] = a, nodes[b, RANK]
+                nodes[found, COUNT], nodes[found, LENGTH] = count, level + 3
+                slots[level + 1, found - children] = slot
+                found, free = found + 1, free + (slot == free)
+        if found - reported > 4096:
+            room[0] -= found - reported
+            reported = found
+            if room[0] < 0:
+                break
+        if not deepest and found - children > 1:
+            level += 1
+            first[level], cursor[level], end[level] = children, children, found
+            parent_count[level], arena_used[level] = count_a, free
+    room[0] -= found - reported
+    return nodes, found

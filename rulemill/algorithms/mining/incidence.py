@@ -1,0 +1,171 @@
+"""Which records hold which items, in a dense form and a sparse one. Items are numbered from 0."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+
+from rulemill.algorithms.mining import bits
+from rulemill.algorithms.threads import Cancel, kernel, ranges, spread
+
+
+@dataclass(frozen=True)
+class Sets:
+    """Many sets of items: set i is `items[starts[i]:starts[i + 1]]`."""
+
+    starts: np.ndarray
+    items: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.starts) - 1
+
+    @classmethod
+    def of(cls, lengths: np.ndarray, items: np.ndarray) -> Self:
+        starts = np.zeros(len(lengths) + 1, np.int64)
+        np.cumsum(lengths, out=starts[1:])
+        return cls(starts, np.require(items, np.int32, ["C", "W"]))
+
+    @classmethod
+    def concatenate(cls, parts: list[Self]) -> Self:
+        lengths = np.concatenate([part.lengths for part in parts])
+        return cls.of(lengths, np.concatenate([part.items for part in parts]))
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    def take(self, chosen: np.ndarray) -> Self:
+        """The sets at the given positions, or where a mask is true."""
+        lengths = self.lengths[chosen]
+        shifts = np.repeat(self.starts[:-1][chosen] - (np.cumsum(lengths) - lengths), lengths)
+        return self.of(lengths, self.items[shifts + np.arange(len(shifts))])
+
+    def to_arrow(self, labels: pa.Array | None = None) -> pa.Array:
+        """A list per set, of the items' labels or else their numbers."""
+        values = pa.array(self.items) if labels is None else labels.take(self.items)
+        return pa.ListArray.from_arrays(self.starts.astype(np.int32), values)
+
+
+@dataclass(frozen=True)
+class Bitsets:
+    """A bitset of records per item."""
+
+    words: np.ndarray
+    records: int
+
+    @property
+    def size(self) -> int:
+        return len(self.words)
+
+    def counts(self) -> np.ndarray:
+        return np.array([np.bitwise_count(row).sum() for row in self.words], np.int64)
+
+    def select(self, chosen: np.ndarray) -> "Bitsets":
+        """Only the records where `chosen` is true."""
+        records, mask, rows = int(chosen.sum()), bits.pack(chosen), np.arange(self.size)
+        out = np.zeros((self.size, bits.width(records)), np.uint64)
+        spread(lambda r: bits.compress(self.words, rows[r[0] : r[1]], mask, out[r[0] :]), ranges(self.size))
+        return Bitsets(out, records)
+
+    def bitsets(self, items: np.ndarray) -> "Bitsets":
+        """Only the given items, renumbered in that order."""
+        return Bitsets(self.words[items], self.records)
+
+    def baskets(self, items: np.ndarray) -> "Baskets":
+        """Only the given items, renumbered in that order."""
+        return Baskets(Sets(*_rows_of_bits(self.words, items, self.records)), len(items))
+
+    def count(self, sets: Sets, cancel: Cancel) -> np.ndarray:
+        """For each set, none of them empty, the number of records that hold all its items."""
+        parts = spread(
+            lambda r: bits.count_sets(self.words, sets.starts[r[0] : r[1] + 1], sets.items, cancel.flag),
+            ranges(len(sets)),
+        )
+        cancel.check()
+        return np.concatenate([np.zeros(0, np.int64), *parts])
+
+
+@dataclass(frozen=True)
+class Baskets:
+    """A set of items per record. An item that is listed twice counts once."""
+
+    sets: Sets
+    size: int
+
+    @property
+    def records(self) -> int:
+        return len(self.sets)
+
+    def counts(self) -> np.ndarray:
+        return _count_items(self.sets.starts, self.sets.items, self.size)
+
+    def select(self, chosen: np.ndarray) -> "Baskets":
+        return Baskets(self.sets.take(chosen), self.size)
+
+    def renumbering(self, items: np.ndarray) -> np.ndarray:
+        """Each item's position in `items`, or `len(items)` where it has none."""
+        numbers = np.full(self.size, len(items), np.int32)
+        numbers[items] = np.arange(len(items))
+        return numbers
+
+    def bitsets(self, items: np.ndarray) -> Bitsets:
+        words = np.zeros((len(items) + 1, bits.width(self.records)), np.uint64)
+        _set_bits(self.sets.starts, self.sets.items, self.renumbering(items), words)
+        return Bitsets(words[:-1], self.records)
+
+    def count(self, sets: Sets, cancel: Cancel) -> np.ndarray:
+        used, renumbered = np.unique(sets.items, return_inverse=True)
+        sets = Sets(sets.starts, renumbered.astype(np.int32))
+        counts = np.zeros(len(sets), np.int64)
+        step = 64 * bits.BLOCK - 1  # bitsets of all the records at once could fill the memory
+        for low in range(0, self.records, step):
+            part = Baskets(Sets(self.sets.starts[low : low + step + 1], self.sets.items), self.size)
+            counts += part.bitsets(used).count(sets, cancel)
+        return counts
+
+
+Incidence = Bitsets | Baskets
+
+
+@kernel
+def _count_items(starts: np.ndarray, items: np.ndarray, size: int) -> np.ndarray:
+    counts = np.zeros(size, np.int64)
+    last_seen = np.full(size, -1, np.int32)
+    for record in range(len(starts) - 1):
+        for position in range(np.uint64(starts[record]), np.uint64(starts[record + 1])):
+            item = np.uint32(items[position])
+            counts[item] += last_seen[item] != record
+            last_seen[item] = record
+    return counts
+
+
+@kernel
+def _set_bits(starts: np.ndarray, items: np.ndarray, numbers: np.ndarray, words: np.ndarray) -> None:
+    for record in range(len(starts) - 1):
+        bit = bits.ONE << np.uint64(record & 63)
+        for position in range(starts[record], starts[record + 1]):
+            words[numbers[items[position]], record >> 6] |= bit
+
+
+@kernel
+def _rows_of_bits(words: np.ndarray, chosen: np.ndarray, records: int) -> tuple[np.ndarray, np.ndarray]:
+    starts = np.zeros(records + 2, np.int64)
+    items = np.empty(0, np.int32)
+    for filling in (False, True):  # first measure each row, then fill it
+        for number in range(len(chosen)):
+            for w in range(words.shape[1]):
+                word = words[chosen[number], w]
+                while word:
+                    record = 64 * w + bits.popcount(~word & (word - bits.ONE))
+                    word &= word - bits.ONE
+                    if filling:
+                        items[starts[record + 1]] = number
+                        starts[record + 1] += 1
+                    else:
+                        starts[record + 2] += 1
+        if not filling:
+            for record in range(records):
+                starts[record + 2] += starts[record + 1]
+            items = np.empty(starts[-1], np.int32)
+    return starts[:-1], items

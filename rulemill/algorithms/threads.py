@@ -1,0 +1,57 @@
+"""Compiling kernels and running them on all cores.
+
+Kernels release the GIL and run on a thread pool. Numba's own `parallel=True` is avoided because its
+fallback threading layer aborts the process when two threads enter it at once.
+"""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numba
+import numpy as np
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+
+def kernel(function: Callable[..., R]) -> Callable[..., R]:
+    """Compile on first use, and keep the machine code on disk."""
+    return numba.njit(nogil=True, cache=True, error_model="numpy")(function)
+
+
+def cores() -> int:
+    """The cores this process may use; `NUMBA_NUM_THREADS` overrides it."""
+    config: Any = numba.config
+    return config.NUMBA_NUM_THREADS
+
+
+def spread(function: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
+    """`function` of each job, in the jobs' order."""
+    with ThreadPoolExecutor(cores()) as pool:
+        return list(pool.map(function, jobs))
+
+
+def ranges(size: int, per_core: int = 1) -> list[tuple[int, int]]:
+    """Consecutive ranges that cover `range(size)`, a few for each core."""
+    cuts = np.linspace(0, size, min(size, per_core * cores()) + 1).astype(int)
+    return list(pairwise(cuts.tolist()))
+
+
+class Cancelled(Exception):
+    """The work was stopped from outside, so there is no result."""
+
+
+class Cancel:
+    """A flag that compiled code polls, since nothing else can interrupt it."""
+
+    def __init__(self) -> None:
+        self.flag = np.zeros(1, np.int64)
+
+    def set(self) -> None:
+        self.flag[0] = 1
+
+    def check(self) -> None:
+        if self.flag[0]:
+            raise Cancelled

@@ -1,0 +1,29 @@
+"""The miner on its own."""
+
+from numbers import Integral, Real
+from typing import Any
+
+import pandas as pd
+
+from rulemill.algorithms.mining.inputs import incidence
+from rulemill.algorithms.mining.itemsets import Search, frequent_or_advise, least_count
+from rulemill.algorithms.threads import Cancel
+from rulemill.errors import ConfigError
+
+
+def frequent_itemsets(data: Any, min_support: float = 0.01, max_length: int | None = None) -> pd.DataFrame:
+    """Every set of items that at least `min_support` of the records hold.
+
+    `data` is a boolean one-hot DataFrame, a list of baskets, or a SciPy sparse matrix with a column per
+    item. The result has the columns `items` (a list), `count` and `support`.
+    """
+    if not isinstance(min_support, Real) or not 0 < min_support <= 1:
+        raise ConfigError(f"min_support is {min_support!r} but must be above 0 and at most 1. For 5%, write 0.05.")
+    if max_length is not None and (not isinstance(max_length, Integral) or max_length < 1):
+        raise ConfigError(f"max_length is {max_length!r} but must be a whole number from 1 up, or None.")
+    held, labels = incidence(data)
+    search = Search(least_count(float(min_support), held.records), max_length and int(max_length))
+    cancel = Cancel()
+    tree = frequent_or_advise(held, search, cancel, held.records)
+    items, counts = pd.arrays.ArrowExtensionArray(tree.sets().to_arrow(labels)), tree.counts
+    return pd.DataFrame({"items": items, "count": counts, "support": counts / held.records}, copy=False)
