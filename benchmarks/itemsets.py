@@ -7,6 +7,7 @@ before the clock starts. Each contender is warmed up, and its best of several ru
 """
 
 import gzip
+import multiprocessing
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -47,15 +48,24 @@ def forms(baskets: list[list[int]]) -> dict[str, Any]:
 
 
 def best_time(call: Callable[[], Any]) -> tuple[float, int]:
-    """The least of up to nine runs after the first; anything slower than ten seconds runs only once."""
+    """The least time of up to 15 runs after the first, and the number of itemsets found."""
     times: list[float] = []
-    while len(times) < 10 and sum(times) < 10:
+    while len(times) < 2 or (len(times) < 16 and sum(times) < 3):
         start = time.perf_counter()
         result = call()
         times.append(time.perf_counter() - start)
         found = len(result)
         del result
-    return min(times[1:] or times), found
+    return min(times[1:]), found
+
+
+def finishes(call: Callable[[], Any]) -> bool:
+    """Whether a peer finishes within 20 s, tried in a child process, since some need many minutes."""
+    child = multiprocessing.get_context("fork").Process(target=call)
+    child.start()
+    child.join(20)
+    child.kill()
+    return child.exitcode == 0
 
 
 def compare(name: str, baskets: list[list[int]], support: float, length: int | None) -> None:
@@ -69,6 +79,7 @@ def compare(name: str, baskets: list[list[int]], support: float, length: int | N
         for form, data in inputs.items()
         if form != "lists"
     }
+    peers = {label: call for label, call in peers.items() if finishes(call)}
     (peer_time, peer_found), peer = min((best_time(call), label) for label, call in peers.items())
     print(f"{name}\n  best peer: {peer}: {peer_time * 1000:,.1f} ms, {peer_found:,} itemsets")
     for form, data in inputs.items():
@@ -78,4 +89,7 @@ def compare(name: str, baskets: list[list[int]], support: float, length: int | N
 
 if __name__ == "__main__":
     for case in cases(Path(sys.argv[1]) if len(sys.argv) > 1 else None):
-        compare(*case)
+        # rusket's threads do not survive a fork, so each case starts from a process that has none.
+        worker = multiprocessing.get_context("fork").Process(target=compare, args=case)
+        worker.start()
+        worker.join()

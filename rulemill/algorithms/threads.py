@@ -4,6 +4,7 @@ Kernels release the GIL and run on a thread pool. Numba's own `parallel=True` is
 fallback threading layer aborts the process when two threads enter it at once.
 """
 
+from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
@@ -29,8 +30,25 @@ def cores() -> int:
 
 def spread(function: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
     """`function` of each job, in the jobs' order."""
+    waiting, results = deque(enumerate(jobs)), {}
+
+    def work() -> None:  # a future per job would cost more than a small job does
+        try:
+            while True:
+                try:
+                    position, job = waiting.popleft()
+                except IndexError:
+                    return
+                results[position] = function(job)
+        finally:
+            waiting.clear()
+
     with ThreadPoolExecutor(cores()) as pool:
-        return list(pool.map(function, jobs))
+        helpers = [pool.submit(work) for _ in range(min(cores(), len(waiting)) - 1)]
+        work()
+    for helper in helpers:
+        helper.result()
+    return [results[position] for position in range(len(results))]
 
 
 def ranges(size: int, per_core: int = 1) -> list[tuple[int, int]]:

@@ -3,7 +3,9 @@
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from rulemill.algorithms.mining.inputs import incidence
 from rulemill.algorithms.mining.itemsets import Search, frequent_or_advise, least_count
@@ -23,7 +25,8 @@ def frequent_itemsets(data: Any, min_support: float = 0.01, max_length: int | No
         raise ConfigError(f"max_length is {max_length!r} but must be a whole number from 1 up, or None.")
     held, labels = incidence(data)
     search = Search(least_count(float(min_support), held.records), max_length and int(max_length))
-    cancel = Cancel()
-    tree = frequent_or_advise(held, search, cancel, held.records)
+    tree = frequent_or_advise(held, search, Cancel(), held.records)
+    if labels is not None and labels.equals(pa.array(np.arange(len(labels)))):
+        labels = None  # the columns 0, 1, 2... need no looking up
     items, counts = pd.arrays.ArrowExtensionArray(tree.sets().to_arrow(labels)), tree.counts
     return pd.DataFrame({"items": items, "count": counts, "support": counts / held.records}, copy=False)

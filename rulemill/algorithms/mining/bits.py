@@ -3,7 +3,9 @@
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from rulemill.algorithms.threads import kernel, ranges, spread
@@ -18,23 +20,36 @@ def popcount(_context: Any, _word: Any) -> Any:
     return types.int64(types.uint64), lambda _c, builder, _s, arguments: builder.ctpop(arguments[0])
 
 
+@intrinsic
+def prefetch(_context: Any, array: Any, index: Any) -> Any:
+    """Ask the processor to load a cell that will soon be read."""
+
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> None:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        cell = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
+        options = [cgutils.int32_t(value) for value in (0, 3, 1)]  # to read, into every level, data
+        kind = ir.FunctionType(ir.VoidType(), [cell.type, *(option.type for option in options)])
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [cell, *options])
+
+    return types.void(array, types.intp), generate
+
+
 @kernel
-def count_both(bits: np.ndarray, a: int, b: int) -> int:
+def misses(bits: np.ndarray, a: int, b: int, most: int) -> int:
+    """How many records of row `a` row `b` lacks. Counting may stop once that is more than `most`."""
     total = 0
-    for w in range(bits.shape[1]):
-        total += popcount(bits[a, w] & bits[b, w])
+    for low in range(0, bits.shape[1], BLOCK):
+        for w in range(np.uint64(low), np.uint64(min(low + BLOCK, bits.shape[1]))):
+            total += popcount(bits[a, w] & ~bits[b, w])
+        if total > most:
+            break
     return total
 
 
 @kernel
-def store_both(bits: np.ndarray, a: int, b: int, out: int) -> int:
-    """Store the intersection of rows `a` and `b` in row `out`, and count it."""
-    total = 0
+def intersect(bits: np.ndarray, a: int, b: int, out: int) -> None:
     for w in range(bits.shape[1]):
-        word = bits[a, w] & bits[b, w]
-        bits[out, w] = word
-        total += popcount(word)
-    return total
+        bits[out, w] = bits[a, w] & bits[b, w]
 
 
 @kernel

@@ -14,8 +14,9 @@ from rulemill.algorithms.mining import bits
 from rulemill.algorithms.threads import kernel
 
 PARENT, RANK, COUNT, LENGTH = range(4)  # the columns of a node
+FIRST, NEXT, END, PARENT_COUNT, ARENA_USED = range(5)  # the columns of the stack
 END_OF_ROW = -1
-WORTH_PROJECTING = 12  # with fewer extensions, dense data is quicker intersected at full length
+WORTH_PROJECTING = 16  # with fewer extensions, dense data is quicker intersected at full length
 
 
 @kernel
@@ -58,8 +59,9 @@ def index_rows(
 
 @kernel
 def _count_rows(rows: np.ndarray, positions: np.ndarray, pairs: np.ndarray) -> None:
-    for start in positions:
-        position = np.uint64(start)
+    for record in range(len(positions)):
+        bits.prefetch(rows, positions[min(record + 8, len(positions) - 1)])
+        position = np.uint64(positions[record])
         while rows[position] != END_OF_ROW:
             pairs[np.uint32(rows[position])] += 1
             position += bits.ONE
@@ -110,7 +112,8 @@ def search(
             break
         occurrences = positions[:0] if dense else positions[first[root] : first[root + 1]]
         for other in range(root + 1, size):
-            pairs[other] = bits.count_both(words, root, other) if dense else 0
+            spare = counts[root] - min_count
+            pairs[other] = counts[root] - bits.misses(words, root, other, spare) if dense else 0
         _count_rows(rows, occurrences, pairs)
 
         if found + size > len(nodes):
@@ -157,55 +160,75 @@ def _descend(
 ) -> tuple[np.ndarray, int]:
     """Add everything below the latest nodes, whose bitsets are the rows of `arena` from 1 on."""
     size = len(arena) - 1
-    levels = min(size, max_length)
-    # A level of the stack is a run of siblings: its first node, the next to extend, and its end.
-    first, cursor, end = np.empty(levels, np.int64), np.empty(levels, np.int64), np.empty(levels, np.int64)
-    parent_count, arena_used = np.empty(levels, np.int64), np.empty(levels, np.int64)
-    slots = np.empty((levels + 1, size), np.int32)  # each sibling's row of the arena
+    stack = np.empty((min(size, max_length), 5), np.int64)  # a run of siblings per level
+    slots = np.empty((len(stack) + 1, size), np.uint32)  # each sibling's row of the arena
     for sibling in range(size):
         slots[0, sibling] = sibling + 1
-    level, reported = 0, found
-    first[0], cursor[0], end[0] = found - size, found - size, found
-    parent_count[0], arena_used[0] = root_count, size + 1
-
-    while level >= 0 and not cancel[0]:
-        a = cursor[level]
-        if a + 1 >= end[level]:
-            level -= 1
-            continue
-        cursor[level] += 1
-        free, children, deepest = arena_used[level], found, level + 3 >= max_length
+    _push(stack, 0, found - size, found, root_count, size + 1)
+    level = 0
+    while level >= 0 and room[0] >= 0 and not cancel[0]:
         if found + size > len(nodes):
             nodes = _with_room(nodes, found + size)
-        if not deepest and free + end[level] - a > len(arena):
-            arena = _with_room(arena, free + end[level] - a)
-        slot_a, count_a, group_a = slots[level, a - first[level]], nodes[a, COUNT], groups[nodes[a, RANK]]
-        for b in range(a + 1, end[level]):
-            slot_b = slots[level, b - first[level]]
-            if groups[nodes[b, RANK]] == group_a:
+        if level + 3 < max_length and stack[level, ARENA_USED] + size > len(arena):
+            arena = _with_room(arena, stack[level, ARENA_USED] + size)
+        before = found
+        level, found = _walk(arena, nodes, found, stack, slots, level, groups, min_count, max_length)
+        room[0] -= found - before
+    return nodes, found
+
+
+@kernel
+def _push(stack: np.ndarray, level: int, first: int, end: int, parent_count: int, arena_used: int) -> None:
+    stack[level, FIRST], stack[level, NEXT], stack[level, END] = first, first, end
+    stack[level, PARENT_COUNT], stack[level, ARENA_USED] = parent_count, arena_used
+
+
+@kernel
+def _walk(
+    arena: np.ndarray,
+    nodes: np.ndarray,
+    found: int,
+    stack: np.ndarray,
+    slots: np.ndarray,
+    level: int,
+    groups: np.ndarray,
+    min_count: int,
+    max_length: int,
+) -> tuple[int, int]:
+    """Extend itemsets for a while, or until an array may be too small for the next one."""
+    size, work = slots.shape[1], 0
+    while level >= 0 and work < 1 << 24:
+        a, first, end = stack[level, NEXT], stack[level, FIRST], stack[level, END]
+        free, children, deepest = stack[level, ARENA_USED], found, level + 3 >= max_length
+        if found + size > len(nodes) or (not deepest and free + size > len(arena)):
+            break
+        stack[level, NEXT] += 1
+        work += (end - a) * arena.shape[1]
+        slot_a, count_a, group_a = slots[level, a - first], nodes[a, COUNT], groups[nodes[a, RANK]]
+        parent_count = stack[level, PARENT_COUNT]
+        for b in range(np.uint64(a + 1), np.uint64(end)):
+            rank, slot = nodes[b, RANK], slots[level, b - np.uint64(first)]
+            if groups[np.uint32(rank)] == group_a:
                 continue
             # An item that all the parent's records hold changes nothing: a perfect extension.
-            if nodes[b, COUNT] == parent_count[level]:
+            if nodes[b, COUNT] == parent_count:
                 count, slot = count_a, slot_a
-            elif count_a == parent_count[level]:
-                count, slot = nodes[b, COUNT], slot_b
-            elif deepest:
-                count, slot = bits.count_both(arena, slot_a, slot_b), 0
+            elif count_a == parent_count:
+                count = nodes[b, COUNT]
             else:
-                count, slot = bits.store_both(arena, slot_a, slot_b, free), free
+                count = count_a - bits.misses(arena, slot_a, slot, count_a - min_count)
+                if count >= min_count and not deepest:
+                    bits.intersect(arena, slot_a, slot, free)
+                    slot, free = np.uint32(free), free + 1
             if count >= min_count:
-                nodes[found, PARENT], nodes[found, RANK] = a, nodes[b, RANK]
-                nodes[found, COUNT], nodes[found, LENGTH] = count, level + 3
-                slots[level + 1, found - children] = slot
-                found, free = found + 1, free + (slot == free)
-        if found - reported > 4096:
-            room[0] -= found - reported
-            reported = found
-            if room[0] < 0:
-                break
+                node = np.uint64(found)
+                nodes[node, PARENT], nodes[node, RANK] = a, rank
+                nodes[node, COUNT], nodes[node, LENGTH] = count, level + 3
+                slots[level + 1, np.uint64(found - children)] = slot
+                found += 1
         if not deepest and found - children > 1:
             level += 1
-            first[level], cursor[level], end[level] = children, children, found
-            parent_count[level], arena_used[level] = count_a, free
-    room[0] -= found - reported
-    return nodes, found
+            _push(stack, level, children, found, count_a, free)
+        while level >= 0 and stack[level, NEXT] + 1 >= stack[level, END]:
+            level -= 1
+    return level, found

@@ -1,7 +1,5 @@
 """Python's usual forms of baskets, converted for the miner."""
 
-from array import array
-from collections import deque
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
@@ -10,11 +8,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulemill.algorithms.mining import bits
+from rulemill.algorithms.mining import bits, int_lists
 from rulemill.algorithms.mining.incidence import Baskets, Bitsets, Incidence, Sets
 from rulemill.errors import DataError
-
-LARGEST_PLAIN_ITEM = 1 << 20  # integer items up to here serve as their own numbers
 
 
 def incidence(data: Any) -> tuple[Incidence, pa.Array | None]:
@@ -27,7 +23,10 @@ def incidence(data: Any) -> tuple[Incidence, pa.Array | None]:
         return _from_frame(pd.DataFrame(data, copy=False)), None
     if not isinstance(data, Iterable) or isinstance(data, str | bytes | Mapping):
         raise DataError(f"The data is a {type(data).__name__}. Pass a one-hot DataFrame or a list of baskets.")
-    return _from_baskets(data if isinstance(data, list) else list(data))
+    baskets = data if isinstance(data, list) else list(data)
+    if (sets := int_lists.to_sets(baskets)) is not None:
+        return Baskets(sets, int(sets.items.max(initial=0)) + 1), None
+    return _from_labelled(baskets)
 
 
 def _from_sparse(matrix: Any) -> Baskets:
@@ -69,19 +68,6 @@ def _flags(column: pd.Series) -> np.ndarray:
     return present
 
 
-def _from_baskets(baskets: list[Any]) -> tuple[Baskets, pa.Array | None]:
-    numbers = array("I")
-    try:  # the quickest way out of lists of small integers
-        deque(map(numbers.fromlist, baskets), maxlen=0)
-    except (TypeError, OverflowError):
-        return _from_labelled(baskets)
-    items = np.frombuffer(numbers, np.uint32)
-    size = int(items.max(initial=0)) + 1
-    if size > LARGEST_PLAIN_ITEM:
-        return _from_labelled(baskets)
-    return Baskets(Sets.of(_lengths(baskets), items.view(np.int32)), size), None
-
-
 def _from_labelled(baskets: list[Any]) -> tuple[Baskets, pa.Array]:
     flat: list[Any] = []
     for position, basket in enumerate(baskets):
@@ -97,12 +83,8 @@ def _from_labelled(baskets: list[Any]) -> tuple[Baskets, pa.Array]:
     numbers[order] = np.arange(len(order))
     items = numbers[coded.indices.fill_null(len(labels)).to_numpy()]
     kept = np.concatenate([[0], np.cumsum(items >= 0)])
-    starts = kept[Sets.of(_lengths(baskets), items).starts]
+    starts = kept[Sets.of(np.fromiter(map(len, baskets), np.int64), items).starts]
     return Baskets(Sets(starts, items[items >= 0]), len(order)), labels.take(order)
-
-
-def _lengths(baskets: list[Any]) -> np.ndarray:
-    return np.fromiter(map(len, baskets), np.int64, len(baskets))
 
 
 def _labels(values: list[Any]) -> pa.Array:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -44,6 +45,7 @@ class Tree:
 
     nodes: np.ndarray
     items: np.ndarray  # the item at each rank
+    spans: list[tuple[int, int]]  # runs of the later nodes, each with no parent in another
 
     def __len__(self) -> int:
         return len(self.nodes)
@@ -56,7 +58,8 @@ class Tree:
         """Every itemset spelled out, with its items in ascending order."""
         lengths = self.nodes[:, LENGTH]
         sets = Sets.of(lengths, np.empty(lengths.sum(), np.int32))
-        _spell_out(self.nodes, self.items, sets.starts, sets.items)
+        sets.items[: len(self.items)] = self.items
+        spread(lambda span: _spell_out(self.nodes, span, self.items, sets.starts, sets.items), self.spans)
         return sets
 
 
@@ -75,7 +78,7 @@ def frequent(data: Incidence, search: Search, cancel: Cancel) -> Tree:
     max_length = min(search.max_length or size, size)
     singles = np.column_stack([np.full(size, -1), np.arange(size), counts, np.ones(size)]).astype(np.int32)
     if max_length < 2:
-        return Tree(singles, items)
+        return Tree(singles, items, [])
 
     words = np.empty((0, 0), np.uint64)
     index = (np.empty(0, np.int32), np.empty(0, np.uint32), np.empty(0, np.int64))
@@ -96,15 +99,13 @@ def frequent(data: Incidence, search: Search, cancel: Cancel) -> Tree:
         ranges(size, per_core=12),
     )
     cancel.check()
-    total = size + sum(map(len, parts))
-    if total > search.limit:
+    offsets = list(accumulate(map(len, parts), initial=size))
+    if offsets[-1] > search.limit:
         raise TooManyItemsets
-    nodes = np.empty((total, 4), np.int32)
-    nodes[:size], offset = singles, size
-    for part in parts:
-        _append(nodes, offset, part)
-        offset += len(part)
-    return Tree(nodes, items)
+    nodes = np.empty((offsets[-1], 4), np.int32)
+    nodes[:size] = singles
+    spread(lambda part: _append(nodes, offsets[part], parts[part]), range(len(parts)))
+    return Tree(nodes, items, list(pairwise(offsets)))
 
 
 def frequent_or_advise(data: Incidence, search: Search, cancel: Cancel, records: int, extra: int = 0) -> Tree:
@@ -148,9 +149,11 @@ def _append(nodes: np.ndarray, offset: int, part: np.ndarray) -> None:
 
 
 @kernel
-def _spell_out(nodes: np.ndarray, items: np.ndarray, starts: np.ndarray, out: np.ndarray) -> None:
-    for node in range(len(nodes)):
-        item, source = items[nodes[node, RANK]], np.uint64(starts[max(nodes[node, PARENT], 0)])
+def _spell_out(
+    nodes: np.ndarray, span: tuple[int, int], items: np.ndarray, starts: np.ndarray, out: np.ndarray
+) -> None:
+    for node in range(span[0], span[1]):
+        item, source = items[nodes[node, RANK]], np.uint64(starts[nodes[node, PARENT]])
         last = np.uint64(starts[node + 1] - 1)
         for position in range(np.uint64(starts[node]), last):  # copy the parent, carrying the larger item on
             out[position], item = min(item, out[source]), max(item, out[source])
