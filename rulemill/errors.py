@@ -8,8 +8,8 @@ class RulemillError(Exception):
     """Base of every fault in the config or data."""
 
 
-class ConfigError(RulemillError):
-    """A setting is wrong. `key` is its path in the YAML, from which the line is looked up."""
+class ConfigError(RulemillError, ValueError):
+    """A setting is wrong. With a `key`, its path in the YAML, the message continues from the key's name."""
 
     def __init__(self, message: str, key: tuple[str | int, ...] = ()) -> None:
         super().__init__(message)
@@ -26,6 +26,10 @@ class LimitError(RulemillError):
 
 class TransientError(RulemillError):
     """A fault that may pass by itself, such as a locked file or a lost connection. Only these are retried."""
+
+
+class MissingSourceError(TransientError):
+    """No file is at the source's path."""
 
 
 class StepTimeoutError(RulemillError):

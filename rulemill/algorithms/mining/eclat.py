@@ -30,8 +30,8 @@ def index_rows(
     """
     size, records = len(counts), len(starts) - 1
     first = np.zeros(size + 2, np.int64)
-    for rank in range(size):
-        first[rank + 1] = first[rank] + counts[rank]
+    for item in range(size):
+        first[item + 1] = first[item] + counts[item]
     free = first.copy()
     positions = np.empty(first[size] + 1, np.uint32)  # the last cell takes what is thrown away
     last_seen = np.full(size + 1, -1, np.int32)
@@ -48,10 +48,10 @@ def index_rows(
             total += new
         total += 1
     rows = np.full(total, END_OF_ROW, np.int32)
-    for rank in range(size):
-        for occurrence in range(np.uint64(first[rank]), np.uint64(first[rank + 1])):
+    for item in range(size):
+        for occurrence in range(np.uint64(first[item]), np.uint64(first[item + 1])):
             record = positions[occurrence]
-            rows[row_end[record]] = rank
+            rows[row_end[record]] = item
             row_end[record] += 1
             positions[occurrence] = row_end[record]
     return rows, positions, first
@@ -142,7 +142,9 @@ def search(
             for slot in range(extensions):
                 for w in range(width):
                     arena[slot + 1, w] = words[chosen[slot], w] & words[root, w]
-        nodes, found = _descend(arena, nodes, found, counts[root], groups, min_count, max_length, room, cancel)
+        nodes, found = _descend(
+            arena, nodes, found, counts[root], groups, min_count, max_length, room, cancel
+        )
     return nodes[:found]
 
 

@@ -27,6 +27,10 @@ class Sets:
         return cls(starts, np.require(items, np.int32, ["C", "W"]))
 
     @classmethod
+    def singles(cls, items: np.ndarray) -> Self:
+        return cls.of(np.ones(len(items), np.int64), items)
+
+    @classmethod
     def concatenate(cls, parts: list[Self]) -> Self:
         lengths = np.concatenate([part.lengths for part in parts])
         return cls.of(lengths, np.concatenate([part.items for part in parts]))
@@ -40,6 +44,24 @@ class Sets:
         lengths = self.lengths[chosen]
         shifts = np.repeat(self.starts[:-1][chosen] - (np.cumsum(lengths) - lengths), lengths)
         return self.of(lengths, self.items[shifts + np.arange(len(shifts))])
+
+    def join(self, other: Self) -> Self:
+        """Each set followed by the items of its counterpart."""
+        places = np.repeat(self.starts[1:], other.lengths)
+        return self.of(self.lengths + other.lengths, np.insert(self.items, places, other.items))
+
+    def with_item(self, item: int) -> Self:
+        """Each of the ascending sets with one more item, in its place."""
+        places = self.starts[:-1] + self.keep(self.items < item).lengths
+        return self.of(self.lengths + 1, np.insert(self.items, places, item))
+
+    def keep(self, kept: np.ndarray) -> Self:
+        """The same sets with only some of their items. `kept` lies beside `items`."""
+        return type(self)(np.concatenate([[0], np.cumsum(kept)])[self.starts], self.items[kept])
+
+    def holds_any(self, chosen: np.ndarray) -> np.ndarray:
+        """Whether each set has an item for which `chosen` is true."""
+        return self.keep(chosen[self.items]).lengths > 0 if chosen.any() else np.zeros(len(self), bool)
 
     def to_arrow(self, labels: pa.Array | None = None) -> pa.Array:
         """A list per set, of the items' labels or else their numbers."""
@@ -60,6 +82,10 @@ class Bitsets:
 
     def counts(self) -> np.ndarray:
         return np.array([np.bitwise_count(row).sum() for row in self.words], np.int64)
+
+    def holding(self, items: np.ndarray) -> np.ndarray:
+        """Whether each record holds any of the items for which `items` is true."""
+        return bits.unpack(np.bitwise_or.reduce(self.words[items], axis=0), self.records)
 
     def select(self, chosen: np.ndarray) -> "Bitsets":
         """Only the records where `chosen` is true."""
@@ -99,6 +125,9 @@ class Baskets:
 
     def counts(self) -> np.ndarray:
         return _count_items(self.sets.starts, self.sets.items, self.size)
+
+    def holding(self, items: np.ndarray) -> np.ndarray:
+        return self.sets.holds_any(items)
 
     def select(self, chosen: np.ndarray) -> "Baskets":
         return Baskets(self.sets.take(chosen), self.size)

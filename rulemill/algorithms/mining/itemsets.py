@@ -1,6 +1,7 @@
 """Frequent itemsets, kept as a prefix tree."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import accumulate, pairwise
@@ -14,11 +15,13 @@ from rulemill.algorithms.threads import Cancel, kernel, ranges, spread
 from rulemill.errors import LimitError
 
 MAX_ITEMSETS = 10_000_000
+SAMPLED = 100  # the records that a barely frequent itemset has in a sample
 SPARSE_BELOW = 0.05  # the share of set bits under which walking rows beats intersecting bitsets
 
 
 def exact(share: float) -> Fraction:
     """A threshold as the user wrote it: 0.28 is 7/25, and a computed 21 / 303 is 7/101."""
+    share = float(share)
     fraction = Fraction(share).limit_denominator(10**9)
     return fraction if math.isclose(fraction, share, rel_tol=1e-15) else Fraction(share)
 
@@ -112,23 +115,30 @@ def frequent_or_advise(data: Incidence, search: Search, cancel: Cancel, records:
     """As `frequent`, but a search past the limit is refused with settings that were tried and do fit.
 
     Support is a share of `records`, and the user's `max_length` counts `extra` more items than these sets.
+    Many records take long to reach the limit, so a sample of them is asked first.
     """
+    share = SAMPLED / search.min_count
+    space = math.comb(data.size, min(search.max_length or data.size, data.size // 2, 10))
+    sampling = share < 0.1 and data.records >= 100_000 and space > search.limit
+    sample = data.select(np.random.default_rng(0).random(data.records) < share) if sampling else data
 
-    def fits(**changes: int) -> bool:
+    def fits(min_count: int, max_length: int | None, margin: float) -> bool:
+        """On a sample, the threshold is moved by three standard errors to the safe side."""
+        min_count = round(min_count * share * (1 + margin)) if sampling else min_count
         try:
-            frequent(data, replace(search, **changes), cancel)  # type: ignore[arg-type]
+            frequent(sample, replace(search, min_count=min_count, max_length=max_length), cancel)
         except TooManyItemsets:
             return False
         return True
 
-    try:
-        return frequent(data, search, cancel)
-    except TooManyItemsets:
-        length, count = 1, 2 * search.min_count
-        while length + 1 != search.max_length and fits(max_length=length + 1):
-            length += 1
-        while count <= data.records and not fits(min_count=count):
-            count *= 2
+    if not sampling or fits(search.min_count, search.max_length, 0.3):
+        with suppress(TooManyItemsets):
+            return frequent(data, search, cancel)
+    length, count = 1, 2 * search.min_count
+    while length + 1 != search.max_length and fits(search.min_count, length + 1, -0.3):
+        length += 1
+    while count <= data.records and not fits(count, search.max_length, -0.3):
+        count *= 2
     remedies = [f"max_length to {length + extra}"]
     if count <= data.counts().max():
         digits = 1 - math.floor(math.log10(count / records))

@@ -1,0 +1,55 @@
+"""Write the simulated example data. None of it is measured, and none comes from the papers."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+HERE = Path(__file__).parent
+
+
+def quality(lots: int = 3000) -> pd.DataFrame:
+    """Capacitor-like lots with the product-quality paper's four measurements and three grades.
+
+    Planted: low voltage with high loss is mostly bad, and so is very high leakage; mid-range voltage with
+    low leakage and low loss is mostly best. The line and the capacity have no bearing on the grade.
+    """
+    random = np.random.default_rng(1)
+
+    def clusters(centres: list[float], shares: list[float], spreads: list[float]) -> np.ndarray:
+        chosen = random.choice(len(centres), lots, p=shares)
+        return np.abs(random.normal(np.take(centres, chosen), np.take(spreads, chosen))).round(1)
+
+    voltage = clusters([0.6, 60, 160, 300], [0.2, 0.45, 0.25, 0.1], [0.3, 10, 15, 20])
+    leakage = clusters([250, 2800, 7500], [0.65, 0.28, 0.07], [110, 450, 700])
+    loss = clusters([4, 30, 65, 95], [0.5, 0.22, 0.18, 0.1], [2, 4, 4, 1.5])
+    capacity = clusters([25, 110, 240], [0.5, 0.3, 0.2], [8, 14, 20])
+    bad = np.select([(voltage < 20) & (loss > 50), leakage > 5000], [0.8, 0.6], 0.02)
+    best = np.where((voltage > 20) & (voltage < 230) & (leakage < 1000) & (loss < 15), 0.85, 0.05)
+    grade = np.where(random.random(lots) < bad, "bad", np.where(random.random(lots) < best, "best", "ok"))
+    table = pd.DataFrame(
+        {
+            "lot": [f"L{number:04}" for number in range(1, lots + 1)],
+            "line": random.choice(["A", "B", "C"], lots),
+            "voltage": voltage,
+            "leakage": leakage,
+            "loss": loss,
+            "capacity": capacity,
+            "quality": grade,
+        }
+    ).astype(object)
+    # The kinds of fault that the paper cleans away.
+    for column, value, count in (
+        ("voltage", -1, 12),
+        ("voltage", 9999, 5),
+        ("leakage", "", 15),
+        ("loss", "error", 3),
+        ("capacity", "２５.５", 6),
+        ("line", " a", 9),
+    ):
+        table.loc[random.choice(lots, count, replace=False), column] = value
+    return pd.concat([table, table.sample(8, random_state=1)])
+
+
+if __name__ == "__main__":
+    quality().to_csv(HERE / "quality-simulated.csv", index=False, lineterminator="\n")

@@ -1,0 +1,3 @@
+from rulemill.cli import main
+
+main()

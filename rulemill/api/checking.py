@@ -1,0 +1,68 @@
+"""Looking at a source without storing anything: to check a config against it, or to write one for it."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from rulemill.cleaning.passes import Cleaned, clean
+from rulemill.config.document import dotted
+from rulemill.config.loader import Pipeline, Places, apply_override, build
+from rulemill.config.plan import Plan
+from rulemill.errors import ConfigError, DataError
+from rulemill.profile import guesses
+from rulemill.profile.draft import draft
+from rulemill.sources import files, reader
+from rulemill.sources.extract import Extract
+from rulemill.tasks.read import extract_of
+
+
+def check(pipeline: Pipeline) -> tuple[Extract, Cleaned]:
+    """Read and clean the source in memory, which brings out every fault in the columns that the config names."""
+    try:
+        return _cleaned(pipeline)
+    except ConfigError as error:
+        raise pipeline.places.locate(error) from None
+
+
+def init(file: Path, target: str | None, output: Path | None, overrides: Sequence[str]) -> Path:
+    """Profile a file, and write a config that runs as it is."""
+    stem = Path(file.name.removesuffix(".gz")).stem
+    output = output or Path(f"{stem.translate(dict.fromkeys(b'*?[]')).strip('-_ ') or 'pipeline'}.yaml")
+    if output.exists():
+        raise ConfigError(f"{output} is already there. Delete it, or name another file with -o.")
+    folder, file = output.absolute().parent.resolve(), file.absolute().parent.resolve() / file.name
+    near = file.is_relative_to(folder.parent)
+    given: dict[str, Any] = {
+        "source": {"path": Path(os.path.relpath(file, folder) if near else file).as_posix()}
+    }
+    given |= {"target": target} if target else {}
+    for override in overrides:
+        apply_override(given, override)
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        source = build(given, Places(output, {})).config.source
+        first = files.matching(file)[0]
+        with reader.blamed_on(first.name):
+            if not target and "layout" not in given["source"] and guesses.is_baskets(first, source):
+                given["source"]["layout"] = "baskets"
+        pipeline = build(given, Places(output, {}))
+        output.write_text(draft(given, pipeline.config, *_cleaned(pipeline)), encoding="utf-8")
+    except ConfigError as error:
+        if not error.key:
+            raise
+        hint = "" if error.key == ("target",) else f"\nTo set it here, add --set '{dotted(error.key)}=VALUE'."
+        raise ConfigError(f"{dotted(error.key)} {error}{hint}") from None
+    except DataError as error:
+        raise DataError(
+            f"{error}\nTo set a key here, add --set KEY=VALUE." if "source." in str(error) else error
+        ) from None
+    except OSError as error:
+        raise DataError(f"Cannot use {error.filename}: {error.strerror}.") from None
+    return output
+
+
+def _cleaned(pipeline: Pipeline) -> tuple[Extract, Cleaned]:
+    plan = Plan.of(pipeline.config)
+    extract = extract_of(pipeline.config.source, plan, pipeline.folder)
+    return extract, clean(extract, plan)

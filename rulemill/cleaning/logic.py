@@ -1,0 +1,49 @@
+"""The missing-value and logic passes: the rows that break what the config asks of them."""
+
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from rulemill import sql
+from rulemill.cleaning.words import Fault, flags
+from rulemill.config.plan import Plan
+
+
+def broken_rows(table: pa.Table, plan: Plan) -> Iterator[Fault]:
+    for name in table.column_names:
+        if name in plan.record or plan.column(name).if_missing == "set_aside":
+            yield Fault(np.flatnonzero(flags(table[name].is_null())), name, "is missing")
+    for position, condition in enumerate(plan.cleaning.require):
+        with sql.connect() as connection:
+            connection.register("source", table)
+            query = f"SELECT (\n{condition}\n) IS FALSE FROM source"
+            broken = sql.select(connection, query, ("cleaning", "require", position))[0]
+        yield Fault(np.flatnonzero(flags(broken)), None, f"breaks the condition {condition}")
+
+
+def repeated_rows(table: pa.Table, sound: np.ndarray, plan: Plan) -> Iterator[Fault]:
+    """Among the sound rows, the copies of an earlier row, and all rows that give one id different values.
+
+    Only a declared id counts. Without one, equal rows are separate observations unless the config says not.
+    """
+    key = [name for name in table.column_names if plan.column(name).type == "id" and not plan.role(name)]
+    compared = [name for name in table.column_names if plan.column(name).type != "ignore"]
+    if key:
+        ids = _frame(table.select(key), np.flatnonzero(sound)).dropna()
+        rows = _frame(table.select(compared), ids.index[ids.duplicated(keep=False)].to_numpy())
+        copies = rows.duplicated()
+        versions = rows[~copies].groupby(key).transform("size").reindex(rows.index)
+        clash = versions.groupby([rows[name] for name in key]).transform("max") > 1
+        yield Fault(rows.index[clash].to_numpy(), key[0], "is shared by rows that contradict each other")
+        yield Fault(rows.index[copies].to_numpy(), key[0], "repeats an earlier row", counted=False)
+    if plan.cleaning.duplicates == "set_aside":
+        rows = _frame(table.select(compared), np.flatnonzero(sound))
+        if plan.layout == "baskets":
+            rows = rows.map(frozenset)
+        yield Fault(rows.index[rows.duplicated()].to_numpy(), None, "repeats an earlier row", counted=False)
+
+
+def _frame(table: pa.Table, rows: np.ndarray) -> pd.DataFrame:
+    return table.take(rows).to_pandas().set_axis(rows)

@@ -1,0 +1,147 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is instant."""
+
+import shlex
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from rulemill.cli import output
+from rulemill.cli.output import say
+from rulemill.errors import RulemillError, listing
+from rulemill.text import plural
+
+app = typer.Typer(
+    help="Find what goes with defects in measurements and inspection records, and whether it is real.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+ConfigPath = Annotated[Path, Argument(metavar="CONFIG", help="A pipeline's YAML file.")]
+RunId = Annotated[str | None, Option("--run", metavar="ID", help="A past run, in place of the latest.")]
+Overrides = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Set a key of the config.")]
+
+
+class Format(StrEnum):
+    table = "table"
+    csv = "csv"
+    json = "json"
+
+
+@app.command()
+def init(
+    file: Annotated[Path, Argument(metavar="FILE", help="A data file, or a glob in quotes.")],
+    target: Annotated[str | None, Option(metavar="COLUMN", help="The column to explain.")] = None,
+    config: Annotated[Path | None, Option("-o", "--output", metavar="CONFIG", help="Where to write.")] = None,
+    overrides: Overrides = None,
+) -> None:
+    """Profile a file, and write a commented config that runs as it is."""
+    from rulemill.api.checking import init
+
+    written = init(file, target, config, overrides or ())
+    say(f"Wrote {written}. Look it over, then: rulemill run {shlex.quote(str(written))}")
+
+
+@app.command()
+def check(config: ConfigPath) -> None:
+    """Validate a config against its source, and store nothing."""
+    from rulemill.api.checking import check
+    from rulemill.config.loader import load
+
+    extract, cleaned = check(load(config))
+    output.show_table(
+        ["column", "type", "missing"], [(n, p.type, p.values.null_count) for n, p in cleaned.columns.items()]
+    )
+    if extract.decisions:
+        say(f"\nRead with: {listing(dict.fromkeys(map(str, extract.decisions)), 12)}.")
+    say(
+        f"{config} fits its source: {plural(len(cleaned.table), 'row')} kept, {len(cleaned.quarantine):,} set aside."
+    )
+
+
+@app.command()
+def run(
+    configs: Annotated[list[Path], Argument(metavar="CONFIG...", help="One or more pipelines' YAML files.")],
+    until: Annotated[str | None, Option(metavar="STEP", help="Stop after this step.")] = None,
+    overrides: Overrides = None,
+    refresh: Annotated[bool, Option("--refresh", help="Ignore the cache.")] = False,
+    no_track: Annotated[bool, Option("--no-track", help="Run without Prefect.")] = False,
+) -> None:
+    """Run pipelines, and show their findings.
+
+    With --until or --set the run is a trial: it is stored, but does not become the latest.
+    """
+    from rulemill.api.pipeline import running
+    from rulemill.config.loader import load
+
+    pipelines, failed = [load(config, overrides or ()) for config in configs], False
+    with running(not no_track, until, refresh) as start:
+        for pipeline in pipelines:
+            try:
+                output.show_result(start(pipeline), pipeline.config.name, bool(until or overrides))
+            except RulemillError as error:  # one dataset's fault does not hold up the others
+                output.complain(error)
+                failed = True
+    raise typer.Exit(2 if failed else 0)
+
+
+@app.command()
+def query(
+    config: ConfigPath,
+    statement: Annotated[str, Argument(metavar="SQL", help="DuckDB SQL. `SHOW TABLES` lists the tables.")],
+    format: Annotated[Format, Option(help="How to print the rows.")] = Format.table,
+    run: RunId = None,
+) -> None:
+    """Run SQL over the latest results."""
+    from rulemill import sql
+    from rulemill.api.pipeline import results
+
+    with results(config, run).connect() as connection, sql.blamed_on(()):
+        found = connection.execute(statement)
+        if found is None or not found.description:
+            raise RulemillError("The query is empty.")
+        names = [column[0] for column in found.description]
+        rows = (row for batch in iter(lambda: found.fetchmany(10_000), []) for row in batch)
+        if format == Format.table:
+            output.show_table(names, rows)
+        else:
+            (output.write_csv if format == Format.csv else output.write_json)(names, rows, sys.stdout)
+
+
+@app.command()
+def runs(config: ConfigPath) -> None:
+    """List past runs, newest first. An id starts with the run's date and time in UTC."""
+    from rulemill.config.loader import load
+    from rulemill.flows.analysis import workspace_of
+
+    workspace = workspace_of(load(config).config)
+    latest = workspace.latest()
+    rows = [
+        (
+            run.id,
+            "latest" if run.id == latest else "trial" * run.trial,
+            run.seconds,
+            f"{len(run.cached)} of {len(run.outputs)}",
+            run.flow_run,
+        )
+        for run in reversed(workspace.history())
+    ]
+    output.show_table(["run", "status", "seconds", "steps cached", "Prefect flow run"], rows)
+
+
+@app.command()
+def prune(
+    config: ConfigPath,
+    keep: Annotated[int, Option(min=0, metavar="N", help="Also keep the N newest runs.")] = 0,
+) -> None:
+    """Delete past runs and their cache. The latest run and those under way are kept."""
+    from rulemill.config.loader import load
+    from rulemill.flows.analysis import workspace_of
+
+    deleted, size = workspace_of(load(config).config).prune(keep)
+    say(f"Deleted {plural(deleted, 'run')} and freed {size / 1e6:,.1f} MB.")

@@ -1,0 +1,113 @@
+"""Printing. The user's text never reaches the terminal as markup or as control codes."""
+
+from __future__ import annotations
+
+import csv
+import json
+import math
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, TextIO
+
+if TYPE_CHECKING:
+    from rulemill.api.pipeline import Result
+
+MOST_ROWS = 1_000  # in a table for the eye
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_FORMULA = re.compile(r"[=@\t\r].|[-+](?![-+]*$|[\d.]+(e[-+]?\d+)?$)", re.S)
+
+
+def say(text: str = "", lead: str = "", file: TextIO | None = None) -> None:
+    """Wrapped on a terminal, and one line in a pipe."""
+    text = _CONTROL.sub("\ufffd", text)
+    if (file or sys.stdout).isatty() and "\n" not in text:
+        width, indent = min(shutil.get_terminal_size().columns, 110), " " * len(lead)
+        text = textwrap.fill(text, width - len(lead), break_long_words=False, break_on_hyphens=False)
+        text = text.replace("\n", "\n" + indent)
+    print(lead + text, file=file)
+
+
+def complain(error: Exception) -> None:
+    say(str(error), "Error: ", sys.stderr)
+
+
+def show_result(result: Result, name: str, trial: bool) -> None:
+    from rulemill.report.overview import overview
+
+    with result.connect() as connection:
+        told = overview(connection)
+    say(f"\n{name}")
+    for line in told.account:
+        say(line, "  ")
+    if told.findings or told.instead:
+        say("\nFindings")
+    for rank, sentence in enumerate(told.findings, 1):
+        say(sentence, f"{rank:3}. ")
+    if told.instead:
+        say(told.instead, "  ")
+    if told.cautions:
+        say("\nCautions")
+    for caution in told.cautions[:8]:
+        say(caution, "  - ")
+    say()
+    if trial:
+        say(f"This trial is not the latest run. To query it, add --run {result.id}")
+    if result.report:
+        say(str(result.report), "Report:   ")
+    say(str(result.database), "Database: ")
+
+
+def show_table(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    def cell(value: Any) -> Text:
+        value = f"{value:.6g}" if isinstance(value, float) and abs(value) < 1e6 else value
+        value = ", ".join(map(str, value)) if isinstance(value, list) else value
+        return Text(_CONTROL.sub("\ufffd", "" if value is None else str(value)), overflow="fold")
+
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    for name in names:
+        table.add_column(cell(name), overflow="fold")
+    for count, row in enumerate(rows):
+        if count == MOST_ROWS:
+            say(f"These are the first {MOST_ROWS:,} rows. --format csv gives them all.", file=sys.stderr)
+            break
+        table.add_row(*map(cell, row))
+    Console(width=None if sys.stdout.isatty() else 100_000).print(table)
+
+
+def write_csv(names: Sequence[str], rows: Iterable[Sequence[Any]], file: TextIO) -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front. A list is written as JSON."""
+
+    def cell(value: Any) -> Any:
+        if isinstance(value, list | dict):
+            return json.dumps(_plain(value), ensure_ascii=False, default=str)
+        return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
+
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(map(cell, names))
+    writer.writerows(map(cell, row) for row in rows)
+
+
+def write_json(names: Sequence[str], rows: Iterable[Sequence[Any]], file: TextIO) -> None:
+    """An array of objects. JSON has no infinity, so that is written as null."""
+    file.write("[")
+    for count, row in enumerate(rows):
+        record = _plain(dict(zip(names, row, strict=True)))
+        file.write(("," if count else "") + "\n" + json.dumps(record, ensure_ascii=False, default=str))
+    file.write("\n]\n")
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return [_plain(inner) for inner in value]
+    value = float(value) if type(value).__name__ == "Decimal" else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -1,0 +1,1 @@
+"""The YAML pipeline of one dataset: its typed models, and the loader."""

@@ -1,0 +1,99 @@
+"""What to look for, and how to tell whether it is real."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from rulemill.config.values import Auto, Name, Names, Number, Section, Share, Text
+from rulemill.errors import ConfigError
+
+
+class Target(Section, frozen=True):
+    column: Name
+    """Rules conclude a value of this column."""
+    adverse: Names = ()
+    """The values that are bad news. Their findings come first."""
+    best: Name | None = None
+    """The best grade. Its findings come last."""
+
+
+class Side(Section, frozen=True):
+    """Each entry is a column or an item."""
+
+    allow: Names = ()
+    """Only these may stand on this side."""
+    require: Names = ()
+    """Each of these must."""
+    bar: Names = ()
+    """None of these may."""
+
+
+class Top(Section, frozen=True):
+    count: Annotated[int, Field(ge=1)] = 100
+    """How many rules to keep."""
+    by: Literal["lift", "confidence", "support", "leverage", "conviction"] = "leverage"
+    """The measure to rank them by."""
+
+
+class Mining(Section, frozen=True):
+    min_support: Auto[Annotated[Share, Field(gt=0)]] = None
+    """The least share of the mined records that hold all of a rule's items. auto: set for each class."""
+    min_confidence: Auto[Share] = None
+    """The least share of the antecedent's records that hold the consequent. auto: set from the base rate."""
+    min_lift: Annotated[Number, Field(ge=0)] = 0
+    """The least ratio of confidence to the consequent's base rate."""
+    max_length: Annotated[int, Field(ge=2)] | None = 4
+    """The most items in a rule, on both sides together; null for no limit."""
+    algorithm: Literal["bitset", "fpgrowth", "apriori"] = "bitset"
+    """All give the same rules. fpgrowth and apriori run mlxtend."""
+    antecedent: Side = Side()
+    consequent: Side = Side()
+    max_consequent: Annotated[int, Field(ge=1)] = 1
+    """The most items in a consequent."""
+    span: Annotated[int, Field(ge=1)] = 1
+    """The most neighbouring bins that one item may cover."""
+    per: Name | None = None
+    """A column of categories. The records of each are mined and tested on their own."""
+    top: Top | None = None
+    """Keep only the best rules, at whatever support that takes."""
+    itemsets: Literal["frequent", "closed", "maximal"] | None = None
+    """Also store these itemsets."""
+
+
+class Validation(Section, frozen=True):
+    holdout: Annotated[Share, Field(lt=1)] = 0.3
+    """The share of records kept back for testing. 0 mines every record."""
+    by: Literal["auto", "random", "time", "row", "group"] = "auto"
+    """auto: time if a time column is declared, else group if one is named, else random. row: file order."""
+    time: Name | None = None
+    """The column that orders the records. By default the first one declared as a time."""
+    group: Name | None = None
+    """A column, such as the site, whose records are not independent of each other."""
+    alpha: Annotated[Share, Field(gt=0, lt=1)] = 0.05
+    """The chance of confirming any rule at all that is not real."""
+    min_effect: Annotated[Number, Field(ge=1)] = 1.25
+    """The least odds ratio by which a rule must beat chance and each simpler rule."""
+
+    @model_validator(mode="after")
+    def _has_group(self) -> Self:
+        if self.by == "group" and not self.group:
+            raise ConfigError("is group, so `validation.group` must name a column.", ("by",))
+        return self
+
+
+def _terms(given: Any) -> Any:
+    return [term for term in re.split(r"\s*(?:->|→)\s*", given) if term] if isinstance(given, str) else given
+
+
+class Findings(Section, frozen=True):
+    count: Annotated[int, Field(ge=1)] = 10
+    """How many to list. Each class with a confirmed rule gets at least one."""
+    known: tuple[Annotated[Names, BeforeValidator(_terms, Text | list[Text])], ...] = ()
+    """Relations to keep out, as `a -> b` or a list of columns and items. It matches a rule with them all."""
+
+
+TargetOrName = Annotated[
+    Target | None,
+    BeforeValidator(lambda given: {"column": given} if isinstance(given, str) else given, Target | Text),
+]

@@ -1,0 +1,102 @@
+"""The whole config."""
+
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, field_validator, model_validator
+
+from rulemill.config.analysis import Findings, Mining, TargetOrName, Validation
+from rulemill.config.columns import Cleaning, ColumnOrType, Discretize, History
+from rulemill.config.source import Source
+from rulemill.config.values import Duration, Location, Name, Section
+from rulemill.errors import ConfigError
+
+StepName = Literal["read", "clean", "split", "discretize", "mine", "validate", "report"]
+
+
+class Policy(Section, frozen=True):
+    retries: Annotated[int, Field(ge=0)] = 2
+    """Further tries after a fault that may pass by itself."""
+    retry_delay: Duration = 5
+    """The wait before each retry."""
+    timeout: Annotated[Duration, Field(gt=0)] | None = 30 * 60
+    """The longest that one try may take; null for no limit."""
+    cache: Duration = 7 * 86400
+    """How long the step's output is reused; 0 for never."""
+
+
+SourceOrPath = Annotated[
+    Source, BeforeValidator(lambda given: {"path": given} if isinstance(given, str) else given, Source | str)
+]
+
+
+class Config(Section, frozen=True, title="rulemill pipeline"):
+    name: Name = ""
+    """Names the results' folder. By default the config file's stem."""
+    workspace: Annotated[Location, Field(validate_default=True)] = Path(".rulemill")
+    """Results go under <workspace>/<name>."""
+    seed: Annotated[int, Field(ge=0)] = 0
+    """Decides the random holdout."""
+    source: SourceOrPath
+    columns: dict[Name, ColumnOrType] = {}
+    """Unlisted columns are inferred."""
+    cleaning: Cleaning = Cleaning()
+    history: dict[Name, History] = {}
+    """New columns, made from earlier records."""
+    target: TargetOrName = None
+    discretize: Discretize = Discretize()
+    mining: Mining = Mining()
+    validation: Validation = Validation()
+    findings: Findings = Findings()
+    policies: dict[Literal["default", StepName], Policy] = {}
+    """`default`, then overrides by step name."""
+
+    @field_validator("name")
+    @classmethod
+    def _folder_name(cls, name: str) -> str:
+        if not name.strip(".") or set(name) & set('/\\:*?"<>|'):
+            raise ValueError('must be usable as a folder name, without / \\ : * ? " < > |')
+        return name
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.validation.by == "time" and not self.time:
+            raise ConfigError(
+                "is time, so a column must be declared with `type: time`.", ("validation", "by")
+            )
+        methods: dict[tuple[str, ...], Any] = {("discretize",): self.discretize}
+        methods |= {("columns", name, "bins"): column.bins for name, column in self.columns.items()}
+        for key, bins in methods.items():
+            if bins and bins.method == "supervised" and not self.target:
+                raise ConfigError("is supervised, which needs a `target`.", (*key, "method"))
+        if self.target and self.mining.max_consequent > 1 and not self.mining.consequent.allow:
+            raise ConfigError(
+                "is above 1, but a rule concludes one value of the target. Say in mining.consequent.allow "
+                "what else it may conclude.",
+                ("mining", "max_consequent"),
+            )
+        if (
+            self.target
+            and self.source.layout != "table"
+            and self.target.column == (self.source.item or "items")
+        ):
+            raise ConfigError(
+                "is the column of items. To conclude some, use mining.consequent.allow.", ("target",)
+            )
+        if self.target and (column := self.columns.get(self.target.column)):
+            if column.type in ("id", "time", "ignore"):
+                raise ConfigError(f"is {self.target.column}, whose type is {column.type}.", ("target",))
+            if column.if_missing == "fill":
+                key = ("columns", self.target.column)
+                raise ConfigError("is the target. Filling it would invent outcomes.", key)
+        return self
+
+    @property
+    def time(self) -> str | None:
+        """The column that orders the records."""
+        declared = (name for name, column in self.columns.items() if column.type == "time")
+        return self.validation.time or next(declared, None)
+
+    def policy(self, step: StepName) -> Policy:
+        layers = [self.policies.get(name, Policy()) for name in ("default", step)]
+        return Policy(**layers[0].model_dump(exclude_unset=True) | layers[1].model_dump(exclude_unset=True))

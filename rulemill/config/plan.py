@@ -1,0 +1,93 @@
+"""The part of a config that cleaning reads, and how it fits a source's columns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rulemill.config.columns import Bins, Cleaning, Column, History
+from rulemill.config.document import Key
+from rulemill.config.pipeline import Config
+from rulemill.errors import ConfigError, suggest
+from rulemill.text import fold
+
+
+@dataclass(frozen=True)
+class Plan:
+    columns: dict[str, Column]
+    cleaning: Cleaning
+    history: dict[str, History]
+    layout: str
+    record: tuple[str, ...]
+    item: str | None
+    count: str | None
+    decimal: str | None
+    target: str | None
+    group: str | None
+    time: str | None
+
+    @classmethod
+    def of(cls, config: Config) -> "Plan":
+        """Bins and fills are left out, so that a change in them does not clean again."""
+        source, target = config.source, config.target.column if config.target else None
+        columns = {
+            name: column.model_copy(
+                update={
+                    "bins": Bins() if column.bins and name == target else None,
+                    "fill": None,
+                    "if_missing": "set_aside" if column.if_missing == "set_aside" else "keep",
+                }
+            )
+            for name, column in config.columns.items()
+        }
+        return cls(
+            columns,
+            config.cleaning,
+            config.history,
+            source.layout,
+            source.record,
+            source.item,
+            source.count,
+            source.decimal,
+            target,
+            config.validation.group,
+            config.time,
+        )
+
+    def column(self, name: str) -> Column:
+        column = self.columns.get(name, Column())
+        implied = {self.count: "count", self.time: "time"}.get(name)
+        return column.model_copy(update={"type": implied}) if implied and not column.type else column
+
+    def role(self, name: str) -> str | None:
+        keys = {*self.record, self.group, *(key for history in self.history.values() for key in history.by)}
+        return {self.item: "item", self.target: "target"}.get(name, "key" if name in keys else None)
+
+    def mentions(self) -> Iterator[tuple[Key, str]]:
+        """Each source column that the config names, with the key that names it."""
+        named: list[tuple[Key, str | None]] = [(("columns", name), name) for name in self.columns]
+        named += [(("source", "record"), name) for name in self.record]
+        named += [(("source", "count"), self.count), (("target",), self.target)]
+        named += [(("source", "item"), self.item if self.layout == "events" else None)]
+        named += [(("validation", "group"), self.group), (("validation", "time"), self.time)]
+        named = [(key, name) for key, name in named if name not in self.history]
+        for name, history in self.history.items():
+            named += [
+                (("history", name, "of"), history.of),
+                *((("history", name, "by"), by) for by in history.by),
+            ]
+        return ((key, name) for key, name in named if name)
+
+    def spelled(self, names: list[str]) -> list[str]:
+        """The source's names, in the config's spelling where only case, spaces or width differ."""
+        wanted = {fold(name): name for _, name in self.mentions() if name not in names}
+        return [wanted.pop(fold(name), name) for name in names]
+
+    def check(self, names: list[str]) -> None:
+        for key, name in self.mentions():
+            if name not in names:
+                opening = "is" if key[0] == "columns" else f"names {name}, which is"
+                raise ConfigError(f"{opening} not a column of the source. {suggest(name, names)}", key)
+        for name in self.history:
+            if name.casefold() in map(str.casefold, names):
+                raise ConfigError(
+                    "is already a column of the source. Choose another name.", ("history", name)
+                )

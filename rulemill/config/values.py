@@ -1,0 +1,81 @@
+"""The kinds of value in a config. The loader hands over every scalar as text, and these give it meaning."""
+
+import re
+from fractions import Fraction
+from pathlib import Path
+from typing import Annotated, Any, Literal, TypeVar, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    PlainSerializer,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
+
+from rulemill.errors import ConfigError, suggest
+from rulemill.text import trim
+
+T = TypeVar("T")
+SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800}
+
+
+class Section(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
+    """A mapping in the YAML. A key with no value takes its default, unless null has a meaning there."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return {} if given is None else given
+        for key in given:
+            if key not in cls.model_fields:
+                raise ConfigError(f"is not a known key. {suggest(key, cls.model_fields)}", (key,))
+        nullable = {key for key in given if type(None) in get_args(cls.model_fields[key].annotation)}
+        return {key: value for key, value in given.items() if value is not None or key in nullable}
+
+
+def _number(value: Any) -> Any:
+    if isinstance(value, str) and (match := re.fullmatch(r"(-?[\d.]+) *(?:/ *([1-9][\d.]*)|%)", value)):
+        return float(Fraction(match[1]) / Fraction(match[2] or 100))
+    return value
+
+
+def _seconds(value: Any) -> Any:
+    if isinstance(value, str):
+        match = re.fullmatch(r"(\d+\.?\d*) *([a-z]*)", value)
+        if not match or (match[2] or "s") not in SECONDS:
+            raise ValueError("must be a duration such as 30s, 5m, 2h or 7d")
+        return float(match[1]) * SECONDS[match[2] or "s"]
+    return value
+
+
+def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
+    return (info.context or {}).get("folder", Path()) / path.expanduser()
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+_SCALAR = WithJsonSchema({"type": ["string", "number", "boolean"]})
+_RATIO = Annotated[str, Field(pattern=r"^-?[\d.]+ *(/ *[\d.]+|%)$")]
+
+Text = Annotated[str, _SCALAR]
+Name = Annotated[str, AfterValidator(trim), Field(min_length=1), _SCALAR]
+Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_number, float | _RATIO)]
+Share = Annotated[Number, Field(ge=0, le=1)]
+Duration = Annotated[float, BeforeValidator(_seconds, float | str)]
+Location = Annotated[Path, AfterValidator(_from_config_folder)]
+Texts = Annotated[tuple[Text, ...], BeforeValidator(_as_list, Text | list[Text])]
+Names = Annotated[tuple[Name, ...], BeforeValidator(_as_list, Text | list[Text])]
+Rows = Annotated[tuple[Annotated[int, Field(ge=0)], ...], BeforeValidator(_as_list, int | list[int])]
+# `auto` is None to the program.
+Auto = Annotated[
+    T | None,
+    BeforeValidator(lambda value: None if value == "auto" else value, float | _RATIO | Literal["auto"]),
+    PlainSerializer(lambda value: "auto" if value is None else value),
+]

@@ -1,0 +1,1 @@
+"""The order of the steps, with Prefect or without."""

@@ -1,0 +1,59 @@
+"""One run of one dataset's pipeline."""
+
+import time
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from rulemill.config.loader import Pipeline
+from rulemill.config.pipeline import Config
+from rulemill.store.outputs import Output
+from rulemill.store.results import gather
+from rulemill.store.workspace import CONFIG, Run, Workspace
+from rulemill.tasks.execute import Request, execute, log, may_recover
+from rulemill.tasks.steps import Step, steps_until
+
+Runner = Callable[[Step, Request, Mapping[str, Output]], Output]
+
+
+def workspace_of(config: Config) -> Workspace:
+    return Workspace(config.workspace / config.name)
+
+
+def untracked(step: Step, request: Request, inputs: Mapping[str, Output]) -> Output:
+    policy = request.pipeline.config.policy(step.name)
+    for _ in range(policy.retries):
+        try:
+            return execute(step, request, inputs)
+        except Exception as error:
+            if not may_recover(error, step, request):
+                raise
+        time.sleep(policy.retry_delay)
+    return execute(step, request, inputs)
+
+
+def analyse(
+    pipeline: Pipeline,
+    until: str | None,
+    refresh: bool,
+    runner: Runner = untracked,
+    flow_run: str | None = None,
+) -> Path:
+    """Run the steps, and return the folder that the results were published in."""
+    workspace, started = workspace_of(pipeline.config), time.perf_counter()
+    log.info("Running %s", pipeline.config.name)
+    with workspace.start() as scratch:
+        request = Request(pipeline, workspace, scratch, refresh)
+        outputs: dict[str, Output] = {}
+        for step in steps_until(until):
+            outputs[step.name] = runner(step, request, {name: outputs[name] for name in step.needs})
+        gather(outputs, folder := scratch / "results")
+        (folder / CONFIG).write_text(pipeline.resolved(), encoding="utf-8")
+        run = Run(
+            id=scratch.name,
+            seconds=round(time.perf_counter() - started, 2),
+            trial=bool(until or pipeline.overrides),
+            outputs=[output.folder.name for output in outputs.values()],
+            cached=[step for step, output in outputs.items() if output.cached],
+            flow_run=flow_run,
+        )
+        return workspace.publish(folder, run)

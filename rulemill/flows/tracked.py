@@ -1,0 +1,88 @@
+"""The analysis as a Prefect flow, with a task for each step."""
+
+import logging
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from uuid import UUID
+
+from prefect import flow, task
+from prefect.cache_policies import NO_CACHE
+from prefect.client.orchestration import get_client
+from prefect.events.worker import EventsWorker
+from prefect.logging.handlers import APILogWorker
+from prefect.runtime import flow_run
+from prefect.states import Completed, State
+from prefect.utilities.annotations import opaque
+
+from rulemill.config.loader import Pipeline, load
+from rulemill.flows.analysis import analyse
+from rulemill.store.outputs import Output
+from rulemill.tasks.execute import Request, execute, may_recover
+from rulemill.tasks.steps import Step
+
+RECORDING_PATIENCE = 30  # seconds
+log = logging.getLogger("rulemill")
+
+
+@task(cache_policy=NO_CACHE, persist_result=False)
+def run_step(step: Step, request: Request, inputs: Mapping[str, Output]) -> State:
+    """The store is the only cache. A second one in Prefect could point at files that are gone."""
+    output = execute(step, request, inputs)
+    return Completed(name="Cached" if output.cached else "Completed", data=output)
+
+
+@flow(name="rulemill", persist_result=False)
+def analysis(
+    config: str, until: str | None = None, overrides: list[str] | None = None, refresh: bool = False
+) -> str:
+    """Run one dataset's pipeline, and return the folder of its results."""
+    states: dict[str, State] = {}
+
+    def tracked(step: Step, request: Request, inputs: Mapping[str, Output]) -> Output:
+        def retry(_task: Any, _run: Any, state: Any) -> bool:
+            return may_recover(state.data, step, request)
+
+        policy = request.pipeline.config.policy(step.name)
+        configured: Any = run_step.with_options(
+            name=step.name,
+            task_run_name=step.name,
+            retries=policy.retries,
+            retry_delay_seconds=policy.retry_delay,
+            retry_condition_fn=retry,
+        )
+        upstream = [states[name] for name in inputs]
+        states[step.name] = configured(
+            opaque(step), opaque(request), opaque(inputs), wait_for=upstream, return_state=True
+        )
+        return states[step.name].result()
+
+    try:
+        return str(analyse(load(config, overrides or ()), until, refresh, tracked, flow_run.id))
+    finally:
+        _await_recording(flow_run.id, len(states))
+
+
+def run(pipeline: Pipeline, until: str | None, refresh: bool) -> Path:
+    named = analysis.with_options(flow_run_name=pipeline.config.name.replace("{", "{{").replace("}", "}}"))
+    try:
+        return Path(named(str(pipeline.places.path.absolute()), until, list(pipeline.overrides), refresh))
+    finally:
+        APILogWorker.drain_all()
+        EventsWorker.drain_all()
+
+
+def _await_recording(run: UUID | str | None, tasks: int) -> None:
+    """Task runs reach the server as events, which it records in batches. One stopped too soon loses them."""
+    ended = {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}}
+    wanted, deadline = (
+        {"flow_runs": {"id": {"any_": [str(run)]}}, "task_runs": ended},
+        time.monotonic() + RECORDING_PATIENCE,
+    )
+    with get_client(sync_client=True) as client:
+        while client.request("POST", "/task_runs/count", json=wanted).json() < tasks:
+            if time.monotonic() > deadline:
+                log.warning("Prefect has not recorded every task run yet.")
+                return
+            time.sleep(0.05)

@@ -1,0 +1,1 @@
+"""From clean rows to items. Fitting is apart from applying, so that stored items apply to any records."""

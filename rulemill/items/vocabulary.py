@@ -1,0 +1,132 @@
+"""Some rows of the table `items`, numbered from 0: applied to records, looked up by name, put into words."""
+
+import math
+from collections.abc import Iterable, Iterator
+from functools import cache, cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rulemill.algorithms.binning import number
+from rulemill.algorithms.mining import bits
+from rulemill.algorithms.mining.incidence import Baskets, Bitsets, Incidence, Sets
+from rulemill.algorithms.mining.rules import item_hashes
+from rulemill.algorithms.threads import spread
+from rulemill.config.document import Key
+from rulemill.errors import ConfigError, suggest
+from rulemill.items.records import Records
+from rulemill.text import fold
+
+DENSE_ITEMS = 100  # per column on average; with more, a list of items per record is smaller than bitsets
+
+
+class Vocabulary:
+    def __init__(self, items: pd.DataFrame) -> None:
+        self.items = items.reset_index(drop=True)
+        self.names = pa.array(self.items["item"].tolist(), pa.string())
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        return item_hashes(self.items["item"])
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """Items that share a number exclude or overlap each other, so no rule holds two of them."""
+        own = (self.items["kind"] == "event").to_numpy()
+        return np.where(own, len(self) + np.arange(len(self)), pd.factorize(self.items["column"])[0])
+
+    def of_column(self, name: str | None) -> np.ndarray:
+        return (self.items["column"] == name).to_numpy()
+
+    def matching(self, terms: Iterable[str], key: Key) -> np.ndarray:
+        """Whether each item is named by one of the terms, each a column or an item."""
+        matched = np.zeros(len(self), bool)
+        for term in terms:
+            found = self._folded.eq(fold(term)).any(axis=1).to_numpy()
+            if not found.any():
+                hint = suggest(term, dict.fromkeys([*self.items["column"], *self.items["item"][:5000]]))
+                raise ConfigError(f"names {term}, which is neither a mined column nor an item. {hint}", key)
+            matched |= found
+        return matched
+
+    @cached_property
+    def _folded(self) -> pd.DataFrame:
+        return self.items[["column", "item"]].map(cache(fold))
+
+    def sets(self, lists: pa.ChunkedArray) -> Sets:
+        """Lists of names, as stored in `rules`, by number."""
+        numbers = pc.index_in(pc.list_flatten(lists), self.names)
+        return Sets.of(pc.list_value_length(lists).to_numpy(), numbers.to_numpy())
+
+    def encode(self, records: Records) -> Incidence:
+        columns = [items for _, items in self.items.groupby("column", sort=False)]
+        if len(self) <= DENSE_ITEMS * len(columns):
+            words = np.zeros((len(self), bits.width(len(records))), np.uint64)
+
+            def fill(items: pd.DataFrame) -> None:
+                for item, flags in _flags(items, records):
+                    words[item] = bits.pack(flags)
+
+            spread(fill, columns)
+            return Bitsets(words, len(records))
+        pairs = [pair for found in spread(lambda items: [*_pairs(items, records)], columns) for pair in found]
+        holders, items = (np.concatenate(side) for side in zip(*pairs, strict=True))
+        lengths = np.bincount(holders, minlength=len(records))
+        return Baskets(Sets.of(lengths, items[np.argsort(holders, kind="stable")]), len(self))
+
+    def phrase(self, item: int) -> str:
+        """Such as `voltage is below 1`."""
+        row = self.items.iloc[item]
+        if row["kind"] != "range":
+            return (
+                f"{row['column']} is {row['value']}"
+                if row["kind"] == "category"
+                else f"{row['item']} is present"
+            )
+        low, high, left = number(row["lower"]), number(row["upper"]), row["closed"] == "left"
+        if row["lower"] == -math.inf:
+            return f"{row['column']} is {f'below {high}' if left else f'at most {high}'}"
+        if row["upper"] == math.inf:
+            return f"{row['column']} is {f'at least {low}' if left else f'above {low}'}"
+        return f"{row['column']} is {f'from {low} to under {high}' if left else f'above {low} up to {high}'}"
+
+
+def _pairs(items: pd.DataFrame, records: Records) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The records that hold one column's items, and those items."""
+    name, kind = items["column"].iloc[0], items["kind"].iloc[0]
+    if kind in ("range", "count"):
+        for item, flags in _flags(items, records):
+            yield (holders := np.flatnonzero(flags)), np.full(len(holders), item, np.int32)
+        return
+    holders, numbers, values = (
+        records.events() if kind == "event" else (np.arange(len(records)), *records.categories(name))
+    )
+    known = np.append(items.index.to_numpy(np.int32), -1)[pd.Index(items["value"]).get_indexer(values)]
+    found = np.append(known, -1).astype(np.int32)[numbers]
+    yield holders[found >= 0], found[found >= 0]
+
+
+def _flags(items: pd.DataFrame, records: Records) -> Iterator[tuple[int, np.ndarray]]:
+    """For each of one column's items, whether each record holds it."""
+    name, kind = items["column"].iloc[0], items["kind"].iloc[0]
+    if kind == "count":
+        yield items.index[0], records.numbers(name) > 0
+    elif kind == "range":
+        values, past = (
+            records.numbers(name),
+            np.greater_equal if items["closed"].iloc[0] == "left" else np.greater,
+        )
+        beyond = cache(lambda edge: past(values, edge))
+        for item, lower, upper in zip(items.index, items["lower"], items["upper"], strict=True):
+            yield item, beyond(lower) & ~beyond(upper)
+    else:
+        holders, found = next(_pairs(items, records))
+        for item in items.index:
+            flags = np.zeros(len(records), bool)
+            flags[holders[found == item]] = True
+            yield item, flags

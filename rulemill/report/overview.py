@@ -1,0 +1,121 @@
+"""A run in a few sentences, for the terminal and the top of the report."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from rulemill.errors import listing
+from rulemill.store.database import Connection
+from rulemill.text import plural
+
+_HOLDOUT = {"random": "at random", "time": "the latest", "row": "the last rows", "group": "whole groups"}
+
+
+@dataclass
+class Overview:
+    account: list[str] = field(default_factory=list)  # what happened to the rows, columns and rules
+    findings: list[str] = field(default_factory=list)
+    instead: str | None = None  # why there are no findings
+    cautions: list[str] = field(default_factory=list)
+
+
+def rows(connection: Connection, query: str) -> list[dict[str, Any]]:
+    found = connection.execute(query)
+    names = [column[0] for column in found.description]
+    return [dict(zip(names, row, strict=True)) for row in found.fetchall()]
+
+
+def overview(connection: Connection) -> Overview:
+    """It tells as much as the tables allow, since a run may have stopped early."""
+    tables, told = {row["name"] for row in rows(connection, "SHOW TABLES")}, Overview()
+    if "reading" in tables:
+        told.account += _reading(connection)
+    if "clean" in tables:
+        told.account.append(_cleaning(connection))
+    if "split" in tables:
+        told.account.append(_split(rows(connection, "FROM split")[0]))
+    if "left_out" in tables:
+        reasons = rows(
+            connection,
+            'SELECT reason, list("column" ORDER BY "column") names FROM left_out GROUP BY 1 ORDER BY 1',
+        )
+        unmined = "; ".join(f"{listing(row['names'])} ({row['reason']})" for row in reasons)
+        told.account += [f"Not mined: {unmined}."] if reasons else []
+    if "rules" in tables:
+        told.account += _rules(connection)
+    if "findings" in tables:
+        told.findings = [row["sentence"] for row in rows(connection, "FROM findings ORDER BY rank")]
+        told.cautions = [row["message"] for row in rows(connection, "FROM cautions")]
+        told.instead = None if told.findings else _why_none(connection)
+    return told
+
+
+def _reading(connection: Connection) -> list[str]:
+    """Only the decisions that a plain CSV file would not have needed."""
+    plain = "('encoding', 'utf-8'), ('encoding', 'utf-8-sig'), ('encoding', 'ascii'), ('separator', 'comma'), ('header_row', '1')"
+    found = rows(connection, f"SELECT name, value FROM reading WHERE (name, value) NOT IN ({plain})")
+    decisions = dict.fromkeys(f"{row['name']} {row['value']}" for row in found)
+    return [f"Read with: {listing(decisions, 8)}."] if decisions else []
+
+
+def _cleaning(connection: Connection) -> str:
+    (kept, repaired), *_ = connection.execute(
+        "SELECT (SELECT count(*) FROM clean), sum(count) FROM repairs"
+    ).fetchall()
+    causes = rows(
+        connection,
+        """SELECT concat_ws(' ', "column", reason) AS why, count(*) n FROM quarantine GROUP BY 1 ORDER BY 2 DESC, 1""",
+    )
+    aside = sum(cause["n"] for cause in causes)
+    detail = listing((f"{cause['n']:,}: {cause['why']}" for cause in causes), 3)
+    return f"Kept {plural(kept, 'row')} and set aside {aside:,}{f' ({detail})' if aside else ''}." + (
+        f" Made {plural(repaired, 'repair')}." if repaired else ""
+    )
+
+
+def _split(split: dict[str, Any]) -> str:
+    kept = (
+        f"kept back {split['holdout']:,} ({_HOLDOUT[split['by']]})" if split["holdout"] else "kept none back"
+    )
+    unlabelled = (
+        f" Left {split['unlabelled']:,} without a {split['target']} out." if split["unlabelled"] else ""
+    )
+    return f"Mined {plural(split['mined'], 'record')} and {kept}.{unlabelled}"
+
+
+def _rules(connection: Connection) -> list[str]:
+    counts = dict(connection.execute("SELECT verdict, count(*) FROM rules GROUP BY 1").fetchall())
+    verdicts = [f"{counts[v]:,} {v}" for v in ("confirmed", "unconfirmed", "redundant") if v in counts]
+    lines = [f"Found {plural(sum(counts.values()), 'rule')}{': ' if verdicts else ''}{', '.join(verdicts)}."]
+    chosen = []
+    for used in rows(connection, "FROM thresholds WHERE chosen"):
+        subject = " ".join(filter(None, [used["group"], used["consequent"]]))
+        confidence = (
+            "above the base rate" if used["min_confidence"] is None else f"{used['min_confidence']:.3g}"
+        )
+        chosen.append(f"{subject} support {used['min_support']:.2g} and confidence {confidence}".strip())
+    return lines + ([f"Chose thresholds: {listing(chosen, 3)}."] if chosen else [])
+
+
+def _why_none(connection: Connection) -> str:
+    reasons = rows(
+        connection,
+        """SELECT CASE WHEN reason LIKE 'no better than rule%' THEN 'no better than a simpler rule' ELSE reason END why,
+        count(*) n FROM rules GROUP BY 1 ORDER BY 2 DESC, 1""",
+    )
+    if any(row["why"] is None for row in reasons):
+        return "Every confirmed rule is one that findings.known lists."
+    if reasons:
+        counted = listing(f"{row['n']:,}: {row['why']}" for row in reasons)
+        return f"No rule was confirmed, so on this evidence none is better than guessing ({counted})."
+    if rows(connection, "FROM support_curve"):
+        return "No rule reaches mining.min_lift. Lower it."
+    limits = rows(
+        connection,
+        """SELECT (SELECT count(DISTINCT CASE kind WHEN 'event' THEN item ELSE "column" END) FROM items) sources,
+        (SELECT max(count) FROM (FROM items ORDER BY count DESC OFFSET 1)) reachable, min(min_count) needed FROM thresholds""",
+    )[0]
+    if limits["sources"] < 2:
+        return "There are no rules, because a rule needs two columns or items that can be mined."
+    if limits["needed"] and limits["reachable"] < limits["needed"]:
+        return "No two items reach the support, so there are no rules. Lower mining.min_support."
+    return "No rule meets the thresholds. Lower mining.min_support or mining.min_confidence."

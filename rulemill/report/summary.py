@@ -1,0 +1,34 @@
+"""Everything that the report shows, as plain values."""
+
+from typing import Any
+
+from rulemill.report.overview import overview, rows
+from rulemill.store.database import Connection
+
+MOST_ROWS = 200  # in any table of the page; the database has the rest
+
+_SECTIONS = {
+    "findings": "FROM findings ORDER BY rank",
+    "rules": """FROM rules ORDER BY verdict <> 'confirmed', verdict = 'redundant',
+        holdout_lower * holdout_lift / nullif(holdout_confidence, 0) DESC NULLS LAST, lift DESC, rule_id""",
+    "thresholds": "FROM thresholds",
+    "reading": "FROM reading",
+    "repairs": "FROM repairs",
+    "quarantine": "FROM quarantine",
+    "fills": "FROM fills",
+    "columns": "FROM columns",
+}
+
+
+def summarise(connection: Connection) -> dict[str, Any]:
+    summary: dict[str, Any] = {"overview": overview(connection), "totals": {}}
+    for name, query in _SECTIONS.items():
+        summary[name] = rows(connection, f"{query} LIMIT {MOST_ROWS}")
+        summary["totals"][name] = rows(connection, f"SELECT count(*) n FROM {name}")[0]["n"]
+    summary["left_out"] = {row["column"]: row["reason"] for row in rows(connection, "FROM left_out")}
+    summary["bins"] = {}
+    for row in rows(connection, "FROM bins"):
+        summary["bins"].setdefault(row["column"], []).append(
+            row | {"label": row["item"][len(row["column"]) + 1 :]}
+        )
+    return summary

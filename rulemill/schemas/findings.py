@@ -1,0 +1,26 @@
+"""The tables of the step validate, which also completes `rules`."""
+
+from rulemill.schemas.base import count, share, table, text
+
+TABLES = [
+    table(
+        "findings",
+        "The short list of confirmed rules. Its figures are the holdout's, unless there is none.",
+        rank=count("From 1.", unique=True),
+        rule_id=text("The rule.", unique=True),
+        sentence=text("The finding in words."),
+        covered=count("Tested records that hold the antecedent."),
+        confidence=share("The share of those that hold the consequent."),
+        lower=share("The lower end of its 95% interval."),
+        upper=share("The upper end."),
+        base_rate=share("The share of all tested records that hold the consequent."),
+        caught=share("The share of the consequent's records that the rule covers."),
+        new_cases=count("Of those, how many no earlier finding covers."),
+    ),
+    table(
+        "cautions",
+        "What a reader should know before acting on the findings.",
+        kind=text("What it is about.", "repeats", "fixes_target", "drift", "untestable"),
+        message=text("The caution in words."),
+    ),
+]

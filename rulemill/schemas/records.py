@@ -1,0 +1,86 @@
+"""The tables of the steps read, clean and split."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pyarrow as pa
+from pandera.pyarrow import Check, Column, DataFrameSchema
+
+from rulemill.schemas.base import column, count, flag, table, text
+
+PARTS = ("mined", "holdout", "unlabelled")
+_FILE = text("The file or sheet.", null=True)
+
+TABLES = [
+    table(
+        "reading",
+        "What was decided about each file.",
+        source_file=_FILE,
+        name=text("What was decided; mostly the key of `source` that overrides it."),
+        value=text("The decision."),
+    ),
+    table(
+        "quarantine",
+        "A row for each source row that was set aside, with its first fault.",
+        source_row=count("The row's number, as a spreadsheet shows it."),
+        column=text("The column at fault, if it is one.", null=True),
+        value=text("That column's value as written.", null=True),
+        reason=text("Why the row was set aside."),
+        original=text("The whole row as written, in JSON."),
+        fault=flag("False for footers, repeated headers and copies, which never stop a run."),
+        source_file=_FILE,
+    ),
+    table(
+        "repairs",
+        "How many values each repair changed.",
+        column=text("The column."),
+        repair=text("What was done."),
+        count=count("The number of values."),
+    ),
+    table(
+        "columns",
+        "How each column of `clean` was understood.",
+        column=text("Its name.", unique=True),
+        type=text("Its type.", "number", "category", "count", "time", "id", "ignore"),
+        declared=flag("Whether the config names it."),
+        missing=count("Rows without a value."),
+        decimal=text("The decimal mark that its values show.", ".", ",", null=True),
+        unit=text("The unit that was taken off its values.", null=True),
+        date_order=text("For dates that end with the year.", "day first", "month first", null=True),
+        note=text("Why it got this type, where that is not plain.", null=True),
+    ),
+    table(
+        "records",
+        "A row per record, in source order.",
+        source_row=count("The record's first row in `clean`."),
+        part=text("Where it went. A record without a target value is `unlabelled`.", *PARTS),
+        moment=column(pa.int64(), "Its place in time, if the records are taken as a series.", null=True),
+        unit=count("A number shared by the records of one group, or by identical ones.", null=True),
+    ),
+    table(
+        "split",
+        "One row on how the holdout was chosen.",
+        by=text("The method.", "random", "time", "row", "group"),
+        mined=count("Records that were mined."),
+        holdout=count("Records that were kept back."),
+        unlabelled=count("Records without a target value."),
+        units=text("What `records.unit` stands for.", "groups", "twins", null=True),
+        shared_units=flag("Whether a group has records on both sides."),
+        target=text("The target column.", null=True),
+    ),
+]
+
+
+def clean(types: Mapping[str, str], limits: Mapping[str, Any], actual: pa.Schema) -> DataFrameSchema:
+    """The schema of `clean` follows from the columns' types and the config's limits."""
+    columns = {}
+    for position, field in enumerate(actual):
+        kind, declared = types.get(field.name), limits.get(field.name)
+        checks = [Check.ge(declared.min)] if declared and declared.min is not None else []
+        checks += [Check.le(declared.max)] if declared and declared.max is not None else []
+        numeric = pa.int64() if pa.types.is_integer(field.type) else pa.float64()
+        expected = {"number": numeric, "count": numeric, "time": pa.timestamp("us")}.get(kind or "")
+        optional = kind is not None and not (declared and declared.if_missing == "set_aside")
+        # By position, since a name such as `*` or `^a$` would be taken for a pattern.
+        columns[str(position)] = Column(expected, checks if expected else [], nullable=optional)
+    return DataFrameSchema(columns, name="clean", strict=True)

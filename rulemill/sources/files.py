@@ -1,0 +1,87 @@
+"""Finding and opening the source's files."""
+
+import glob
+import gzip
+from pathlib import Path
+from typing import BinaryIO, Literal, cast
+
+from rulemill.config.source import Origin, Source
+from rulemill.errors import DataError, MissingSourceError, suggest
+from rulemill.text import encoding_of
+
+Kind = Literal["text", "json", "parquet", "workbook", "duckdb"]
+BLOCK = 1 << 16
+
+
+def matching(pattern: Path) -> list[Path]:
+    """The file of that name if there is one, or else the files that match it as a glob, in order of name."""
+    if pattern.is_file():
+        return [pattern]
+    if pattern.is_dir():
+        raise DataError(f"{pattern} is a folder. To read the files in it, write {pattern / '*.csv'}.")
+    folder = next(parent for parent in pattern.parents if parent.is_dir())
+    names = glob.glob(str(pattern.relative_to(folder)), root_dir=folder, recursive=True)  # noqa: PTH207
+    found = [folder / name for name in sorted(names)]
+    if files := [
+        path for path in found if path.is_file() and not path.name.startswith("~$")
+    ]:  # Excel's locks
+        return files
+    hint = suggest(pattern.name, (path.name for path in folder.iterdir())) if folder == pattern.parent else ""
+    raise MissingSourceError(
+        f"There is no file at {pattern}. {hint if hint.startswith('Did') else ''}".strip()
+    )
+
+
+def origins(source: Source) -> list[Origin]:
+    return [source, source.master] if source.master else [source]
+
+
+def all_files(source: Source) -> list[Path]:
+    """Every file whose content decides what is read, a DuckDB file's log of recent writes included."""
+    paths = [path for origin in origins(source) if origin.path for path in matching(origin.path)]
+    return paths + [log for path in paths if (log := path.with_name(f"{path.name}.wal")).exists()]
+
+
+def open_bytes(path: Path) -> BinaryIO:
+    """The file's content, unpacked if it is gzipped."""
+    with path.open("rb") as file:
+        packed = file.read(2) == b"\x1f\x8b"
+    return cast(BinaryIO, gzip.open(path)) if packed else path.open("rb")
+
+
+def kind_of(path: Path) -> Kind:
+    """The format, by content first, since names lie: many an .xls is really text."""
+    with open_bytes(path) as file:
+        start = file.read(4096)
+    if not start:
+        raise DataError("The file is empty.")
+    if start.startswith(b"SQLite format 3"):
+        raise DataError(
+            f"This is an SQLite database. Set `url: sqlite:///{path}` and `table`, without `path`."
+        )
+    if start.startswith(b"PAR1\x15"):
+        return "parquet"
+    if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+        return "workbook"
+    if start[8:12] == b"DUCK" and b"\0" in start:
+        return "duckdb"
+    text = start.lstrip(b"\xef\xbb\xbf \r\n").lower()
+    if text.startswith((b"<!doctype", b"<html", b"<?xml", b"<table")):
+        raise DataError("This is a web page or XML. Open it in a spreadsheet and save it as CSV or .xlsx.")
+    named_json = {".json", ".jsonl", ".ndjson"} & {suffix.lower() for suffix in path.suffixes[-2:]}
+    return "json" if named_json or text.startswith(b'{"') else "text"
+
+
+def encoding(path: Path) -> str:
+    """The encoding of a text file, judged on the first block that is not plain ASCII."""
+    with open_bytes(path) as file:
+        first = block = file.read(BLOCK)
+        while block and block.isascii():
+            block = file.read(BLOCK)
+        found = encoding_of(block + file.read(BLOCK) if block else first)
+    if found is None:
+        raise DataError(
+            "This is a binary file, not a table. "
+            "The formats are delimited text, Excel, JSON Lines, Parquet and DuckDB."
+        )
+    return found

@@ -1,0 +1,82 @@
+"""JSON Lines: an object per line. A nested object's fields become columns named `outer.inner`."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from rulemill.config.layout import ITEMS
+from rulemill.config.source import Origin
+from rulemill.errors import DataError
+from rulemill.sources import files
+from rulemill.sources.delimited import lines
+from rulemill.sources.extract import Decision, Extract, Rejected, check_width, numbered
+from rulemill.sources.grid import check_cells
+
+BATCH = 50_000
+# Numbers stay as written, like any text file's, so a column may mix 7 and "n/a".
+_DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False)
+
+
+def read(path: Path, origin: Origin) -> Extract:
+    encoding = origin.encoding or files.encoding(path)
+    rejected: list[Rejected] = []
+    rows, batches = [], []
+    batch: list[dict[str, Any]] = []
+    for number, line in enumerate(lines(path, encoding), 1):
+        if not line.strip():
+            continue
+        try:
+            value = _DECODER.decode(line)
+            batch.append(dict(_fields(value if isinstance(value, dict) else {ITEMS: [*_flat_list(value)]})))
+            rows.append(number)
+        except (ValueError, RecursionError):
+            if not rows and not rejected and line.lstrip()[0] in "[{" and line.rstrip()[-1] in "[{]":
+                raise DataError(
+                    "This is one JSON document. Save it as JSON Lines, an object per line."
+                ) from None
+            rejected.append(Rejected(number, "is not a JSON object", line.strip(), fault=True))
+        if len(batch) == BATCH:
+            batches.append(_table(batch))
+            batch = []
+    try:
+        table = pa.concat_tables([*batches, _table(batch)], promote_options="default")
+    except pa.ArrowException:
+        raise DataError("A field holds a list on some lines and a single value on others.") from None
+    check_cells(table)
+    return Extract(numbered(table, np.array(rows, int)), rejected, [Decision("encoding", encoding.lower())])
+
+
+def _flat_list(value: Any) -> list[Any]:
+    if not isinstance(value, list) or any(isinstance(element, dict | list) for element in value):
+        raise ValueError
+    return value
+
+
+def _fields(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for name, value in record.items():
+        if isinstance(value, dict):
+            yield from _fields(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, [*map(_text, value)] if isinstance(value, list) else _text(value)
+
+
+def _text(value: Any) -> str | None:
+    return value or None if value is None or type(value) is str else json.dumps(value, ensure_ascii=False)
+
+
+def _table(records: list[dict[str, Any]]) -> pa.Table:
+    names = dict.fromkeys(name for record in records for name in record)
+    check_width(len(names))
+    columns = {}
+    for name in names:
+        values = [record.get(name) for record in records]
+        if listed := list in set(map(type, values)):
+            values = [[value] if type(value) is str else value for value in values]
+        columns[name] = pa.array(
+            values, pa.list_(pa.string()) if listed else pa.string() if any(values) else pa.null()
+        )
+    return pa.table(columns)

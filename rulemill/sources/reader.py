@@ -1,0 +1,134 @@
+"""Reading a whole source, whatever its formats, into one table."""
+
+import gzip
+import os
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet
+
+from rulemill.config.source import Origin, Source
+from rulemill.errors import ConfigError, DataError, LimitError, TransientError, listing
+from rulemill.sources import baskets, delimited, files, json_lines, master, workbook
+from rulemill.sources.extract import FILE, ROW, Extract, data_columns, joined, numbered
+from rulemill.sources.grid import check_cells
+from rulemill.text import fold
+
+
+def read(source: Source, folder: Path) -> Extract:
+    """Everything but a `query` over the table `source`, which needs the columns' types."""
+    extract = _read(source, folder, source.layout == "baskets")
+    if source.master:
+        extract = master.join(extract, _read(source.master, folder, False), source.master.key)
+    return extract
+
+
+def runs_own_query(origin: Origin) -> bool:
+    """Whether the query goes to a database, and not to the table `source`."""
+    if origin.path is None:
+        return True
+    return not origin.table and files.kind_of(files.matching(origin.path)[0]) == "duckdb"
+
+
+def _read(origin: Origin, folder: Path, as_baskets: bool) -> Extract:
+    if origin.path is None:
+        from rulemill.sources import databases  # SQLAlchemy is slow to import
+
+        return _stack({"the database": databases.read_url(origin, folder)}, origin.pad)
+    paths, parts = files.matching(origin.path), {}
+    common = os.path.commonpath([path.parent for path in paths])
+    for path in paths:
+        name = path.relative_to(common).as_posix()
+        with blamed_on(name):
+            for sheet, extract in _read_file(path, origin, as_baskets):
+                parts[f"{name} [{sheet}]" if len(origin.sheet) > 1 else name] = extract
+    return _stack(parts, origin.pad)
+
+
+@contextmanager
+def blamed_on(name: str) -> Iterator[None]:
+    """Put a file's name in front of whatever goes wrong in reading it."""
+    try:
+        yield
+    except (DataError, LimitError) as error:
+        raise type(error)(f"{name}: {error}") from None
+    except (EOFError, zlib.error, gzip.BadGzipFile):
+        raise DataError(f"{name}: The gzip file is cut off or damaged. Copy or export it again.") from None
+    except UnicodeError as error:
+        raise DataError(f"{name}: The text cannot be decoded ({error}). Set source.encoding.") from None
+    except OSError as error:  # such as a lost network drive, or a file that Excel has open on Windows
+        raise TransientError(f"{name}: The file cannot be read: {error.strerror or error}.") from None
+
+
+def _read_file(path: Path, origin: Origin, as_baskets: bool) -> Iterator[tuple[str, Extract]]:
+    kind, skip = files.kind_of(path), max(origin.header_row, default=0)
+    if origin.table and kind != "duckdb":
+        raise ConfigError(f"applies to databases, and {path.name} is none. See `sheet`.", ("source", "table"))
+    if kind == "workbook":
+        for sheet, cells in workbook.sheets(path, origin).items():
+            if as_baskets:
+                yield sheet, baskets.from_rows(workbook.as_text(cells), skip)
+            else:
+                yield sheet, workbook.read(cells, sheet, origin)
+    elif kind == "text" and as_baskets:
+        text = delimited.Text(path, origin, baskets=True)
+        extract = baskets.from_rows(text.rows(), skip)
+        extract.decisions[:0] = text.decisions()
+        yield "", extract
+    elif kind == "duckdb":
+        from rulemill.sources import databases
+
+        yield "", databases.read_duckdb(path, origin)
+    else:
+        yield (
+            "",
+            {"text": delimited.read, "json": json_lines.read, "parquet": _read_parquet}[kind](path, origin),
+        )
+
+
+def _read_parquet(path: Path, _origin: Origin) -> Extract:
+    try:
+        with files.open_bytes(path) as file:
+            table = pyarrow.parquet.ParquetFile(pa.BufferReader(file.read())).read()
+    except (pa.ArrowInvalid, OSError):
+        raise DataError("The Parquet file is cut off or damaged. Copy or export it again.") from None
+    check_cells(table)
+    table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
+    return Extract(numbered(table.replace_schema_metadata()))
+
+
+def _stack(parts: dict[str, Extract], pad: bool) -> Extract:
+    """Several files as one table, their columns matched by name."""
+    decisions = [d._replace(source_file=name) for name, part in parts.items() for d in part.decisions]
+    rejected = [row._replace(source_file=name) for name, part in parts.items() for row in part.rejected]
+    tables = {name: part.table for name, part in parts.items() if len(part.table)}
+    if not tables:
+        cause = (
+            f"Row {rejected[0].source_row} {rejected[0].reason}."
+            if rejected
+            else "A header alone is not enough."
+        )
+        raise DataError(f"{listing(parts)}: There are no records. {cause}")
+    if len(parts) == 1:
+        return Extract(next(iter(tables.values())), rejected, decisions)
+
+    spelled: dict[str, str] = {}
+    for file, table in tables.items():
+        if len({*map(fold, table.column_names)}) == table.num_columns:
+            tables[file] = table.rename_columns([spelled.setdefault(fold(n), n) for n in table.column_names])
+    names = list(dict.fromkeys(name for table in tables.values() for name in data_columns(table)))
+    for file, table in tables.items():
+        if not pad and (lacking := [name for name in names if name not in table.column_names]):
+            raise DataError(
+                f"{file} lacks the column {listing(lacking)}, which other files have. "
+                "Rename it there, or set source.pad to true to take its values as missing."
+            )
+    columns = {
+        name: joined([t[name] if name in t.column_names else pa.nulls(len(t)) for t in tables.values()])
+        for name in [*names, ROW]
+    }
+    columns[FILE] = pa.chunked_array([pa.repeat(file, len(table)) for file, table in tables.items()])
+    return Extract(pa.table(columns), rejected, decisions)

@@ -1,0 +1,52 @@
+"""The outputs of steps, which are also the cache: a folder each, found again by its key."""
+
+import json
+import os
+import secrets
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+TABLES = "tables.duckdb"
+MANIFEST = "manifest.json"
+
+
+@dataclass(frozen=True)
+class Output:
+    """The small reference that passes between tasks."""
+
+    step: str
+    key: str
+    folder: Path
+    cached: bool = False
+
+
+def find(steps: Path, step: str, key: str, lifetime: float) -> Output | None:
+    """The newest output with this key that is young enough and still whole."""
+    for folder in sorted(steps.glob(f"{step}-{key}-*"), reverse=True):
+        try:
+            manifest = json.loads((folder / MANIFEST).read_bytes())
+            whole = all((folder / name).stat().st_size == size for name, size in manifest["sizes"].items())
+        except (OSError, ValueError):
+            continue
+        if whole and time.time() - manifest["created"] < lifetime:
+            return Output(step, key, folder, cached=True)
+    return None
+
+
+def commit(steps: Path, step: str, key: str, scratch: Path) -> Output:
+    """Move a finished folder into the cache. Its name is new, so nothing in use is ever replaced."""
+    sizes = {path.name: path.stat().st_size for path in scratch.iterdir() if path.is_file()}
+    (scratch / MANIFEST).write_text(json.dumps({"created": time.time(), "sizes": sizes}))
+    folder = steps / f"{step}-{key}-{time.time_ns():x}{secrets.token_hex(2)}"
+    flush(scratch)
+    scratch.rename(folder)
+    return Output(step, key, folder)
+
+
+def flush(folder: Path) -> None:
+    """Put the files on disk, so that a power cut after the rename cannot leave them half written."""
+    for path in folder.iterdir():
+        if path.is_file():
+            with path.open("rb+") as file:
+                os.fsync(file.fileno())

@@ -1,0 +1,140 @@
+"""One dataset's folder: its runs, which of them is the latest, and the room for unfinished work.
+
+    format.json   the version of this layout
+    latest        the id of the run in use
+    runs/ID/      results.duckdb, report.html, config.yaml, run.json
+    steps/        the cache
+    running/      a lock and a scratch folder for each run under way
+
+No file holds the folder's own path, so it can be moved or copied.
+"""
+
+import json
+import secrets
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from rulemill.errors import ConfigError, DataError, suggest
+from rulemill.store import outputs
+
+FORMAT = 1
+DATABASE, REPORT, CONFIG, RECORD = "results.duckdb", "report.html", "config.yaml", "run.json"
+
+
+@dataclass(frozen=True)
+class Run:
+    """What run.json holds."""
+
+    id: str
+    seconds: float
+    trial: bool
+    outputs: list[str]  # the folders under steps/ that it was made from
+    cached: list[str]
+    flow_run: str | None = None
+    format: int = FORMAT
+
+
+class Workspace:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.steps, self.runs, self.running = (folder / name for name in ("steps", "runs", "running"))
+        if (marker := folder / "format.json").exists() and json.loads(marker.read_bytes())["format"] > FORMAT:
+            raise DataError(f"{folder} was written by a later version of rulemill. Upgrade to use it.")
+
+    def latest(self) -> str | None:
+        pointer = self.folder / "latest"
+        return pointer.read_text().strip() if pointer.exists() else None
+
+    def history(self) -> list[Run]:
+        """The finished runs, oldest first."""
+        return [Run(**json.loads(path.read_bytes())) for path in sorted(self.runs.glob(f"*/{RECORD}"))]
+
+    def find(self, run: str | None) -> Path:
+        """The folder of a run, or of the latest."""
+        run = run or self.latest()
+        if run is None:
+            raise DataError(f"{self.folder.name} has no results yet. `rulemill run` makes them.")
+        known = sorted((path.name for path in self.runs.glob("*")), reverse=True)
+        if run not in known:
+            hint = suggest(run, known) if known else "`rulemill run` makes a new one."
+            raise ConfigError(f"{self.folder.name} has no run {run}. {hint}")
+        return self.runs / run
+
+    @contextmanager
+    def start(self) -> Iterator[Path]:
+        """A scratch folder named by a new run id. Its lock shows that the run is alive, and dies with it."""
+        now = datetime.now(UTC)
+        scratch = self.running / f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}{secrets.token_hex(2)}"
+        for folder in (self.steps, self.runs, self.running):
+            folder.mkdir(parents=True, exist_ok=True)
+        alive = FileLock(scratch.with_suffix(".lock"))
+        with self._turn():
+            self._clear_dead()
+            if not (self.folder / "format.json").exists():
+                self._replace("format.json", json.dumps({"format": FORMAT}))
+            alive.acquire()
+            scratch.mkdir()
+        try:
+            yield scratch
+        finally:
+            with self._turn():
+                alive.release()
+                self._clear_dead()
+
+    def publish(self, folder: Path, run: Run) -> Path:
+        """Rename a finished folder into place. It becomes the latest unless it is a trial or started earlier."""
+        (folder / RECORD).write_text(json.dumps(asdict(run), indent=1))
+        outputs.flush(folder)
+        with self._turn():
+            folder.rename(self.runs / run.id)
+            newest = self.latest()
+            overtaken = newest and run.id < newest < f"{datetime.now(UTC):%Y%m%d-%H%M%S}~"
+            if not run.trial and not overtaken:
+                self._replace("latest", run.id)
+        return self.runs / run.id
+
+    def prune(self, keep: int = 0) -> tuple[int, int]:
+        """Delete all runs but the latest, the `keep` newest and those under way. Returns runs and bytes freed."""
+        if not self.runs.exists():
+            return 0, 0
+        with self._turn():
+            busy, history = self._clear_dead(), self.history()
+            wanted = {self.latest(), *busy, *(run.id for run in history[::-1][:keep])}
+            runs = [self.runs / run.id for run in history if run.id not in wanted]
+            used = {name for run in history if run.id in wanted for name in run.outputs}
+            # A run under way may pick up any cached output, so those wait for a quiet moment.
+            cached = [] if busy else [path for path in self.steps.glob("*") if path.name not in used]
+            size = sum(file.stat().st_size for folder in runs + cached for file in folder.rglob("*"))
+            for folder in runs + cached:
+                folder.rename(self.running / folder.name)  # never leave half a folder in sight
+            self._clear_dead()
+        return len(runs), size
+
+    def _turn(self) -> FileLock:
+        return FileLock(self.folder / "lock")
+
+    def _clear_dead(self) -> list[str]:
+        """Delete what ended runs left behind, and return the ids of those still alive."""
+        alive = []
+        for name in {path.stem for path in self.running.glob("*")}:
+            lock = self.running / f"{name}.lock"
+            try:
+                with FileLock(lock, blocking=False):
+                    shutil.rmtree(self.running / name, ignore_errors=True)
+                lock.unlink(missing_ok=True)
+            except Timeout:
+                alive.append(name)
+        return alive
+
+    def _replace(self, name: str, text: str) -> None:
+        draft = self.running / "draft"
+        draft.mkdir(exist_ok=True)
+        (draft / name).write_text(text)
+        outputs.flush(draft)
+        (draft / name).replace(self.folder / name)

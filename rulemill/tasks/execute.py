@@ -1,0 +1,129 @@
+"""Running one step: from the cache if possible, and otherwise within its time limit."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import Future
+from dataclasses import dataclass
+from importlib import import_module
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+from rulemill.config.loader import Pipeline
+from rulemill.errors import ConfigError, MissingSourceError, RulemillError, StepTimeoutError, TransientError
+from rulemill.store import keys, outputs
+from rulemill.store.outputs import Output
+from rulemill.store.workspace import Workspace
+from rulemill.tasks.steps import Step
+
+log = logging.getLogger("rulemill")
+
+
+@dataclass(frozen=True)
+class Request:
+    """What all the steps of one run share."""
+
+    pipeline: Pipeline
+    workspace: Workspace
+    scratch: Path
+    refresh: bool
+
+
+def execute(step: Step, request: Request, inputs: Mapping[str, Output]) -> Output:
+    started = time.perf_counter()
+    try:
+        output = _execute(step, request, inputs)
+    except ConfigError as error:
+        raise request.pipeline.places.locate(error) from None
+    except OSError as error:
+        raise TransientError(f"The step {step.name} failed: {error}.") from None
+    log.info("  %-10s %s", step.name, "cached" if output.cached else f"{time.perf_counter() - started:.1f} s")
+    return output
+
+
+def may_recover(error: BaseException, step: Step, request: Request) -> bool:
+    """Whether to retry. A file that was never there is taken for a typing error, unless retries are set."""
+    config = request.pipeline.config
+    if isinstance(error, MissingSourceError):
+        asked = any("retries" in policy.model_fields_set for policy in config.policies.values())
+        if not (asked or request.workspace.latest()):
+            return False
+    if recoverable := isinstance(error, TransientError):
+        log.warning(
+            "  %-10s %s Trying again in %g s.", step.name, error, config.policy(step.name).retry_delay
+        )
+    return recoverable
+
+
+def _execute(step: Step, request: Request, inputs: Mapping[str, Output]) -> Output:
+    config, steps = request.pipeline.config, request.workspace.steps
+    policy, settings, volatile = config.policy(step.name), step.settings(config), step.volatile(config)
+    folder = request.pipeline.folder
+    lifetime = 0 if request.refresh else policy.cache
+    files = step.files(config)
+    stamps = _stamps(files)
+    contents = [(path, keys.file_digest(path)) for path in files]
+    key = keys.digest(
+        step.name, settings, contents, [o.key for o in inputs.values()], keys.code_digest(), base=folder
+    )
+    if not volatile and (found := outputs.find(steps, step.name, key, lifetime)):
+        return found
+
+    from rulemill.tasks.job import Job  # a cached run needs none of the numerical libraries
+
+    run = import_module(f"rulemill.tasks.{step.name}").run
+    job = Job(inputs, Path(mkdtemp(prefix=step.name, dir=request.scratch)), folder)
+
+    def work() -> None:
+        with job.connection:
+            run(job, **settings)
+
+    try:
+        _within(policy.timeout, work, job.stop, step.name)
+    except RulemillError:
+        _check_unchanged(files, stamps)  # a half-written file is no fault of the data
+        raise
+    _check_unchanged(files, stamps)
+    if volatile:
+        key = keys.digest(key, [keys.file_digest(path) for path in sorted(job.folder.glob("*.arrow"))])
+        if found := outputs.find(steps, step.name, key, lifetime):
+            return Output(found.step, found.key, found.folder)
+    return outputs.commit(steps, step.name, key, job.folder)
+
+
+def _within(timeout: float | None, work: Callable[[], None], stop: Callable[[], None], name: str) -> None:
+    """Work on a thread, so that a timeout or Ctrl-C gets through while compiled code runs."""
+    done: Future[None] = Future()
+
+    def guarded() -> None:
+        try:
+            work()
+            done.set_result(None)
+        except BaseException as error:
+            done.set_exception(error)
+
+    thread = threading.Thread(target=guarded, name=name, daemon=True)
+    thread.start()
+    try:
+        thread.join(timeout)
+    finally:
+        if late := not done.done():
+            stop()
+            thread.join(5)
+    if late:
+        raise StepTimeoutError(
+            f"The step {name} was stopped at its timeout of {timeout:g} s. "
+            f"Raise policies.{name}.timeout, or ask for less."
+        )
+    done.result()
+
+
+def _stamps(files: Iterable[Path]) -> list[Any]:
+    return [(status.st_size, status.st_mtime_ns, status.st_ino) for status in map(Path.stat, files)]
+
+
+def _check_unchanged(files: list[Path], stamps: list[Any]) -> None:
+    if _stamps(files) != stamps:
+        raise TransientError("The source changed while it was being read.")

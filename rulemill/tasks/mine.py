@@ -1,0 +1,132 @@
+"""Find the rules on the mined records."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+
+from rulemill.algorithms.mining.incidence import Incidence
+from rulemill.algorithms.mining.rules import Rules, hexadecimal, set_hashes
+from rulemill.algorithms.mining.search import Miner, Side, reaches_lift
+from rulemill.config import analysis
+from rulemill.config.analysis import Mining
+from rulemill.config.layout import Layout
+from rulemill.errors import ConfigError, LimitError, suggest
+from rulemill.items.vocabulary import Vocabulary
+from rulemill.tasks.job import Job
+
+MAX_GROUPS = 1_000
+
+
+def run(job: Job, layout: Layout, target: str | None, mining: Mining) -> None:
+    vocabulary = searched_items(job, mining)
+    data = vocabulary.encode(job.records(layout)).select(job.part("mined"))
+    miner = miner_for(job, vocabulary, target, mining)
+    parts, groups, thresholds = [], [], []
+    for group, members in groups_of(vocabulary, mining.per):
+        part = data if group is None else data.select(data.holding(members))
+        if not part.records:
+            continue
+        top = mining.top
+        rules, applied = miner.top(part, top.count, top.by, mining.min_lift) if top else miner.rules(part)
+        if group is not None:
+            rules = replace(rules, antecedent=rules.antecedent.with_item(int(members.argmax())))
+        parts.append(rules)
+        groups.append(pa.repeat(pa.scalar(group, pa.string()), len(rules)))
+        thresholds += [
+            vars(used)
+            | {
+                "group": group,
+                "consequent": vocabulary.names[used.consequent].as_py() if used.consequent >= 0 else None,
+                "min_support": mining.min_support or used.min_count / part.records,
+                "chosen": mining.min_support is None or mining.min_confidence is None,
+            }
+            for used in applied
+        ]
+    rules = Rules.concatenate(parts)
+    lifted, ids, measures = reaches_lift(rules, mining.min_lift), miner.ids(rules), rules.measures()
+    job.write("thresholds", thresholds)
+    job.write(
+        "support_curve", _curve(measures["support"], lifted if mining.min_lift else measures["lift"] > 1)
+    )
+
+    order = np.lexsort((ids, -rules.count, -measures["lift"]))
+    order = order[lifted[order]]
+    columns = {name: values[order] for name, values in (measures | {"count": rules.count}).items()}
+    for side in ("antecedent", "consequent"):
+        columns[side] = getattr(rules, side).take(order).to_arrow(vocabulary.names)
+    group_names = pa.chunked_array(groups, pa.string()).take(order)
+    job.write("rules", columns | {"rule_id": hexadecimal(ids[order]), "group": group_names})
+    if mining.itemsets:
+        job.write("itemsets", _itemsets(miner, data, vocabulary, mining.itemsets))
+
+
+def searched_items(job: Job, mining: Mining) -> Vocabulary:
+    items = job.frame("items")
+    return Vocabulary(items[items["span"] <= mining.span])
+
+
+def miner_for(job: Job, vocabulary: Vocabulary, target: str | None, mining: Mining) -> Miner:
+    """Rules conclude a value of the target, unless the config allows other consequents."""
+    free, classes = ~vocabulary.of_column(mining.per), vocabulary.of_column(target)
+    by_class = target is not None and target != mining.per and not mining.consequent.allow
+
+    def side(name: str, wanted: analysis.Side, allowed: np.ndarray) -> Side:
+        required = [vocabulary.matching([term], ("mining", name, "require")) for term in wanted.require]
+        if wanted.allow:
+            allowed = allowed & np.any(
+                [vocabulary.matching(wanted.allow, ("mining", name, "allow")), *required], axis=0
+            )
+        return Side(allowed & ~vocabulary.matching(wanted.bar, ("mining", name, "bar")), required)
+
+    return Miner(
+        vocabulary.hashes,
+        vocabulary.groups,
+        side("antecedent", mining.antecedent, free & ~classes if by_class else free),
+        side("consequent", mining.consequent, classes if by_class else free),
+        job.cancel,
+        by_class,
+        **mining.model_dump(include={"max_length", "max_consequent", "algorithm"}),
+        min_support=mining.min_support,
+        min_confidence=mining.min_confidence,
+    )
+
+
+def groups_of(vocabulary: Vocabulary, per: str | None) -> Iterator[tuple[str | None, np.ndarray]]:
+    """Each group's item, by name and as a boolean per item. Without `per`, all records are one group."""
+    if per is None:
+        yield None, np.zeros(len(vocabulary), bool)
+        return
+    members = np.flatnonzero(vocabulary.of_column(per) & (vocabulary.items["span"] == 1).to_numpy())
+    if not len(members):
+        hint = suggest(per, vocabulary.items["column"].unique())
+        raise ConfigError(f"is {per}, which is not a mined column. {hint}", ("mining", "per"))
+    if len(members) > MAX_GROUPS:
+        raise LimitError(
+            f"mining.per is {per}, which has {len(members):,} values. The limit is {MAX_GROUPS:,}."
+        )
+    for item in members:
+        yield vocabulary.names[item].as_py(), np.arange(len(vocabulary)) == item
+
+
+def _curve(support: np.ndarray, lifted: np.ndarray) -> dict[str, np.ndarray]:
+    steps = np.unique(np.geomspace(support.min(), support.max(), 25)) if len(support) else support
+    counts = [len(s) - np.searchsorted(np.sort(s), steps) for s in (support, support[lifted])]
+    return {"min_support": steps, "rules": counts[0], "rules_with_lift": counts[1]}
+
+
+def _itemsets(miner: Miner, data: Incidence, vocabulary: Vocabulary, wanted: str) -> dict:
+    found = miner.itemsets(data)
+    closed, maximal = found.closed_and_maximal(miner.hashes, miner.cancel)
+    order = np.lexsort((set_hashes(found.sets, miner.hashes), -found.counts))
+    order = order[{"closed": closed, "maximal": maximal}.get(wanted, np.ones(len(order), bool))[order]]
+    columns = {
+        "count": found.counts,
+        "support": found.counts / data.records,
+        "closed": closed,
+        "maximal": maximal,
+    }
+    return {name: values[order] for name, values in columns.items()} | {
+        "items": found.sets.take(order).to_arrow(vocabulary.names)
+    }
