@@ -7,9 +7,9 @@ from rulemill.errors import RulemillError
 
 if TYPE_CHECKING:
     from rulemill.api.itemsets import frequent_itemsets
-    from rulemill.api.pipeline import Result, results, run
+    from rulemill.api.pipeline import Result, results, run, score
 
-__all__ = ["Result", "RulemillError", "frequent_itemsets", "results", "run"]
+__all__ = ["Result", "RulemillError", "frequent_itemsets", "results", "run", "score"]
 
 
 def __getattr__(name: str) -> Any:

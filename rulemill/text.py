@@ -30,7 +30,7 @@ def encoding_of(sample: bytes) -> str | None:
 
     era = chardet.EncodingEra.MODERN_WEB
     found = chardet.detect(sample, encoding_era=era, max_bytes=len(sample) or 1, prefer_superset=True)
-    return found["encoding"]
+    return "utf-8" if found["encoding"] == "Windows-1252" and sample.isascii() else found["encoding"]
 
 
 def quoted(name: str) -> str:

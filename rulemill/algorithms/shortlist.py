@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rulemill.algorithms.mining import bits
 from rulemill.algorithms.mining.incidence import Bitsets, Sets
 
 SAME_RECORDS = 0.5  # the Jaccard index from which two rules count as covering the same records
@@ -53,7 +54,7 @@ class Shortlist:
             if any(max(_jaccard(covered, c), _jaccard(hits, h)) >= SAME_RECORDS for c, h in self._chosen):
                 continue
             explained = self._explained.get(label, np.zeros_like(hits))
-            new = _count(hits & ~explained)
+            new = bits.count(hits & ~explained)
             if new < LEAST_NEW * self._hits[rule]:
                 continue
             if heap and (entry := (-self._margin[rule] * new, rule)) > heap[0]:
@@ -71,9 +72,5 @@ class Shortlist:
         return np.bitwise_and.reduce(self._data.words[self._items(sets, rule)], axis=0)
 
 
-def _count(row: np.ndarray) -> int:
-    return int(np.bitwise_count(row).sum())
-
-
 def _jaccard(a: np.ndarray, b: np.ndarray) -> float:
-    return _count(a & b) / max(_count(a | b), 1)
+    return bits.count(a & b) / max(bits.count(a | b), 1)

@@ -60,9 +60,8 @@ def wilson(hits: np.ndarray, trials: np.ndarray) -> tuple[np.ndarray, np.ndarray
     z = ndtri(0.975)
     variance = np.divide(hits * (trials - hits), trials, np.zeros(np.shape(hits)), where=trials > 0)
     centre, reach = hits + z**2 / 2, z * np.sqrt(variance + z**2 / 4)
-    return np.clip((centre - reach) / (trials + z**2), 0, 1), np.clip(
-        (centre + reach) / (trials + z**2), 0, 1
-    )
+    lower, upper = (centre - reach) / (trials + z**2), (centre + reach) / (trials + z**2)
+    return np.where(hits > 0, lower, 0), np.where(hits < trials, upper, 1)
 
 
 def search_space(sizes: np.ndarray, longest: int) -> np.ndarray:

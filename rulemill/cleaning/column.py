@@ -23,6 +23,7 @@ _NO_CATEGORY = r"^(?i:n/a|#n/a|null|nan|--?|—|\?|\\n|<na>)$"  # NA and none ma
 _NO_FIGURE = r"^(?i:n\.?/?a\.?|#n/a|null|nan|nat|none|nil|missing|[-—–]+|[?./]|\\n|<na>|无|空|缺测|缺失)$"
 _UNTIDY = r"[^ -~]|^ | $|  "
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|serial|index|row|uuid)$|[a-z](Id|ID)$|^(?i:no\.?|nr\.?|#)$|序号|编号")
+_DATE_NAME = re.compile(r"(^|[\W_])(?i:date|datum|datetime|timestamp)($|[\W_])|[a-z]Date$|日期")
 _CODE_NAME = re.compile(r"(^|[\W_])(?i:code|zip|zipcode|postcode)$|[a-z]Code$|代码|编码")
 
 
@@ -38,6 +39,8 @@ def parse(
         if not (role or column.type):
             return Parsed("ignore", text, note="holds neither numbers nor text")
         raw = text
+    if column.type is None and _is_serial_dates(name, raw):
+        column = column.model_copy(update={"type": "time"})
     declared = column.type in ("number", "count")
     may_be_number = declared or (column.type is None and role not in ("item", "key"))
 
@@ -144,6 +147,14 @@ def _finish_numbers(name: str, parsed: Parsed, column: Column, role: Role) -> No
         0 <= present.min() < present.max() == 1 or _ID_NAME.search(name) or _CODE_NAME.search(name)
     ):
         parsed.type = "category"
+
+
+def _is_serial_dates(name: str, raw: pa.ChunkedArray) -> bool:
+    """A spreadsheet's day numbers from 1982 to 2064, or yyyymmdd, under a name that says they are dates."""
+    if not _DATE_NAME.search(name):
+        return False
+    head = raw[:1000].cast(pa.string()).drop_null()
+    return bool(len(head) and matches(head, r"^([3-5]\d{4}([.,]\d+)?|(19|20)\d\d[01]\d[0-3]\d)$").all())
 
 
 def _is_serial(name: str, values: np.ndarray) -> bool:

@@ -40,6 +40,7 @@ def parse_all(
     for name, result in results.items():
         if isinstance(result, UndecidedError):
             usual = "." if "," not in str(result) and not semicolons and not shown else None
+            usual = usual if shown else plan.usual_decimal or usual
             result = parse(name, next(iter(shown)) if len(shown) == 1 else usual)
             results[name] = (
                 single.undecided(name, str(result)) if isinstance(result, UndecidedError) else result

@@ -16,7 +16,7 @@ def look_back(name: str, history: History, table: pa.Table, types: dict[str, str
     """Without a time column, earlier means higher up in the file. With no earlier record, the value is missing."""
     key, values = ("history", name), table[history.of]
     if history.equals is not None:
-        values = _is_equal(values, history, key, plan.role(history.of) == "item")
+        values = _is_equal(values, history, key, plan)
     elif history.take != "previous" and history.take != "count" and not _numeric(values):
         raise ConfigError(
             f"takes the {history.take} of {history.of}, which is not numbers. Add `equals`.", key
@@ -77,14 +77,12 @@ def _numeric(values: pa.ChunkedArray) -> bool:
     return pa.types.is_integer(values.type) or pa.types.is_floating(values.type)
 
 
-def _is_equal(
-    values: pa.ChunkedArray, history: History, key: tuple[str, str], is_item: bool
-) -> pa.ChunkedArray:
+def _is_equal(values: pa.ChunkedArray, history: History, key: tuple[str, str], plan: Plan) -> pa.ChunkedArray:
     text = values.cast(pa.string())
     seen = {fold(value): value for value in pc.unique(text).drop_null().to_pylist()}
     wanted = history.equals or ""
-    if fold(wanted) not in seen:
+    if fold(wanted) not in seen and not plan.frozen:
         hint = suggest(wanted, seen.values())
         raise ConfigError(f"is {wanted}, which {history.of} never is. {hint}", (*key, "equals"))
-    equal = pc.equal(text, seen[fold(wanted)])
-    return (pc.fill_null(equal, False) if is_item else equal).cast(pa.int64())
+    equal = pc.equal(text, seen.get(fold(wanted), wanted))
+    return (pc.fill_null(equal, False) if plan.role(history.of) == "item" else equal).cast(pa.int64())

@@ -77,10 +77,12 @@ def _has_codes(text: pa.ChunkedArray, values: pa.ChunkedArray) -> bool:
     return bool(matches(text.filter(suspect), _CODE).any())
 
 
-def read(words: Words, declared: bool, unit: str | None, mark: str | None, hint: str | None) -> Parsed | None:
+def read(
+    words: Words, declared: bool, wanted: str | None, mark: str | None, hint: str | None
+) -> Parsed | None:
     """The column as numbers, or None if it is not declared so and does not look so.
 
-    `mark` is the configured decimal mark. `hint` settles only what the column itself leaves open.
+    `wanted` and `mark` are the configured unit and decimal mark. `hint` settles only what the column itself leaves open.
     """
     sample = words.sample()
     if not declared and 3 * sum(_undress(value) is not None for value in sample) < len(sample):
@@ -113,8 +115,12 @@ def read(words: Words, declared: bool, unit: str | None, mark: str | None, hint:
     tally: Counter[str] = Counter()
     for written, count in zip(units[numeric & dressed], words.counts[numeric & dressed], strict=True):
         tally[written] += count * bool(written)
-    unit = unicodedata.normalize("NFKC", unit) if unit else max(+tally, key=tally.__getitem__, default=None)
+    unit = (
+        unicodedata.normalize("NFKC", wanted) if wanted else max(+tally, key=tally.__getitem__, default=None)
+    )
     foreign = numeric & (units != "") & (units != unit)
+    if unit and not wanted and _is_doubtful(unit, values, numeric & (units == unit), numeric, words):
+        unit, foreign = None, numeric & (units != "")
     has = {m: numeric & flags(pc.match_substring(text, m)) for m in ".,"}
     repairs = {
         "decimal comma": by_comma & has[","],
@@ -125,7 +131,10 @@ def read(words: Words, declared: bool, unit: str | None, mark: str | None, hint:
     return Parsed(
         "number",
         words.expand(only(values, ~foreign)),
-        [(words.rows(present & ~numeric), "is not a number"), (words.rows(foreign), f"is not in {unit}")],
+        [
+            (words.rows(present & ~numeric), "is not a number"),
+            (words.rows(foreign), f"is not in {unit}" if unit else "has a unit unlike the rest"),
+        ],
         Counter({name: words.total(mask) for name, mask in repairs.items()}),
         decimal=proved,
         unit=unit,
@@ -146,6 +155,16 @@ def _known_units(written: set[str]) -> set[str]:
     known = {unit for unit in written if _UNIT.fullmatch(unit.strip())}
     letters = {unit for unit in written if re.fullmatch("[A-Za-z]", unit)}
     return {"", *(unit.strip() for unit in (known - letters if len(letters) > 1 else known))}
+
+
+def _is_doubtful(
+    unit: str, values: pa.Array, with_unit: np.ndarray, numeric: np.ndarray, words: Words
+) -> bool:
+    """Among bare numbers, 5k may be thousands and 69S a latitude, and 12% may be the others' 0.12."""
+    bare = numeric & ~with_unit
+    if unit == "%" and bare.any():
+        return pc.max(values.filter(bare)).as_py() <= 1 < pc.max(values.filter(with_unit)).as_py()
+    return bool(re.fullmatch("[kA-UW-Z万千亿]", unit)) and words.total(with_unit) < words.total(bare)
 
 
 def _mostly_numbers(words: Words, text: pa.Array, numeric: np.ndarray) -> bool:

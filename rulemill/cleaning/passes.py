@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rulemill.cleaning import formats, history, logic
 from rulemill.cleaning.words import Fault, Parsed
@@ -23,7 +24,8 @@ class Cleaned:
     quarantine: list[dict[str, object]]
 
 
-def clean(source: Extract, plan: Plan) -> Cleaned:
+def clean(source: Extract, plan: Plan, past: pa.Table | None = None) -> Cleaned:
+    """`past` has rows from before the source, for the history columns to look back on."""
     names = dict(zip(plan.spelled(source.names), source.names, strict=True))
     plan.check([*names])
     columns = {}
@@ -37,9 +39,11 @@ def clean(source: Extract, plan: Plan) -> Cleaned:
 
     faults = [Fault(rows, name, why) for name, parsed in columns.items() for rows, why in parsed.faults]
     faults += logic.broken_rows(table, plan)
-    faults += logic.repeated_rows(table, _first_faults(faults, len(table)) < 0, plan)
+    if not plan.frozen:
+        faults += logic.repeated_rows(table, _first_faults(faults, len(table)) < 0, plan)
     first = _first_faults(faults, len(table))
-    _stop_if_too_many(faults, first, source, names, plan)
+    if not plan.frozen:
+        _stop_if_too_many(faults, first, source, names, plan)
 
     aside = np.flatnonzero(first >= 0)
     originals = source.take(aside)
@@ -57,8 +61,13 @@ def clean(source: Extract, plan: Plan) -> Cleaned:
     traces = {name: source.column(name).filter(first < 0) for name in source.traces}
     table = pa.table({name: parsed.values for name, parsed in columns.items()})
     types = {name: parsed.type for name, parsed in columns.items()}
+    earlier = 0
+    if past is not None and plan.time:
+        past = past.filter(pc.less(past[plan.time], pc.min(table[plan.time])))
+        table, earlier = pa.concat_tables([past, table], promote_options="permissive"), len(past)
     for name, wanted in plan.history.items():
         columns[name] = history.look_back(name, wanted, table, types, plan)
+        columns[name].values = columns[name].values[earlier:]
         columns[name].type = plan.column(name).type or columns[name].type
     return Cleaned(
         pa.table({name: parsed.values for name, parsed in columns.items()} | traces), columns, quarantine

@@ -24,6 +24,7 @@ app = typer.Typer(
 
 ConfigPath = Annotated[Path, Argument(metavar="CONFIG", help="A pipeline's YAML file.")]
 RunId = Annotated[str | None, Option("--run", metavar="ID", help="A past run, in place of the latest.")]
+NoTrack = Annotated[bool, Option("--no-track", help="Run without Prefect.")]
 Overrides = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Set a key of the config.")]
 
 
@@ -70,7 +71,7 @@ def run(
     until: Annotated[str | None, Option(metavar="STEP", help="Stop after this step.")] = None,
     overrides: Overrides = None,
     refresh: Annotated[bool, Option("--refresh", help="Ignore the cache.")] = False,
-    no_track: Annotated[bool, Option("--no-track", help="Run without Prefect.")] = False,
+    no_track: NoTrack = False,
 ) -> None:
     """Run pipelines, and show their findings.
 
@@ -111,6 +112,28 @@ def query(
             output.show_table(names, rows)
         else:
             (output.write_csv if format == Format.csv else output.write_json)(names, rows, sys.stdout)
+
+
+@app.command()
+def score(
+    config: ConfigPath,
+    file: Annotated[Path, Argument(metavar="FILE", help="New records, laid out like the source.")],
+    out: Annotated[Path, Option("-o", "--output", metavar="OUT.csv", help="Where to write the grades.")],
+    run: RunId = None,
+    no_track: NoTrack = False,
+) -> None:
+    """Grade new records with the latest run, giving the rule and probability behind each answer."""
+    from rulemill.api.pipeline import score
+
+    if out.exists() and file.exists() and out.samefile(file):
+        raise RulemillError(f"{out} is the file to be graded. Name another with -o.")
+    if out.suffix.lower() != ".csv":
+        raise RulemillError(f"{out} must end in .csv, which is the format of the grades.")
+    graded = score(config, file, track=not no_track, run=run)
+    output.save_csv(graded, out)
+    ungraded = int(graded["prediction"].isna().sum())
+    rest = f" The column `reason` says why {ungraded:,} could not be." if ungraded else ""
+    say(f"Graded {plural(len(graded) - ungraded, 'record')} into {out}.{rest}")
 
 
 @app.command()

@@ -10,10 +10,15 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
+from rulemill.errors import RulemillError
+
 if TYPE_CHECKING:
-    from rulemill.api.pipeline import Result
+    import pandas as pd
+
+    from rulemill.store.results import Result
 
 MOST_ROWS = 1_000  # in a table for the eye
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -48,6 +53,10 @@ def show_result(result: Result, name: str, trial: bool) -> None:
         say(sentence, f"{rank:3}. ")
     if told.instead:
         say(told.instead, "  ")
+    if told.graders:
+        say("\nGrading")
+    for sentence in told.graders:
+        say(sentence, "  ")
     if told.cautions:
         say("\nCautions")
     for caution in told.cautions[:8]:
@@ -93,6 +102,22 @@ def write_csv(names: Sequence[str], rows: Iterable[Sequence[Any]], file: TextIO)
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(map(cell, names))
     writer.writerows(map(cell, row) for row in rows)
+
+
+def save_csv(frame: pd.DataFrame, path: Path) -> None:
+    """With the byte-order mark by which Excel knows UTF-8. An older file stays whole until the new one is."""
+    import pyarrow as pa
+
+    draft, table = path.with_name(f".{path.name}.part"), pa.Table.from_pandas(frame, preserve_index=False)
+    rows = (
+        row for batch in table.to_batches(10_000) for row in zip(*batch.to_pydict().values(), strict=True)
+    )
+    try:
+        with draft.open("w", encoding="utf-8-sig", newline="") as file:
+            write_csv(table.column_names, rows, file)
+        draft.replace(path)
+    except OSError as error:
+        raise RulemillError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def write_json(names: Sequence[str], rows: Iterable[Sequence[Any]], file: TextIO) -> None:

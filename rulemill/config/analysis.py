@@ -93,6 +93,15 @@ class Findings(Section, frozen=True):
     """Relations to keep out, as `a -> b` or a list of columns and items. It matches a rule with them all."""
 
 
+class Classify(Section, frozen=True):
+    max_rules: Annotated[int, Field(ge=1, le=500)] = 50
+    """The most rules in the list, with the last one that fits everything."""
+    max_conditions: Annotated[int, Field(ge=1, le=10)] = 3
+    """The most conditions in each."""
+    cost: dict[Name, Annotated[Number, Field(gt=0)]] = {}
+    """By class, how many times as much it matters to find it. Otherwise each class counts alike, however rare."""
+
+
 TargetOrName = Annotated[
     Target | None,
     BeforeValidator(lambda given: {"column": given} if isinstance(given, str) else given, Target | Text),

@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from rulemill.config.analysis import Findings, Mining, TargetOrName, Validation
+from rulemill.config.analysis import Classify, Findings, Mining, TargetOrName, Validation
 from rulemill.config.columns import Cleaning, ColumnOrType, Discretize, History
 from rulemill.config.source import Source
 from rulemill.config.values import Duration, Location, Name, Section
 from rulemill.errors import ConfigError
 
-StepName = Literal["read", "clean", "split", "discretize", "mine", "validate", "report"]
+StepName = Literal["read", "clean", "split", "discretize", "mine", "validate", "classify", "report"]
 
 
 class Policy(Section, frozen=True):
@@ -36,7 +36,7 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
     workspace: Annotated[Location, Field(validate_default=True)] = Path(".rulemill")
     """Results go under <workspace>/<name>."""
     seed: Annotated[int, Field(ge=0)] = 0
-    """Decides the random holdout."""
+    """Decides the random holdout, and the sampling behind the graders."""
     source: SourceOrPath
     columns: dict[Name, ColumnOrType] = {}
     """Unlisted columns are inferred."""
@@ -48,6 +48,7 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
     mining: Mining = Mining()
     validation: Validation = Validation()
     findings: Findings = Findings()
+    classify: Classify = Classify()
     policies: dict[Literal["default", StepName], Policy] = {}
     """`default`, then overrides by step name."""
 

@@ -23,6 +23,8 @@ class Plan:
     target: str | None
     group: str | None
     time: str | None
+    frozen: bool = False  # it comes from a finished run, and each record stands on its own
+    usual_decimal: str | None = None  # the mark of that run's source, for when the file leaves it open
 
     @classmethod
     def of(cls, config: Config) -> "Plan":

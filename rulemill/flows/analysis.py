@@ -45,7 +45,9 @@ def analyse(
         request = Request(pipeline, workspace, scratch, refresh)
         outputs: dict[str, Output] = {}
         for step in steps_until(until):
-            outputs[step.name] = runner(step, request, {name: outputs[name] for name in step.needs})
+            if step.applies(pipeline.config):
+                inputs = {name: output for name, output in outputs.items() if name in step.needs}
+                outputs[step.name] = runner(step, request, inputs)
         gather(outputs, folder := scratch / "results")
         (folder / CONFIG).write_text(pipeline.resolved(), encoding="utf-8")
         run = Run(

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
-from prefect import flow, task
+from prefect import Flow, flow, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.orchestration import get_client
 from prefect.events.worker import EventsWorker
@@ -19,6 +19,7 @@ from prefect.utilities.annotations import opaque
 from rulemill.config.loader import Pipeline, load
 from rulemill.flows.analysis import analyse
 from rulemill.store.outputs import Output
+from rulemill.store.results import Result
 from rulemill.tasks.execute import Request, execute, may_recover
 from rulemill.tasks.steps import Step
 
@@ -64,10 +65,35 @@ def analysis(
         _await_recording(flow_run.id, len(states))
 
 
-def run(pipeline: Pipeline, until: str | None, refresh: bool) -> Path:
-    named = analysis.with_options(flow_run_name=pipeline.config.name.replace("{", "{{").replace("}", "}}"))
+@task(name="score", task_run_name="score", cache_policy=NO_CACHE, persist_result=False)
+def run_score(results: str, file: str) -> Any:
+    from rulemill.tasks.score import score
+
+    return opaque(score(Result(Path(results)), Path(file)))
+
+
+@flow(name="rulemill-score", persist_result=False)
+def scoring(results: str, file: str) -> Any:
+    """Grade a file's records with a finished run."""
     try:
-        return Path(named(str(pipeline.places.path.absolute()), until, list(pipeline.overrides), refresh))
+        return run_score(results, file)
+    finally:
+        _await_recording(flow_run.id, 1)
+
+
+def run(pipeline: Pipeline, until: str | None, refresh: bool) -> Path:
+    config = str(pipeline.places.path.absolute())
+    return Path(_call(analysis, pipeline.config.name, config, until, list(pipeline.overrides), refresh))
+
+
+def score(result: Result, file: Path) -> Any:
+    return _call(scoring, file.name, str(result.folder), str(file.absolute())).unwrap()
+
+
+def _call(which: Flow, name: str, *parameters: Any) -> Any:
+    """Run a flow under a readable name, and send everything about it before the server may stop."""
+    try:
+        return which.with_options(flow_run_name=lambda: name)(*parameters)
     finally:
         APILogWorker.drain_all()
         EventsWorker.drain_all()

@@ -20,7 +20,7 @@ def repeated_columns(records: Records, vocabulary: Vocabulary, target: str | Non
     """Numbers with a rank correlation beyond 0.98, and categories that are one grouping under two names."""
     rows = np.unique(np.linspace(0, len(records) - 1, SAMPLE).astype(int))
     kinds = (
-        vocabulary.items.drop_duplicates("column").set_index("column")["kind"].drop(target, errors="ignore")
+        vocabulary.items.drop_duplicates("column").set_index("column")["kind"].drop([target], errors="ignore")
     )
     if len(rows) < 30:
         return

@@ -12,9 +12,8 @@ from rulemill.algorithms.shortlist import Shortlist
 from rulemill.algorithms.significance import wilson
 from rulemill.algorithms.verdicts import Outcome, Verdicts
 from rulemill.config.analysis import Findings, Target
-from rulemill.errors import ConfigError, suggest
 from rulemill.items.vocabulary import Vocabulary
-from rulemill.text import fold, percent
+from rulemill.text import percent
 
 POOL = 5_000  # the most promising rules of each class are weighed
 USUAL_QUOTA = 2  # findings for a class that is the best or the majority
@@ -94,8 +93,10 @@ def _classes(
     """Each class's rules and its most findings: adverse first, then from rare to common, the best last."""
     classes, quotas, rest = [], [], np.ones(len(rules.consequent), bool)
     if target:
-        adverse = [class_item(vocabulary, target.column, value, "adverse") for value in target.adverse]
-        best = target.best and class_item(vocabulary, target.column, target.best, "best")
+        adverse = [
+            vocabulary.class_item(target.column, value, ("target", "adverse")) for value in target.adverse
+        ]
+        best = target.best and vocabulary.class_item(target.column, target.best, ("target", "best"))
         items, counts = np.flatnonzero(vocabulary.of_column(target.column)).tolist(), tested.counts()
         for item in sorted(items, key=lambda item: (item not in adverse, item == best, counts[item])):
             classes.append(rules.consequent.holds_any(np.arange(len(vocabulary)) == item))
@@ -106,14 +107,6 @@ def _classes(
         classes.append(rest & (rules.group == group))
         quotas.append(count)
     return classes or [rest], quotas or [count]
-
-
-def class_item(vocabulary: Vocabulary, column: str, value: str, key: str) -> int:
-    """The item for a value of the target, as the config writes it."""
-    own = vocabulary.items["item"][vocabulary.of_column(column)].str.slice(len(column) + 1)
-    if found := [item for item, name in own.items() if fold(name) == fold(value)]:
-        return int(found[0])
-    raise ConfigError(f"names {value}, which {column} never is. {suggest(value, own)}", ("target", key))
 
 
 def _sentence(

@@ -14,6 +14,7 @@ from rulemill.algorithms.mining import bits
 from rulemill.algorithms.mining.incidence import Baskets, Bitsets, Incidence, Sets
 from rulemill.algorithms.mining.rules import item_hashes
 from rulemill.algorithms.threads import spread
+from rulemill.config.analysis import Side
 from rulemill.config.document import Key
 from rulemill.errors import ConfigError, suggest
 from rulemill.items.records import Records
@@ -53,6 +54,21 @@ class Vocabulary:
                 raise ConfigError(f"names {term}, which is neither a mined column nor an item. {hint}", key)
             matched |= found
         return matched
+
+    def permitted(self, side: Side, name: str) -> np.ndarray:
+        """Whether each item may stand on one side of a rule."""
+        barred = self.matching(side.bar, ("mining", name, "bar"))
+        if not side.allow:
+            return ~barred
+        required = self.matching(side.require, ("mining", name, "require"))
+        return (self.matching(side.allow, ("mining", name, "allow")) | required) & ~barred
+
+    def class_item(self, target: str, value: str, key: Key) -> int:
+        """The item for a value of the target, as the config writes it."""
+        own = self.items["item"][self.of_column(target)].str.slice(len(target) + 1)
+        if found := [item for item, name in own.items() if fold(name) == fold(value)]:
+            return int(found[0])
+        raise ConfigError(f"names {value}, which {target} never is. {suggest(value, own)}", key)
 
     @cached_property
     def _folded(self) -> pd.DataFrame:

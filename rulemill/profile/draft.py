@@ -78,15 +78,15 @@ def draft(given: dict[str, Any], config: Config, extract: Extract, cleaned: Clea
     lines += [
         _line(1, key, value, comments.get(key) if key == "layout" else None) for key, value in source.items()
     ]
-    found = {decision.name: decision.value for decision in extract.decisions if decision.name in _READING}
-    found |= {"decimal": "," for parsed in cleaned.columns.values() if parsed.decimal == ","}
+    found: dict[str, Any] = {d.name: d.value for d in extract.decisions if d.name in _READING}
+    if ", " in found.get("header_row", ""):
+        found["header_row"] = found["header_row"].split(", ")
+    if any(parsed.decimal == "," for parsed in cleaned.columns.values()):
+        found["decimal"] = ","
     if found := {key: value for key, value in found.items() if key not in source}:
         lines.append("  # These are worked out on each run. To fix or change one, take away its #.")
-        found |= (
-            {"header_row": found["header_row"].split(", ")} if ", " in found.get("header_row", "") else {}
-        )  # type: ignore[dict-item]
         lines += [f"  # {_line(0, key, value)}" for key, value in found.items()]
-    if columns:
+    if columns or "columns" in comments:
         lines += [
             "",
             _line(0, "columns", None, comments.get("columns", "number, category, count, time, id or ignore")),
@@ -123,7 +123,7 @@ def _columns(
         strays = Counter(
             row["value"]
             for row in cleaned.quarantine
-            if row["column"] == name and "is not a" in str(row["reason"])
+            if row["column"] == name and row["fault"] and row["value"]
         )
         missing = markers.get(name, []) + ([*strays] if len(strays) <= 5 else [])
         if parsed.type == "time":
@@ -137,7 +137,7 @@ def _columns(
             column["type"], about = "ignore" if name != target else parsed.type, "empty"
         elif parsed.type == "number":
             real = values[~values.isin([*map(float, markers.get(name, []))])]
-            about = f"{real.min():g} to {real.max():g} {parsed.unit or ''}"
+            about = f"{real.min():.10g} to {real.max():.10g} {parsed.unit or ''}"
         elif parsed.type == "time":
             about = f"{values.min():%Y-%m-%d} to {values.max():%Y-%m-%d}"
         elif parsed.type == "id" and values.duplicated().any():

@@ -5,7 +5,7 @@ from typing import Any
 
 from rulemill.errors import listing
 from rulemill.store.database import Connection
-from rulemill.text import plural
+from rulemill.text import percent, plural
 
 _HOLDOUT = {"random": "at random", "time": "the latest", "row": "the last rows", "group": "whole groups"}
 
@@ -15,6 +15,7 @@ class Overview:
     account: list[str] = field(default_factory=list)  # what happened to the rows, columns and rules
     findings: list[str] = field(default_factory=list)
     instead: str | None = None  # why there are no findings
+    graders: list[str] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
 
 
@@ -46,6 +47,18 @@ def overview(connection: Connection) -> Overview:
         told.findings = [row["sentence"] for row in rows(connection, "FROM findings ORDER BY rank")]
         told.cautions = [row["message"] for row in rows(connection, "FROM cautions")]
         told.instead = None if told.findings else _why_none(connection)
+    if "grader_metrics" in tables:
+        ours, *others = rows(connection, "FROM grader_metrics")
+        names = {
+            "profile": "matching profiles",
+            "tree": "a decision tree",
+            "commonest": "the commonest class",
+        }
+        beside = (
+            f"{names[row['model']]} {percent(row['balanced_accuracy'])} and {percent(row['accuracy'])}"
+            for row in others
+        )
+        told.graders = [ours["sentence"], f"The same two figures for {'; '.join(beside)}."]
     return told
 
 

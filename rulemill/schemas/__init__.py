@@ -1,8 +1,8 @@
 """A pandera schema for every table. A table is checked against it as it is written."""
 
-from rulemill.schemas import findings, mining, records
+from rulemill.schemas import findings, graders, mining, records
 from rulemill.schemas.base import conform
 
-TABLES = {schema.name: schema for module in (records, mining, findings) for schema in module.TABLES}
+TABLES = {schema.name: schema for module in (records, mining, findings, graders) for schema in module.TABLES}
 
 __all__ = ["TABLES", "conform"]

@@ -99,7 +99,8 @@ class _Grid:
             filled = (
                 {} if position in empty else {c: cell for c, cell in enumerate(self.row(position)) if cell}
             )
-            thin = len(filled) == 1 < self.cells.num_columns or len(self.odd.get(position, ())) in (1, 2)
+            short = len(self.odd.get(position, ())) in (1, 2)
+            thin = (short or len(filled) == 1 < self.cells.num_columns) and self._is_new(position, filled)
             if not filled or self._is_total(position, filled) or (thin and self._is_note(filled)):
                 footer, unsure = [*footer, *unsure, *[position] * bool(filled)], []
             elif thin and len(footer) + len(unsure) < TAIL:
@@ -109,14 +110,19 @@ class _Grid:
         return footer
 
     def _is_total(self, position: int, filled: dict[int, str]) -> bool:
-        column, label = next(iter(filled.items()))
-        word = fold(label).rstrip(":")
-        sparse = len(filled) < self.cells.num_columns or word != fold(label)
-        if column >= self.cells.num_columns or not (
-            _TOTAL.fullmatch(word) or (sparse and _SUMMARY.fullmatch(word))
-        ):
-            return False
-        return pc.index(self.cells[column], label).as_py() in (position, -1)
+        label = fold(next(iter(filled.values())))
+        word = label.rstrip(":")
+        sparse = len(filled) < self.cells.num_columns or word != label
+        named = _TOTAL.fullmatch(word) or (sparse and _SUMMARY.fullmatch(word))
+        return bool(named) and self._is_new(position, filled)
+
+    def _is_new(self, position: int, filled: dict[int, str]) -> bool:
+        """Whether the row's first value is one that its column has not had before."""
+        column, value = next(iter(filled.items()), (0, ""))
+        return column >= self.cells.num_columns or pc.index(self.cells[column], value).as_py() in (
+            position,
+            -1,
+        )
 
     def _is_note(self, filled: dict[int, str]) -> bool:
         """Prose in a column whose values are not prose."""

@@ -39,7 +39,7 @@ def find_header(head: list[list[str]], given: tuple[int, ...]) -> Header:
         raise ConfigError(f"names row {empty[0]}, which is empty.", ("source", "header_row"))
     numbers = given or _Head(filled).header_rows()
     cells = [rows[number] for number in numbers]
-    return Header(_names(cells, join=bool(given)), numbers, cells)
+    return Header(_names(cells), numbers, cells)
 
 
 class _Head:
@@ -121,19 +121,19 @@ class _Head:
         return number
 
 
-def _names(rows: list[list[str]], join: bool) -> list[str]:
-    """One name per column. Unless `join`, a second row is drawn on only where the first does not suffice."""
+def _names(rows: list[list[str]]) -> list[str]:
+    """One name per column. Two rows are joined only where neither alone tells the columns apart."""
     width = max(map(len, rows))
     *upper, lower = ([*row, *[""] * (width - len(row))] for row in rows)
     if not upper:
         return lower
     named = [name for name, below in zip(upper[0], lower, strict=True) if name or below]
-    if not join and all(named) and len(set(named)) == len(named):
+    if all(named) and len(set(named)) == len(named):
         return upper[0]
     repeats, names, groups = Counter(map(fold, lower)), [], [""] * len(upper)
     for *above, name in zip(*upper, lower, strict=True):
         # A heading that spans several columns is written in the first of them.
         groups = [cell or (group if name else "") for cell, group in zip(above, groups, strict=True)]
-        alone = name and repeats[fold(name)] == 1 and not join
+        alone = name and repeats[fold(name)] == 1
         names.append(name if alone else " ".join(dict.fromkeys(filter(None, [*groups, name]))))
     return names

@@ -1,6 +1,8 @@
 """JSON Lines: an object per line. A nested object's fields become columns named `outer.inner`."""
 
+import io
 import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -26,19 +28,15 @@ def read(path: Path, origin: Origin) -> Extract:
     rejected: list[Rejected] = []
     rows, batches = [], []
     batch: list[dict[str, Any]] = []
-    for number, line in enumerate(lines(path, encoding), 1):
-        if not line.strip():
+    for number, line, value in _values(path, encoding):
+        if isinstance(value, list) and not any(isinstance(element, dict | list) for element in value):
+            value = {ITEMS: value}
+        if not isinstance(value, dict):
+            remark = line.startswith(("#", "//", "```"))
+            rejected.append(Rejected(number, "is not a JSON object", line, fault=not remark))
             continue
-        try:
-            value = _DECODER.decode(line)
-            batch.append(dict(_fields(value if isinstance(value, dict) else {ITEMS: [*_flat_list(value)]})))
-            rows.append(number)
-        except (ValueError, RecursionError):
-            if not rows and not rejected and line.lstrip()[0] in "[{" and line.rstrip()[-1] in "[{]":
-                raise DataError(
-                    "This is one JSON document. Save it as JSON Lines, an object per line."
-                ) from None
-            rejected.append(Rejected(number, "is not a JSON object", line.strip(), fault=True))
+        batch.append(dict(_fields(value)))
+        rows.append(number)
         if len(batch) == BATCH:
             batches.append(_table(batch))
             batch = []
@@ -50,10 +48,24 @@ def read(path: Path, origin: Origin) -> Extract:
     return Extract(numbered(table, np.array(rows, int)), rejected, [Decision("encoding", encoding.lower())])
 
 
-def _flat_list(value: Any) -> list[Any]:
-    if not isinstance(value, list) or any(isinstance(element, dict | list) for element in value):
-        raise ValueError
-    return value
+def _values(path: Path, encoding: str) -> Iterator[tuple[int, str, Any]]:
+    """Each line's number, text and value, or None if it has none. One array of objects is read by element."""
+    with io.TextIOWrapper(files.open_bytes(path), encoding) as file:
+        if re.match(r"\ufeff?\s*\[\s*\{", start := file.read(200)):
+            try:
+                elements = _DECODER.decode((start + file.read()).lstrip("\ufeff"))
+            except (ValueError, RecursionError) as error:
+                raise DataError(f"This is not valid JSON: {error}.") from None
+            yield from (
+                (n, "" if isinstance(e, dict) else json.dumps(e), e) for n, e in enumerate(elements, 1)
+            )
+            return
+    for number, line in enumerate(map(str.strip, lines(path, encoding)), 1):
+        try:
+            yield number, line, _DECODER.decode(line.removesuffix(","))
+        except (ValueError, RecursionError):
+            if line:
+                yield number, line, None
 
 
 def _fields(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -21,7 +21,7 @@ def sheets(path: Path, origin: Origin) -> dict[str, Cells]:
     """The cells of the sheets to read: those named, or else the first visible one with a real table."""
     try:
         with files.open_bytes(path) as file:
-            book = CalamineWorkbook.from_filelike(file, load_merged_cells=True)
+            book = CalamineWorkbook.from_filelike(file)
         for name in origin.sheet:
             if name not in book.sheet_names:
                 hint = suggest(name, book.sheet_names)
@@ -63,7 +63,7 @@ def _text(cell: Any) -> str:
 
 
 def _cells(book: CalamineWorkbook, name: str) -> Cells:
-    sheet = book.get_sheet_by_name(name)
+    sheet = book.get_sheet_by_name(name, load_merged_cells=True)
     check_width(sheet.end[1] + 1 if sheet.end else 0)
     cells = sheet.to_python(skip_empty_area=False)
     for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
@@ -78,7 +78,7 @@ def _choose(book: CalamineWorkbook) -> str:
     kinds = {sheet.name: sheet.typ for sheet in book.sheets_metadata}
     headers = {}
     for name in (name for name in shown if kinds[name] == SheetTypeEnum.WorkSheet):
-        head = as_text(book.get_sheet_by_name(name).to_python(nrows=HEAD))
+        head = as_text(book.get_sheet_by_name(name, load_merged_cells=False).to_python(nrows=HEAD))
         if len(head) > 1:
             try:
                 headers[name] = sorted(filter(None, find_header(head, ()).names))

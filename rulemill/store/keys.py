@@ -19,6 +19,7 @@ LIBRARIES = (
     "pandas",
     "pyarrow",
     "python-calamine",
+    "scikit-learn",
     "scipy",
 )
 

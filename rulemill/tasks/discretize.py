@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from rulemill.algorithms.mining import incidence
 from rulemill.algorithms.threads import spread
 from rulemill.config.columns import Bins, Discretize
 from rulemill.config.layout import Layout
@@ -61,13 +62,8 @@ def run(
         fitted[target] = Fitted(
             [item for item in _check_target(target, fit(target, None)) if item["span"] == 1]
         )
-        classes, data = (
-            np.zeros(len(records), np.int16),
-            Vocabulary(pd.DataFrame(fitted[target].items)).encode(records),
-        )
-        for label in range(1, data.size):
-            classes[data.holding(np.arange(data.size) == label)] = label
-        classes = classes[mined]
+        data = Vocabulary(pd.DataFrame(fitted[target].items)).encode(records)
+        classes = incidence.labels(data, np.arange(data.size))[mined]
     others = [name for name in columns if name != target]
     fitted |= dict(zip(others, spread(lambda name: fit(name, classes), others), strict=True))
 

@@ -5,10 +5,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from rulemill import schemas, sql
+from rulemill.algorithms.dependence import Units
 from rulemill.algorithms.threads import Cancel
 from rulemill.config.layout import Layout
 from rulemill.items.records import Records
@@ -50,13 +52,22 @@ class Job:
         fills = {fill["column"]: fill["value"] for fill in fills}
         return Records(lambda name: self.table("clean", quoted(name))[0], rows, layout, fills)
 
-    def part(self, name: str) -> Any:
+    def part(self, name: str) -> np.ndarray:
         """Whether each record is in a part of the split."""
         return self.table("records", f"part = '{name}'")[0].to_numpy()
 
     @cached_property
     def split(self) -> dict[str, Any]:
         return self.table("split").to_pylist()[0]
+
+    def units(self, chosen: np.ndarray) -> list[Units]:
+        """The ways in which some records depend on each other."""
+        units = []
+        if chosen.any() and self.split["units"]:
+            units.append(Units.groups(self.table("records", "unit")[0].to_numpy()[chosen]))
+        if chosen.any() and self.split["by"] in ("time", "row"):
+            units.append(Units.moments(self.table("records", "moment")[0].to_numpy()[chosen]))
+        return units
 
     def write(self, name: str, data: Any, schema: Any = None) -> None:
         """Store a table once it has passed its schema. A schema given here knows its columns by position."""

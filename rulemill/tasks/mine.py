@@ -74,11 +74,7 @@ def miner_for(job: Job, vocabulary: Vocabulary, target: str | None, mining: Mini
 
     def side(name: str, wanted: analysis.Side, allowed: np.ndarray) -> Side:
         required = [vocabulary.matching([term], ("mining", name, "require")) for term in wanted.require]
-        if wanted.allow:
-            allowed = allowed & np.any(
-                [vocabulary.matching(wanted.allow, ("mining", name, "allow")), *required], axis=0
-            )
-        return Side(allowed & ~vocabulary.matching(wanted.bar, ("mining", name, "bar")), required)
+        return Side(allowed & vocabulary.permitted(wanted, name), required)
 
     return Miner(
         vocabulary.hashes,

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from rulemill.config.layout import Layout
 from rulemill.config.pipeline import Config, StepName
@@ -23,8 +23,9 @@ class Step:
     those, and all of them go into its key, so it cannot depend on a setting that the cache overlooks."""
 
     name: StepName
-    needs: tuple[StepName, ...]
+    needs: tuple[str, ...]
     settings: Callable[[Config], dict[str, Any]]
+    applies: Callable[[Config], bool] = lambda _: True
     files: Callable[[Config], list[Path]] = lambda _: []
     volatile: Callable[[Config], bool] = lambda _: False  # it always runs, and is keyed by what it read
 
@@ -87,7 +88,20 @@ STEPS = (
             "findings": c.findings,
         },
     ),
-    Step("report", ("read", "clean", "split", "discretize", "mine", "validate"), lambda c: {"name": c.name}),
+    Step(
+        "classify",
+        ("clean", "split", "discretize"),
+        lambda c: {
+            "layout": Layout.of(c.source),
+            "target": _target(c),
+            "side": c.mining.antecedent,
+            "classify": c.classify,
+            "alpha": c.validation.alpha,
+            "seed": c.seed,
+        },
+        applies=lambda c: c.target is not None,
+    ),
+    Step("report", get_args(StepName)[:-1], lambda c: {"name": c.name}),
 )
 
 

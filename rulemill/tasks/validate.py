@@ -9,8 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulemill.algorithms import significance
-from rulemill.algorithms.dependence import FEWEST_UNITS, Units
-from rulemill.algorithms.mining.incidence import Incidence
+from rulemill.algorithms.dependence import FEWEST_UNITS
 from rulemill.algorithms.mining.lattice import Lattice
 from rulemill.algorithms.mining.rules import hexadecimal
 from rulemill.algorithms.mining.search import Miner
@@ -63,8 +62,10 @@ def run(
         inside = data.holding(item) if item.any() else np.ones(data.records, bool)
         sides = antecedent.take(own), consequent.take(own)
         lattice = Lattice.of(sides[0].keep(~item[sides[0].items]), sides[1], vocabulary.hashes)
-        before = _sample(job, data, mined & inside)
-        after = before if tested is mined else _sample(job, data, tested & inside)
+        before = Sample(data.select(mined & inside), job.units(mined & inside))
+        after = (
+            before if tested is mined else Sample(data.select(tested & inside), job.units(tested & inside))
+        )
         families = sides[1].items if miner.by_class else np.zeros(len(own), int)
         independent = tested is not mined and not (
             job.split["shared_units"] and job.split["units"] == "groups"
@@ -101,15 +102,6 @@ def run(
         ]
     notes += [("untestable", text) for text in _untestable(verdicts.outcome)]
     job.write("cautions", [{"kind": kind, "message": message} for kind, message in notes])
-
-
-def _sample(job: Job, data: Incidence, chosen: np.ndarray) -> Sample:
-    units = []
-    if chosen.any() and job.split["units"]:
-        units.append(Units.groups(job.table("records", "unit")[0].to_numpy()[chosen]))
-    if chosen.any() and job.split["by"] in ("time", "row"):
-        units.append(Units.moments(job.table("records", "moment")[0].to_numpy()[chosen]))
-    return Sample(data.select(chosen), units)
 
 
 def _space(miner: Miner, longest: int) -> np.ndarray:

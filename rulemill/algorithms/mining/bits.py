@@ -157,5 +157,9 @@ def _pack_records(flags: np.ndarray, span: tuple[int, int], words: np.ndarray) -
             words[item, w] = gathered[item]
 
 
+def count(row: np.ndarray) -> int:
+    return int(np.bitwise_count(row).sum())
+
+
 def unpack(row: np.ndarray, records: int) -> np.ndarray:
     return np.unpackbits(row.view(np.uint8), count=records, bitorder="little").view(bool)

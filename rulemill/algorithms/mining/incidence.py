@@ -81,7 +81,7 @@ class Bitsets:
         return len(self.words)
 
     def counts(self) -> np.ndarray:
-        return np.array([np.bitwise_count(row).sum() for row in self.words], np.int64)
+        return np.array([*map(bits.count, self.words)], np.int64)
 
     def holding(self, items: np.ndarray) -> np.ndarray:
         """Whether each record holds any of the items for which `items` is true."""
@@ -155,6 +155,19 @@ class Baskets:
 
 
 Incidence = Bitsets | Baskets
+
+
+def labels(data: Incidence, classes: np.ndarray) -> np.ndarray:
+    """For each record, the position in `classes` of the item that it holds, or -1."""
+    found = np.full(data.records, -1)
+    for label, row in enumerate(data.bitsets(classes).words):
+        found[bits.unpack(row, data.records)] = label
+    return found
+
+
+def holding_all(data: Incidence, items: np.ndarray) -> np.ndarray:
+    """Whether each record holds every one of the items."""
+    return bits.unpack(np.bitwise_and.reduce(data.bitsets(items).words), data.records)
 
 
 @kernel
