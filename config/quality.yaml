@@ -17,6 +17,8 @@ mining:
   min_support: 0.0052
   min_confidence: 0.02
   min_lift: 1
+  consequent:                # both ways: ranges → grade, and grade → range
+    allow: [quality, voltage, leakage, loss, capacity]
 
 policies:
   default: {retries: 2, retry_delay: 5s, timeout: 30m, cache: 7d}

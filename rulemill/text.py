@@ -25,12 +25,19 @@ def fold(text: str) -> str:
 
 
 def encoding_of(sample: bytes) -> str | None:
-    """The encoding of some bytes, or None if they are not text."""
+    """The encoding of some bytes, or None if they are not text.
+
+    chardet judges by the statistics of prose, so it is shown the distinct cells that are not plain ASCII,
+    and not the digits and repeats that fill a table.
+    """
     import chardet
 
+    if b"\0" not in sample:  # UTF-16 cannot be cut at single bytes
+        cells = re.split(rb"[,;\t\r\n]", sample)
+        sample = b"".join(dict.fromkeys(cell + b"\n" for cell in cells if not cell.isascii()))
     era = chardet.EncodingEra.MODERN_WEB
     found = chardet.detect(sample, encoding_era=era, max_bytes=len(sample) or 1, prefer_superset=True)
-    return "utf-8" if found["encoding"] == "Windows-1252" and sample.isascii() else found["encoding"]
+    return found["encoding"]
 
 
 def quoted(name: str) -> str:

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 HERE = Path(__file__).parent
 
@@ -51,5 +52,32 @@ def quality(lots: int = 3000) -> pd.DataFrame:
     return pd.concat([table, table.sample(8, random_state=1)])
 
 
+def weather(days: int = 1200) -> pd.DataFrame:
+    """Daily air quality, pressure and humidity, with the weather paper's negative result planted.
+
+    For the first 70% of the days the weather follows the measurements. After that it is unrelated to them.
+    """
+    random = np.random.default_rng(2)
+
+    def series(carry: float) -> np.ndarray:
+        return lfilter([np.sqrt(1 - carry**2)], [1, -carry], random.normal(size=days))
+
+    damp, high, dirty = series(0.5), series(0.7), series(0.6)
+    early = np.arange(days) < 0.7 * days
+    gloom = np.where(early, 0.7 * damp - 0.4 * high + 0.6 * series(0.3), series(0.3))
+    return pd.DataFrame(
+        {
+            "date": pd.date_range("2021-01-01", periods=days),
+            "aqi": np.exp(4.5 + 0.55 * dirty).round().astype(int),
+            "pressure": (1021 + 6 * high).round().astype(int),
+            "humidity": (55 + 19 * damp).clip(5, 100).round().astype(int),
+            "weather": np.array(["sunny", "cloudy", "overcast", "rain"])[
+                np.digitize(gloom, [-0.3, 0.5, 1.1])
+            ],
+        }
+    )
+
+
 if __name__ == "__main__":
+    weather().to_csv(HERE / "weather-simulated.csv", index=False, lineterminator="\n")
     quality().to_csv(HERE / "quality-simulated.csv", index=False, lineterminator="\n")

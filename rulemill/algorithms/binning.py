@@ -1,6 +1,7 @@
 """Fitting the edges of bins. A bin holds its lower edge, and the first and last bins are open."""
 
 import math
+from collections.abc import Iterator
 from decimal import ROUND_HALF_UP, Decimal, localcontext
 from itertools import pairwise
 
@@ -41,9 +42,9 @@ def fit_edges(
         cuts, method = cuts[:0] if method == "auto" and lopsided else cuts, "kmeans"
     if not len(cuts):
         cuts, method = _quantiles(firsts, len(ordered), count or kmeans.USUAL_COUNT), "quantile"
-    sizes = np.diff([0, *cuts, len(ordered)])
-    slacks = np.minimum(sizes[:-1], sizes[1:]) // SLACK
-    return [_edge(ordered, cut, slack) for cut, slack in zip(cuts, slacks, strict=True)], method
+    middles = ordered[cuts - 1] / 2 + ordered[cuts] / 2
+    windows = zip(_windows(ordered, cuts), middles, strict=True)
+    return [_shortest(low, high, middle, high / 4 - low / 4) for (low, high), middle in windows], method
 
 
 def _quantiles(firsts: np.ndarray, size: int, count: int) -> np.ndarray:
@@ -61,15 +62,13 @@ def _quantiles(firsts: np.ndarray, size: int, count: int) -> np.ndarray:
 
 
 def _equal_width(ordered: np.ndarray, count: int) -> list[float]:
-    """Each edge is rounded by at most a hundredth of the width, and never past a value."""
+    """Each edge is rounded by at most a twentieth of the width. Of edges with no value between, one stays."""
     step = ordered[-1] / count - ordered[0] / count
-    edges: dict[int, float] = {}
-    for ideal in ordered[0] + step * np.arange(1, count):
-        cut = int(np.searchsorted(ordered, ideal - step * 1e-9))
-        if 0 < cut < len(ordered):  # of edges with nothing between them, the first stays
-            low, high = max(ordered[cut - 1], ideal - step / 100), min(ordered[cut], ideal + step / 100)
-            edges.setdefault(cut, _shortest(low, high, min(ideal, high), step))
-    return list(edges.values())
+    ideals = ordered[0] + step * np.arange(1, count)
+    cuts, first = np.unique(np.searchsorted(ordered, ideals - step * 1e-9), return_index=True)
+    inner = (cuts > 0) & (cuts < len(ordered))
+    windows = zip(_windows(ordered, cuts[inner]), ideals[first[inner]], strict=True)
+    return [_shortest(low, high, min(ideal, high), step / 20) for (low, high), ideal in windows]
 
 
 def _supervised(
@@ -117,11 +116,11 @@ def _supervised(
     return firsts[sorted(low for low, _ in offers)[1:]]
 
 
-def _edge(ordered: np.ndarray, cut: int, slack: int) -> float:
-    """A short number near the middle of the gap at a cut."""
-    below, above = ordered[cut - 1], ordered[cut]
-    low, high = ordered[cut - 1 - slack], ordered[cut + slack]
-    return _shortest(low, high, below / 2 + above / 2, high / 4 - low / 4)
+def _windows(ordered: np.ndarray, cuts: np.ndarray) -> Iterator[tuple[float, float]]:
+    """For each cut, the values that its edge must lie above, and at or below."""
+    sizes = np.diff([0, *cuts, len(ordered)])
+    slacks = np.minimum(sizes[:-1], sizes[1:]) // SLACK
+    return zip(ordered[cuts - 1 - slacks], ordered[cuts + slacks], strict=True)
 
 
 def _shortest(low: float, high: float, ideal: float, reach: float) -> float:

@@ -103,7 +103,9 @@ def _classes(
             usual = item not in adverse and (item == best or 2 * counts[item] > tested.records)
             quotas.append(USUAL_QUOTA if usual else count)
             rest &= ~classes[-1]
-    for group in np.unique(rules.group[rest]):
+    for group in (
+        np.unique(rules.group) if rest.all() else ()
+    ):  # rules about the target leave no room for others
         classes.append(rest & (rules.group == group))
         quotas.append(count)
     return classes or [rest], quotas or [count]

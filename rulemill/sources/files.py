@@ -78,7 +78,7 @@ def encoding(path: Path) -> str:
         first = block = file.read(BLOCK)
         while block and block.isascii():
             block = file.read(BLOCK)
-        found = encoding_of(block + file.read(BLOCK) if block else first)
+        found = encoding_of(block + file.read(BLOCK) + file.readline(BLOCK) if block else first)
     if found is None:
         raise DataError(
             "This is a binary file, not a table. "

@@ -49,13 +49,14 @@ class _Head:
         self.rows = {number: {c: cell for c, cell in enumerate(row) if cell} for number, row in rows.items()}
         body = list(self.rows.values())[len(rows) // 2 :]  # the later half is surely below the header
         self.figures = set()
-        self.used = {column for row in body for column in row}
+        filled = Counter(column for row in body for column in row)
+        self.used = {column for column, count in filled.items() if count > 0.2 * len(body)}
         for column in self.used:
             values = [row[column] for row in body if not _NO_VALUE.fullmatch(row.get(column, ""))]
             if values and sum(map(is_figure, values)) >= 0.6 * len(values):
                 self.figures.add(column)
-        distinct = {tuple(row.items()) for row in self.rows.values()}
-        self.repeats = Counter(cell for row in distinct for cell in row)
+        self.copies = Counter(tuple(row.items()) for row in self.rows.values())
+        self.repeats = Counter(cell for row in self.copies for cell in row)  # a repeated header counts once
 
     def words(self, number: int) -> list[str]:
         """The row's words in the columns that otherwise hold figures."""
@@ -80,8 +81,13 @@ class _Head:
             wide = 2 * len(self.rows[number]) > len(self.used)
             if self.like_header(number) and (len(self.rows[number]) > 1 or len(self.used) <= 2):
                 after_gap = bool(self.figures) and number - 1 not in self.rows
-                if best is None or self.reach(number) + after_gap > self.reach(best):
-                    best = number if best is None or self.rows[number] != self.rows[best] else best
+                rival = bool(self.figures) or self.copies[tuple(self.rows[number].items())] == 1
+                if best is None or (
+                    rival
+                    and self.reach(number) + after_gap > self.reach(best)
+                    and self.rows[number] != self.rows[best]
+                ):
+                    best = number
             elif self.reach(number) == len(self.used) or (
                 wide and best and self.reach(best) == len(self.used)
             ):
@@ -99,6 +105,8 @@ class _Head:
         if number not in self.rows or self.rows[number] == self.rows[number - 1]:
             return False
         row, words = self.rows[number], self.words(number)
+        if all(re.fullmatch(r"[(\[]?[-–—=]+[)\]]?", cell) for cell in row.values()):
+            return True
         if not words or any(
             is_figure(cell) or self.repeats[column, cell] > 1 for column, cell in row.items()
         ):

@@ -1,0 +1,273 @@
+import datetime
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rulemill
+
+
+@pytest.fixture
+def column(project):
+    """Clean one column's values, and give its type, what was kept, and what was set aside."""
+
+    def clean(written, source=None, name="x", **settings):
+        table = pd.DataFrame({"kind": "a", name: written})
+        cleaned = project.clean(
+            table, source={"header_row": 1} | (source or {}), columns={name: settings} if settings else {}
+        )
+        return (
+            cleaned.columns[name].type,
+            cleaned.table[name].to_pylist(),
+            [row["value"] for row in cleaned.quarantine],
+        )
+
+    return clean
+
+
+@pytest.mark.parametrize(
+    ("written", "expected"),
+    [
+        (["5℃", "-3.5 ℃", "7"], [5, -3.5, 7]),
+        (["12 %", "3.5%", "40"], [12, 3.5, 40]),
+        (["$1,200.50", "($3.25)", "-$4"], [1200.5, -3.25, -4]),
+        (["２５.５", "−3", "4-", " 7 "], [25.5, -3, -4, 7]),
+        (["1e-9", "2.5E+3", "+.5"], [1e-9, 2500, 0.5]),
+        (["1,234", "2.5"], [1234, 2.5]),
+        (["1,234", "2,5"], [1.234, 2.5]),
+        (["1.234", "2,5"], [1234, 2.5]),
+        (["1.234", "2.345"], [1.234, 2.345]),
+        (["1,234,567", "12,345", "1'000"], [1234567, 12345, 1000]),
+        (["1.5", "NA", "n/a", "-", "", "NaN", "#N/A", "2"], [1.5, *[None] * 6, 2]),
+    ],
+)
+def test_numbers_as_written(column, written, expected):
+    assert column(written) == ("number", expected, [])
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        ["007", "7", "12", "7"],
+        ["15E2", "101", "101"],
+        ["04L", "10F", "10F"],
+        ["2A", "3F", "4L", "2A"],
+        ["1", "a", "a", "1"],
+        ["NA", "EU", "NA", "None"],
+        ["+", "-", "-"],
+        ["1", "2", "3", "4+"] * 10,
+        ["12345678901234567", "12345678901234568", "12345678901234568"],
+        ["1.2.10", "1.3.1", "1.3.1"],
+    ],
+)
+def test_codes_stay_as_written(column, written):
+    assert column(written) == ("category", written, [])
+
+
+@pytest.mark.parametrize("stray", ["broken", "<0.5", "#DIV/0!", "inf", "5k", "1.2.3"])
+def test_a_stray_value_is_set_aside_and_the_column_stays_numeric(column, stray):
+    assert column(["1.5", "2.5", stray, "4"]) == ("number", [1.5, 2.5, 4], [stray])
+
+
+def test_units_that_differ_are_not_mixed(column):
+    assert column(["5 kg", "6 kg", "300 g", "7 kg"])[1:] == ([5, 6, 7], ["300 g"])
+    assert column(["0.12", "0.3", "15%", "0.2"])[2] == ["15%"]
+
+
+def test_an_ambiguous_comma_names_the_key_that_settles_it(project, column):
+    with pytest.raises(
+        rulemill.RulemillError, match=r"source\.decimal is needed: 1,234 in column x could be 1\.234 or 1234"
+    ):
+        column(["1,234", "850"])
+    assert column(["1,234", "850"], {"decimal": "."})[1] == [1234, 850]
+    assert column(["1,234", "850"], {"decimal": ","})[1] == [1.234, 850]
+    assert project.clean("x;y\n1.234;2,5\n850;3\n").table["x"].to_pylist() == [1234, 850]
+    with pytest.raises(rulemill.RulemillError, match=r"source\.decimal"):
+        project.clean("x;y\n1.234;2\n850;3\n")
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "2024/1/31",
+        "2024年1月31日",
+        "２０２４-01-31",
+        "31/01/2024",
+        "1/31/24",
+        "31.01.2024",
+        "31 Jan 2024",
+        "January 31, 2024",
+    ],
+)
+def test_dates_as_written(column, written):
+    assert column([written, "2024-02-01"]) == (
+        "time",
+        [datetime.datetime(2024, 1, 31), datetime.datetime(2024, 2, 1)],
+        [],
+    )
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        "2024-01-31T15:30:00+02:00",
+        "2024-01-31 13:30Z",
+        "1/31/2024 1:30 PM",
+        "31.01.2024 13:30",
+        "45322.5625",
+        "1706707800",
+    ],
+)
+def test_times_of_day_and_offsets(column, written):
+    assert column([written], type="time")[1] == [datetime.datetime(2024, 1, 31, 13, 30)]
+
+
+def test_serial_dates_are_known_by_the_column_name(column):
+    assert column(["45322", "20240131"], name="test_date")[1] == [datetime.datetime(2024, 1, 31)] * 2
+
+
+@pytest.mark.parametrize(
+    "written", [["01/02/2024", "03/04/2024"], ["13/01/2024", "01/14/2024"], ["24/01/15", "24/01/16"]]
+)
+def test_ambiguous_dates_name_the_key_that_settles_them(column, written):
+    with pytest.raises(rulemill.RulemillError, match=r"columns\.x\.format is needed"):
+        column(written)
+
+
+def test_a_format_settles_dates(column):
+    times = column(["01/02/2024", "01/03/2024 10:00", "30/02/2024"], format="%d/%m/%Y")
+    assert times[1:] == ([datetime.datetime(2024, 2, 1), datetime.datetime(2024, 3, 1, 10)], ["30/02/2024"])
+
+
+def test_spellings_merge_into_the_commonest_and_are_counted(project, column):
+    written = ["Line A", "Line A", " line  a", "ＬＩＮＥ Ａ", "Line A.", "北 京", "北京"]
+    assert column(written)[1] == ["Line A"] * 5 + ["北京"] * 2
+    assert column(written, exact=True)[1] == written
+    repairs = project.clean(pd.DataFrame({"kind": "a", "x": written})).columns["x"].repairs
+    assert repairs == {"spaces or full-width characters": 2, "letter case or punctuation": 4}
+
+
+def test_maps_markers_and_limits(column):
+    assert column(["Y", "yes", "n", "no", "tbd"], map={"y": "yes", "N": "no"}, missing=["TBD"])[1] == [
+        "yes",
+        "yes",
+        "no",
+        "no",
+        None,
+    ]
+    assert column(["1", "<0.5", "-200.0", "-1", "9", "2"], map={"<0.5": 0.25}, missing=-200, min=0, max=5)[
+        1:
+    ] == (
+        [1, 0.25, None, 2],
+        ["-1", "9"],
+    )
+    assert column(["OK", "OK", "bad", "fine"], allowed=["ok", "bad"])[1:] == (["ok", "ok", "bad"], ["fine"])
+    assert column(["1.5", "", "2"], if_missing="set_aside")[1:] == ([1.5, 2], [None])
+
+
+def test_a_numeric_target_of_few_values_is_a_category(project):
+    table = pd.DataFrame({"kind": "a", "few": np.arange(44) % 10, "many": np.arange(44) % 11})
+    assert project.clean(table, target="few").columns["few"].type == "category"
+    assert project.clean(table, target="MANY").columns["MANY"].type == "number"
+
+
+def test_conditions_and_ids(project):
+    text = "lot,low,high\nA,1,2\nB,3,2\nA,1,2\nC,1,5\nC,1,6\nD,,2\n,1,2\n,1,2\n"
+    cleaned = project.clean(text, columns={"lot": "id"}, cleaning={"require": "low <= high"})
+    assert cleaned.table["source_row"].to_pylist() == [2, 7, 8, 9]
+    assert [(row["source_row"], row["reason"]) for row in cleaned.quarantine] == [
+        (3, "breaks the condition low <= high"),
+        (4, "repeats an earlier row"),
+        (5, "is shared by rows that contradict each other"),
+        (6, "is shared by rows that contradict each other"),
+    ]
+    assert json.loads(cleaned.quarantine[0]["original"]) == {"lot": "B", "low": "3", "high": "2"}
+
+
+def test_equal_rows_are_separate_observations_unless_told(project):
+    text = "x,y\n" + "1.5,a\n" * 4 + "2.5,a\n"
+    assert len(project.clean(text).table) == 5
+    assert len(project.clean(text, cleaning={"duplicates": "set_aside"}).table) == 2
+
+
+def test_detail_rows_need_one_master_row(project):
+    project.write("LOT;maker\nA;Ann\nB;Bo\nB;Bo\nC;Cy\nC;Di\n", "lots.csv")
+    master = {"master": {"path": "lots.csv", "key": "lot"}}
+    cleaned = project.clean("lot,x\nB,1.5\nZ,2\n A,3\nC,4\nA,5\n", source=master)
+    assert cleaned.table.select(["maker", "x"]).to_pydict() == {
+        "maker": ["Bo", "Ann", "Ann"],
+        "x": [1.5, 3, 5],
+    }
+    assert [row["reason"] for row in cleaned.quarantine] == [
+        "has no master row",
+        "has master rows that contradict each other",
+    ]
+
+
+def test_too_many_faults_stop_the_run(project):
+    table, columns = (
+        pd.DataFrame({"kind": "a", "voltage": [900.5] * 25 + [1.5] * 75}),
+        {"voltage": {"max": 500}},
+    )
+    with pytest.raises(
+        rulemill.RulemillError, match=r"voltage is above 500 in 25 of 100 rows \(first at rows 2, 3, 4"
+    ):
+        project.clean(table, columns=columns)
+    assert len(project.clean(table, columns=columns, cleaning={"max_set_aside": 0.25}).table) == 75
+
+
+CELLS = st.sampled_from(["1", "2.5", "", "x", " y", "-", "9999", "a,b", 'q"', "2024-01-01", "５"])
+
+
+@given(rows=st.lists(st.lists(CELLS, min_size=1, max_size=4), max_size=12))
+def test_every_row_is_kept_or_set_aside(project, rows):
+    rows = [["1", "2.5", "z"]] * 30 + rows
+    text = "a,b,c\n" + "".join(
+        ",".join('"' + cell.replace('"', '""') + '"' for cell in row) + "\n" for row in rows
+    )
+    cleaned = project.clean(text, columns={"a": {"max": 100}}, cleaning={"max_set_aside": 1})
+    accounted = cleaned.table["source_row"].to_pylist() + [row["source_row"] for row in cleaned.quarantine]
+    assert sorted(accounted) == [number for number, row in enumerate(rows, 2) if any(row)]
+
+
+HISTORY = {
+    "before": {"of": "x"},
+    "mean2": {"of": "x", "take": "mean", "last": 2},
+    "faults": {"of": "grade", "equals": "bad", "take": "count", "within": "3d"},
+}
+
+
+@given(
+    rows=st.lists(
+        st.tuples(st.sampled_from("AB"), st.integers(1, 9), st.integers(0, 9), st.booleans()), max_size=14
+    )
+)
+def test_history_sees_only_earlier_records_of_the_same_site(project, rows):
+    rows = [("A", 5, 1, True), *rows]
+    table = pd.DataFrame(
+        [(s, f"2024-01-0{d}", x + 0.5, "bad" if bad else "ok") for s, d, x, bad in rows],
+        columns=["site", "day", "x", "grade"],
+    )
+    found = project.clean(
+        table, columns={"day": "time"}, validation={"group": "site"}, history=HISTORY
+    ).table.to_pylist()
+    for (site, day, _, _), row in zip(rows, found, strict=True):
+        earlier = sorted((r for r in rows if r[0] == site and r[1] < day), key=lambda r: r[1])
+        assert row["before"] == (earlier[-1][2] + 0.5 if earlier else None)
+        assert row["mean2"] == (np.mean([r[2] + 0.5 for r in earlier[-2:]]) if earlier else None)
+        assert row["faults"] == (sum(r[3] for r in earlier if r[1] >= day - 3) if earlier else None)
+
+
+def test_history_of_events_looks_at_whole_visits(project):
+    text = "site,day,code\nA,2024-01-01,mice\nA,2024-01-01,flies\nA,2024-02-01,mice\nA,2024-02-01,heat\nA,2024-03-01,\nA,2024-04-01,heat\n"
+    source = {"layout": "events", "record": ["site", "day"], "item": "code"}
+    cleaned = project.clean(
+        text,
+        source=source,
+        columns={"day": "time"},
+        history={"had": {"of": "code", "equals": "mice", "by": "site"}},
+    )
+    assert cleaned.table["had"].to_pylist() == [None, None, 1, 1, 1, 0]

@@ -1,0 +1,137 @@
+import csv
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import balanced_accuracy_score
+
+import rulemill
+
+HEADER = "lot,line,voltage,leakage,loss,capacity\n"
+
+
+def score(project, content, name="new.csv"):
+    return rulemill.score(project.config, project.write(content, name), track=False)
+
+
+def test_scoring_the_holdout_gives_the_reported_figures(example, lots):
+    graded = score(example, lots).set_index("source_row")
+    held = graded.loc[
+        example.result.query("SELECT source_row FROM records WHERE part = 'holdout'")["source_row"]
+    ]
+    metrics = example.result.table("grader_metrics").set_index("model")
+    for model, column in (("rule_list", "prediction"), ("profile", "profile")):
+        assert metrics["balanced_accuracy"][model] == pytest.approx(
+            balanced_accuracy_score(held["quality"], held[column])
+        )
+    confusion = example.result.query(
+        "SELECT actual[9:], predicted[9:], count FROM confusion WHERE model = 'rule_list'"
+    )
+    assert {(a, p): n for a, p, n in confusion.to_numpy()} == held.groupby(
+        ["quality", "prediction"]
+    ).size().to_dict()
+    assert metrics["balanced_accuracy"]["rule_list"] > 0.8
+    assert metrics["beats_guessing"].to_dict() == {
+        "rule_list": True,
+        "profile": True,
+        "tree": True,
+        "commonest": False,
+    }
+
+
+def test_a_profile_is_the_commonest_bin_of_its_class(example):
+    mined = example.result.query(
+        "FROM clean JOIN records USING (source_row) WHERE part = 'mined' AND quality = 'best'"
+    )
+    profile = example.result.query("FROM profiles JOIN bins USING (item) WHERE consequent = 'quality=best'")
+    assert len(profile) == 4
+    for row in profile.itertuples():
+        assert row.confidence == mined[row.column].between(row.lower, row.upper, "left").mean() >= 0.45
+
+
+def test_every_record_keeps_its_row(example):
+    rows = "N1,a,0.5,200,95,20\nN1,Z,60,200,3,20\nN3,A,9999,200,3,20\nN4,A,60,200,oops,20\nN5,A\nN6,A,0.5,200,,20\nN7,A,60,,3,20\n"
+    graded = score(example, HEADER + rows)
+    assert graded["source_row"].tolist() == [*range(2, 9)]
+    assert graded["prediction"].fillna("").tolist() == ["bad", "best", "", "", "", "", "ok"]
+    assert graded["rule"][0] == "loss is at least 50 and voltage is below 20"
+    assert 0.7 < graded["probability"][0] < 0.95
+    assert graded["reason"][2:4].tolist() == ["voltage is above 500", "loss is not a number"]
+    assert graded["reason"][4].startswith("has fewer cells")
+    assert graded["reason"][5] == "loss is missing, and the answer turns on it"
+    assert graded["note"][6] == "leakage is missing."
+
+
+def test_a_new_file_may_be_saved_differently_but_needs_the_models_columns(example):
+    assert score(example, "LOSS;extra;Voltage;leakage\n95,0;x;0,5;200\n")["prediction"].tolist() == ["bad"]
+    assert score(example, 'loss,voltage,leakage\n3,60,"7,500"\n')["prediction"].tolist() == ["bad"]
+    assert score(example, HEADER + "N1,A,9999,1,1,1\n")["reason"].tolist() == ["voltage is above 500"]
+    with pytest.raises(rulemill.RulemillError, match=r"new\.csv lacks the column voltage"):
+        score(example, "loss,leakage\n3,60\n")
+
+
+def test_the_command_writes_a_csv_in_which_text_stays_text(example):
+    example.write(HEADER + "=1+1,晴,0.5,200,95,20\n", "new.csv")
+    assert (
+        "Graded 1 record"
+        in example.command("score", "plant.yaml", "new.csv", "-o", "out.csv", "--no-track").stdout
+    )
+    (row,) = csv.DictReader((example.folder / "out.csv").read_text("utf-8-sig").splitlines())
+    assert (row["lot"], row["line"], row["prediction"]) == ("'=1+1", "晴", "bad")
+    assert (
+        "file to be graded"
+        in example.command("score", "plant.yaml", "new.csv", "-o", "new.csv", status=2).stderr
+    )
+
+
+@pytest.fixture(scope="module")
+def rare():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"x": random.random(4000).round(3), "kind": random.choice(["Early", "Late"], 4000)})
+    return table.assign(fault=(random.random(4000) < 0.2 * table["x"] ** 3).astype(int))
+
+
+def test_a_rare_class_is_not_given_up_and_its_cost_moves_the_recall(project, rare):
+    def recall(**classify):
+        return project.run(rare, target="fault", classify=classify).table("grader_recall")["recall"][1]
+
+    assert 0.95 > (usual := recall()) > 0.5
+    assert score(project, "x,kind\n0.99,LATE\n0.01,late\n")["prediction"].tolist() == [1, 0]
+    assert recall(cost={"1": 8}) > usual
+
+
+def test_barred_columns_reach_no_grader(project, rare):
+    result = project.run(
+        rare.assign(leak=rare["fault"]), target="fault", mining={"antecedent": {"bar": "leak"}}
+    )
+    assert (result.table("grader_metrics")["balanced_accuracy"] < 0.9).all()
+
+
+def test_new_records_look_back_on_the_runs_own(project):
+    random = np.random.default_rng(0)
+    load = random.choice(["high", "low"], 600)
+    table = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=600), "load": load})
+    table["state"] = np.where(np.roll(load, 1) == "high", "fault", "fine")
+    project.run(table, target="state", columns={"day": "time"}, history={"load_before": {"of": "load"}})
+    graded = score(project, "day,load\n2030-01-01,HIGH\n2030-01-02,low\n2030-01-03,low\n")
+    assert graded["prediction"].tolist() == ["fault" if load[-1] == "high" else "fine", "fault", "fine"]
+
+
+def test_events_are_graded_a_record_at_a_time(project):
+    random = np.random.default_rng(0)
+    visits = [random.choice(["mice", "heat", "sign", "dust"], 2, replace=False) for _ in range(300)]
+    rows = [
+        (f"V{n}", code, "fail" if "mice" in codes else "pass")
+        for n, codes in enumerate(visits)
+        for code in codes
+    ]
+    source = {"layout": "events", "record": "visit", "item": "code"}
+    project.run(pd.DataFrame(rows, columns=["visit", "code", "result"]), source=source, target="result")
+    graded = score(project, "visit,code\nA,heat\nB,sign\nA,Mice\nB,dust\n")
+    assert graded[["visit", "prediction"]].to_numpy().tolist() == [["A", "fail"], ["B", "pass"]]
+
+
+def test_a_run_without_a_target_cannot_score(project, rare):
+    project.run(rare)
+    with pytest.raises(rulemill.RulemillError, match="has no grader"):
+        score(project, rare)

@@ -1,0 +1,130 @@
+"""Reference values for the public data sets, from R's arules and from the sets' publishers."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from conftest import ROOT
+from sklearn.metrics import balanced_accuracy_score
+from sklearn.model_selection import StratifiedKFold
+
+import rulemill
+from rulemill.api.checking import init
+
+RECORDS = {
+    "steel_plates.csv": 1_941,
+    "winequality-white.csv": 4_898,
+    "beijing_daily.csv": 1_461,
+    "seismic-bumps.csv": 2_578,
+    "groceries.csv": 9_835,
+    "groceries_taxonomy.csv": 169,
+    "fimi/chess.dat.gz": 3_196,
+    "nyc/violations.csv.gz": 480_621,
+    "nyc/violation_codes.csv": 97,
+    "nyc/code_categories.csv": 140,
+    "messy/AirQualityUCI.csv": 9_357,
+    "messy/beijing_weather_gbk.csv": 2_916,
+    "messy/china_weather_stations_2017.xls": 2_423,
+    "messy/Residential-Building-Data-Set.xlsx": 372,
+}
+
+
+@pytest.mark.parametrize("name", RECORDS)
+def test_init_then_run(project, data, name):
+    result = rulemill.run(init(data / name, None, project.config, []), track=False)
+    clean = result.table("clean")
+    assert len(clean) == RECORDS[name]
+    assert result.table("quarantine").empty
+    if "AirQuality" in name:
+        assert clean.shape[1] == 15 + 1
+        assert (clean["CO(GT)"].count(), round(clean["CO(GT)"].mean(), 5)) == (7_674, 2.15275)
+        assert clean["Date"][0] == pd.Timestamp("2004-03-10")
+    if "gbk" in name:
+        assert clean["weather_am"][0] == "晴"
+    if "Residential" in name:
+        assert clean.shape[1] == 109 + 1
+        assert clean["V-9"][0] == 2200
+    if "violations" in name:
+        assert len(result.table("records")) == 160_260
+
+
+@pytest.mark.parametrize(
+    ("support", "confidence", "rules", "not_redundant"),
+    [(0.001, 0.5, 5668, 5096), (0.001, 0.8, 410, 392), (0.005, 0.25, 662, 635)],
+)
+def test_groceries(project, data, support, confidence, rules, not_redundant):
+    result = project.run(
+        source={"path": data / "groceries.csv", "layout": "baskets"},
+        mining={
+            "min_support": support,
+            "min_confidence": confidence,
+            "max_length": 10,
+            "itemsets": "frequent",
+        },
+        validation={"holdout": 0},
+    )
+    found, itemsets = result.table("rules"), result.table("itemsets")
+    assert (len(found), (found["verdict"] != "redundant").sum()) == (rules, not_redundant)
+    if confidence == 0.5:
+        assert (len(itemsets), itemsets["closed"].sum(), itemsets["maximal"].sum()) == (13_492, 13_464, 7_794)
+        top = found.iloc[0]
+        assert (top["antecedent"], top["consequent"]) == (
+            ["Instant food products", "soda"],
+            ["hamburger meat"],
+        )
+        assert (top["count"], round(top["lift"], 5)) == (12, 18.99565)
+
+
+def test_nyc_visits(project, data):
+    source = {"layout": "events", "record": ["camis", "inspection_date"], "item": "violation_code"}
+    result = project.run(
+        source=source | {"path": data / "nyc/violations.csv.gz"}, validation={"holdout": 0}, until="mine"
+    )
+    rule = result.query("FROM rules WHERE antecedent = ['04L'] AND consequent = ['08A']").iloc[0]
+    assert (rule["count"], rule["support"], rule["confidence"]) == (27_583, 27_583 / 160_260, 27_583 / 33_902)
+
+
+def test_seismic_bumps_lead_with_hazards(project, data):
+    result = project.run(source={"path": data / "seismic-bumps.csv"}, target="class", until="validate")
+    first = result.query("FROM findings JOIN rules USING (rule_id) ORDER BY rank").iloc[0]
+    assert (first["consequent"], first["verdict"]) == (["class=1"], "confirmed")
+    assert set(result.table("left_out")["column"]) == {"nbumps6", "nbumps7", "nbumps89"}
+
+
+def test_steel_findings_cover_the_faults_and_different_plates(project, data):
+    result = project.run(source={"path": data / "steel_plates.csv"}, target="fault", until="validate")
+    findings = result.query("FROM findings JOIN rules USING (rule_id)")
+    assert findings["consequent"].explode().nunique() >= 6
+    plates, items = result.table("clean"), result.table("items").set_index("item")
+
+    def holds(name):
+        item, values = items.loc[name], plates[items["column"][name]]
+        return (
+            values.between(item["lower"], item["upper"], "left")
+            if item["kind"] == "range"
+            else values == int(item["value"])
+        )
+
+    covers = np.array([np.all([*map(holds, names)], axis=0) for names in findings["antecedent"]], float)
+    shared = covers @ covers.T
+    jaccard = shared / (covers.sum(1) + covers.sum(1)[:, None] - shared)
+    assert np.triu(jaccard, 1).max() < 0.5
+    assert any(
+        "Pixels_Areas" in text and "LogOfAreas" in text for text in result.table("cautions")["message"]
+    )
+
+
+def test_the_steel_rule_list_beats_cba_and_nears_the_forest(project, data):
+    plates, scores = pd.read_csv(data / "steel_plates.csv"), []
+    for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(plates, plates["fault"]):
+        assert len(project.run(plates.iloc[train], target="fault").table("rule_list")) <= 50
+        new = project.write(plates.iloc[test].drop(columns="fault"), "new.csv")
+        answers = rulemill.score(project.config, new, track=False)["prediction"]
+        scores.append(balanced_accuracy_score(plates["fault"].iloc[test], answers))
+    assert np.mean(scores) >= 0.73
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "config/public").glob("*.yaml")), ids=lambda path: path.stem)
+def test_public_configs(path, data, tmp_path, monkeypatch):
+    monkeypatch.setenv("RULEMILL_DATA", str(data))
+    result = rulemill.run(path, track=False, overrides=[f"workspace={tmp_path}"])
+    assert len(result.table("findings")) > 0
