@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: example test lint schema
+.PHONY: example test lint reference
 
 example: $(VENV)/installed
 	$(BIN)/rulemill run config/quality.yaml
@@ -16,8 +16,8 @@ lint: $(VENV)/installed-dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-schema: $(VENV)/installed
-	$(BIN)/python -c "import json, rulemill.config.pipeline as p; print(json.dumps(p.Config.model_json_schema(), indent=1))" > rulemill/config/schema.json
+reference: $(VENV)/installed
+	$(BIN)/python docs/reference.py
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

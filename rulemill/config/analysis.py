@@ -19,10 +19,8 @@ class Target(Section, frozen=True):
 
 
 class Side(Section, frozen=True):
-    """Each entry is a column or an item."""
-
     allow: Names = ()
-    """Only these may stand on this side."""
+    """Only these columns or items may stand on this side."""
     require: Names = ()
     """Each of these must."""
     bar: Names = ()
@@ -48,7 +46,9 @@ class Mining(Section, frozen=True):
     algorithm: Literal["bitset", "fpgrowth", "apriori"] = "bitset"
     """All give the same rules. fpgrowth and apriori run mlxtend."""
     antecedent: Side = Side()
+    """What a rule's condition may hold. `allow` and `bar` bind the graders too."""
     consequent: Side = Side()
+    """What a rule may conclude. `allow` takes the place of the target."""
     max_consequent: Annotated[int, Field(ge=1)] = 1
     """The most items in a consequent."""
     span: Annotated[int, Field(ge=1)] = 1

@@ -37,7 +37,7 @@ class Bins(Discretize, frozen=True):
 
 class Column(Section, frozen=True):
     type: ColumnType | None = None
-    """Inferred unless given."""
+    """Inferred unless given. A count is an item that is present where the value is above 0."""
     format: str | None = None
     """For times: a strptime pattern such as %d/%m/%Y."""
     unit: Text | None = None

@@ -38,12 +38,14 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
     seed: Annotated[int, Field(ge=0)] = 0
     """Decides the random holdout, and the sampling behind the graders."""
     source: SourceOrPath
+    """The only required key: a path, or the mapping below."""
     columns: dict[Name, ColumnOrType] = {}
-    """Unlisted columns are inferred."""
+    """By name: a type, or the mapping below. Unlisted columns are inferred."""
     cleaning: Cleaning = Cleaning()
     history: dict[Name, History] = {}
     """New columns, made from earlier records."""
     target: TargetOrName = None
+    """A column's name, or the mapping below. Without it, rules may conclude any item."""
     discretize: Discretize = Discretize()
     mining: Mining = Mining()
     validation: Validation = Validation()

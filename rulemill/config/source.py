@@ -29,7 +29,7 @@ class Origin(Section, frozen=True):
     encoding: str | None = None
     """Such as utf-8, gbk, big5 or cp1252. Detected unless given."""
     separator: str | None = None
-    """One character, `tab` or `space`. Detected unless given."""
+    """One character, or tab, space, comma or semicolon. Detected unless given."""
     sheet: Texts = ()
     """The sheet of a workbook, or several with the same columns."""
     header_row: Rows = ()

@@ -6,6 +6,7 @@ from collections import Counter
 from importlib.resources import files
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -120,12 +121,9 @@ def _columns(
     markers = guesses.sentinels(frame[[name for name in frame if cleaned.columns[name].type == "number"]])
     for position, (name, values) in enumerate(frame.items()):
         parsed, column = cleaned.columns[name], columns.setdefault(name, {"type": cleaned.columns[name].type})
-        strays = Counter(
-            row["value"]
-            for row in cleaned.quarantine
-            if row["column"] == name and row["fault"] and row["value"]
-        )
-        missing = markers.get(name, []) + ([*strays] if len(strays) <= 5 else [])
+        unread = [row for rows, _ in parsed.faults for row in rows[:1000]]
+        strays = [*dict.fromkeys(extract.table[position].take(np.array(unread, int)).to_pylist())]
+        missing = markers.get(name, []) + ([*map(str, strays)] if len(strays) <= 5 else [])
         if parsed.type == "time":
             missing += guesses.placeholder_dates(values)
         if parsed.date_order:

@@ -32,7 +32,7 @@ def reading(connection: Connection, path: Path) -> Iterator[Connection]:
     with TemporaryDirectory() as scratch, connection:
         try:
             attach(connection, path, "results")
-        except (duckdb.IOException, duckdb.BinderException):
+        except (duckdb.IOException, duckdb.ResourceInUseException):
             try:
                 attach(connection, Path(shutil.copy(path, scratch)), "results")
             except (OSError, duckdb.IOException) as error:

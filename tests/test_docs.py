@@ -1,0 +1,64 @@
+import re
+import shlex
+import shutil
+import subprocess
+import sys
+
+import pytest
+import typer
+from conftest import ROOT
+
+import rulemill
+from docs import reference
+from rulemill.cli.commands import app
+from rulemill.config.loader import load
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text("utf-8"), re.S)
+
+
+def test_the_readmes_commands_and_python_run(project):
+    shutil.copytree(ROOT / "config/data", project.folder / "config/data")
+    commands = [
+        line for block in blocks(PAGES[0], "sh") for line in block.splitlines() if line.startswith("rulemill")
+    ]
+    assert len(commands) == 4
+    for command in commands:
+        assert project.command(*shlex.split(command)[1:]).stdout
+    printed = subprocess.check_output(
+        [sys.executable, "-c", *blocks(PAGES[0], "python")], cwd=project.folder, text=True
+    )
+    assert printed.startswith("When ")
+
+
+def test_the_readme_quotes_the_example(example):
+    assert example.result.table("findings")["sentence"][0] in " ".join(PAGES[0].read_text("utf-8").split())
+
+
+def test_the_generated_references_are_current():
+    for path, text in reference.generated().items():
+        assert path.read_text("utf-8") == text, "run `make reference`"
+
+
+def test_every_command_option_and_python_name_is_documented():
+    manual = (ROOT / "docs/commands.md").read_text("utf-8")
+    for name, command in typer.main.get_command(app).commands.items():
+        section = next(
+            part for part in manual.split("\n## ") if f"`rulemill {name} " in part.partition("\n")[0]
+        )
+        assert all(
+            option in section for own in command.params for option in own.opts if option.startswith("-")
+        )
+    assert all(f"rulemill.{name}" in manual for name in rulemill.__all__)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere_and_yaml_loads(project, page):
+    assert all(
+        (page.parent / link).exists() for link in re.findall(r"\]\(([\w/.]+)[#)]", page.read_text("utf-8"))
+    )
+    for text in blocks(page, "yaml"):
+        assert load(project.write(text if "source:" in text else f"source: a.csv\n{text}", "plant.yaml"))
