@@ -94,9 +94,7 @@ def measure(scenario: str, tables: int) -> str:
         planted += {"a=yes", "b=yes"} in confirmed
         extended += any(items > {"a=yes", "b=yes"} for items in confirmed)
     if scenario.startswith("planted"):
-        return (
-            f"the planted rule is confirmed in {planted} of {tables} tables, an extension of it in {extended}"
-        )
+        return f"the planted rule is confirmed in {planted} of {tables} tables, an extension of it in {extended}"
     return f"{any_rule} of {tables} tables confirm any rule; each has at least {fewest} candidates"
 
 

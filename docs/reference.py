@@ -22,20 +22,14 @@ def nested(annotation: Any) -> Iterator[Any]:
 
 def keys(model: type[BaseModel], path: str) -> Iterator[str]:
     """A table of one mapping's keys, then a table for each mapping inside it."""
-    yield from (
-        f"\n## {f'`{path}`' if path else 'Top level'}\n",
-        "| key | default | meaning |",
-        "| --- | --- | --- |",
-    )
+    yield from (f"\n## {f'`{path}`' if path else 'Top level'}\n", "| key | default | meaning |", "| --- | --- | --- |")
     inner = {}
     for name, field in model.model_fields.items():
         parts = [*nested(field.annotation)]
         if section := next((p for p in parts if isinstance(p, type) and issubclass(p, BaseModel)), None):
             named = get_origin(field.annotation) is dict
             inner[f"{path}.{name}{'.NAME' * named}".lstrip(".")] = section
-        choices = [
-            f"`{choice}`" for part in parts if get_origin(part) is Literal for choice in get_args(part)
-        ]
+        choices = [f"`{choice}`" for part in parts if get_origin(part) is Literal for choice in get_args(part)]
         default = "required" if field.is_required() else "" if section else field.default
         default = "auto" if default is None and "PlainSerializer" in repr(field.metadata) else default
         if "_seconds" in repr(field) and default:
@@ -47,7 +41,7 @@ def keys(model: type[BaseModel], path: str) -> Iterator[str]:
         yield f"| `{name}` | {shown} | {meaning.replace('<', '&lt;')} |"
     for name, section in inner.items():
         if name == "source.master":
-            yield f"\n## `{name}`\n\nThe keys of `source` from `path` to `pad`, and `key`: the columns that both tables share."
+            yield f"\n## `{name}`\n\nThe keys of `source` from `path` to `pad`, and `key`: the columns that both share."
         elif name == "mining.consequent":
             yield f"\n## `{name}`\n\nThe same keys as `mining.antecedent`."
         else:
@@ -56,17 +50,11 @@ def keys(model: type[BaseModel], path: str) -> Iterator[str]:
 
 def tables() -> Iterator[str]:
     for name, schema in TABLES.items():
-        yield from (
-            f"\n## `{name}`\n\n{schema.description}\n",
-            "| column | type | meaning |",
-            "| --- | --- | --- |",
-        )
+        yield from (f"\n## `{name}`\n\n{schema.description}\n", "| column | type | meaning |", "| --- | --- | --- |")
         for column, declared in schema.columns.items():
             kind = {"string": "text", "int64": "integer", "double": "number", "bool": "boolean"}
             choices = [
-                f"`{value}`"
-                for check in declared.checks
-                for value in check.statistics.get("allowed_values", ())
+                f"`{value}`" for check in declared.checks for value in check.statistics.get("allowed_values", ())
             ]
             meaning = declared.description + (f" One of {', '.join(choices)}." if choices else "")
             yield f"| `{column}` | {kind.get(str(declared.metadata['arrow']), 'list of text')} | {meaning} |"

@@ -17,12 +17,7 @@ ROOT = Path(__file__).parent.parent
 DATA = Path(os.environ.get("RULEMILL_DATA", ROOT.parent / "shared" / "data")).absolute()
 
 settings.register_profile(
-    "seeded",
-    derandomize=True,
-    deadline=None,
-    max_examples=60,
-    database=None,
-    suppress_health_check=list(HealthCheck),
+    "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
 
@@ -60,9 +55,7 @@ class Project:
     def configure(self, content=None, /, source=None, **sections):
         if content is not None:
             self.write(content)
-        source = {
-            name: str(value) if isinstance(value, Path) else value for name, value in (source or {}).items()
-        }
+        source = {name: str(value) if isinstance(value, Path) else value for name, value in (source or {}).items()}
         source = source if "url" in source else {"path": "data.csv"} | source
         self.write(yaml.safe_dump({"source": source} | sections, sort_keys=False), self.config.name)
         return self.config

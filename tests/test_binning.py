@@ -121,9 +121,7 @@ def test_stored_bins_and_the_columns_left_out(project):
 def test_bins_and_fills_see_only_the_mined_records(project):
     def learned(late):
         table = pd.DataFrame({"x": [*np.arange(69) / 2, None, *late], "kind": ["a", "b"] * 50})
-        result = project.run(
-            table, until="discretize", validation={"by": "row"}, columns={"x": {"fill": "mean"}}
-        )
+        result = project.run(table, until="discretize", validation={"by": "row"}, columns={"x": {"fill": "mean"}})
         return result.table("bins"), result.table("fills")
 
     (bins, fills), (other_bins, _) = learned(np.arange(30) / 3), learned(np.arange(30) * 1e3)

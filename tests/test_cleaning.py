@@ -158,9 +158,7 @@ def test_maps_markers_and_limits(column):
         "no",
         None,
     ]
-    assert column(["1", "<0.5", "-200.0", "-1", "9", "2"], map={"<0.5": 0.25}, missing=-200, min=0, max=5)[
-        1:
-    ] == (
+    assert column(["1", "<0.5", "-200.0", "-1", "9", "2"], map={"<0.5": 0.25}, missing=-200, min=0, max=5)[1:] == (
         [1, 0.25, None, 2],
         ["-1", "9"],
     )
@@ -197,10 +195,7 @@ def test_detail_rows_need_one_master_row(project):
     project.write("LOT;maker\nA;Ann\nB;Bo\nB;Bo\nC;Cy\nC;Di\n", "lots.csv")
     master = {"master": {"path": "lots.csv", "key": "lot"}}
     cleaned = project.clean("lot,x\nB,1.5\nZ,2\n A,3\nC,4\nA,5\n", source=master)
-    assert cleaned.table.select(["maker", "x"]).to_pydict() == {
-        "maker": ["Bo", "Ann", "Ann"],
-        "x": [1.5, 3, 5],
-    }
+    assert cleaned.table.select(["maker", "x"]).to_pydict() == {"maker": ["Bo", "Ann", "Ann"], "x": [1.5, 3, 5]}
     assert [row["reason"] for row in cleaned.quarantine] == [
         "has no master row",
         "has master rows that contradict each other",
@@ -208,13 +203,8 @@ def test_detail_rows_need_one_master_row(project):
 
 
 def test_too_many_faults_stop_the_run(project):
-    table, columns = (
-        pd.DataFrame({"kind": "a", "voltage": [900.5] * 25 + [1.5] * 75}),
-        {"voltage": {"max": 500}},
-    )
-    with pytest.raises(
-        rulemill.RulemillError, match=r"voltage is above 500 in 25 of 100 rows \(first at rows 2, 3, 4"
-    ):
+    table, columns = (pd.DataFrame({"kind": "a", "voltage": [900.5] * 25 + [1.5] * 75}), {"voltage": {"max": 500}})
+    with pytest.raises(rulemill.RulemillError, match=r"voltage is above 500 in 25 of 100 rows \(first at rows 2, 3, 4"):
         project.clean(table, columns=columns)
     assert len(project.clean(table, columns=columns, cleaning={"max_set_aside": 0.25}).table) == 75
 
@@ -225,9 +215,7 @@ CELLS = st.sampled_from(["1", "2.5", "", "x", " y", "-", "9999", "a,b", 'q"', "2
 @given(rows=st.lists(st.lists(CELLS, min_size=1, max_size=4), max_size=12))
 def test_every_row_is_kept_or_set_aside(project, rows):
     rows = [["1", "2.5", "z"]] * 30 + rows
-    text = "a,b,c\n" + "".join(
-        ",".join('"' + cell.replace('"', '""') + '"' for cell in row) + "\n" for row in rows
-    )
+    text = "a,b,c\n" + "".join(",".join('"' + cell.replace('"', '""') + '"' for cell in row) + "\n" for row in rows)
     cleaned = project.clean(text, columns={"a": {"max": 100}}, cleaning={"max_set_aside": 1})
     accounted = cleaned.table["source_row"].to_pylist() + [row["source_row"] for row in cleaned.quarantine]
     assert sorted(accounted) == [number for number, row in enumerate(rows, 2) if any(row)]
@@ -241,9 +229,7 @@ HISTORY = {
 
 
 @given(
-    rows=st.lists(
-        st.tuples(st.sampled_from("AB"), st.integers(1, 9), st.integers(0, 9), st.booleans()), max_size=14
-    )
+    rows=st.lists(st.tuples(st.sampled_from("AB"), st.integers(1, 9), st.integers(0, 9), st.booleans()), max_size=14)
 )
 def test_history_sees_only_earlier_records_of_the_same_site(project, rows):
     rows = [("A", 5, 1, True), *rows]
@@ -262,12 +248,10 @@ def test_history_sees_only_earlier_records_of_the_same_site(project, rows):
 
 
 def test_history_of_events_looks_at_whole_visits(project):
-    text = "site,day,code\nA,2024-01-01,mice\nA,2024-01-01,flies\nA,2024-02-01,mice\nA,2024-02-01,heat\nA,2024-03-01,\nA,2024-04-01,heat\n"
+    text = "site,day,code\nA,2024-01-01,mice\nA,2024-01-01,flies\nA,2024-02-01,mice\n"
+    text += "A,2024-02-01,heat\nA,2024-03-01,\nA,2024-04-01,heat\n"
     source = {"layout": "events", "record": ["site", "day"], "item": "code"}
     cleaned = project.clean(
-        text,
-        source=source,
-        columns={"day": "time"},
-        history={"had": {"of": "code", "equals": "mice", "by": "site"}},
+        text, source=source, columns={"day": "time"}, history={"had": {"of": "code", "equals": "mice", "by": "site"}}
     )
     assert cleaned.table["had"].to_pylist() == [None, None, 1, 1, 1, 0]

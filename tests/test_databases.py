@@ -16,9 +16,7 @@ def test_sqlite_is_read_again_each_run(project):
         )
         source = {"url": "sqlite:///lab.db", "query": "SELECT * FROM lots WHERE kind LIKE '%' AND ':x' <> ''"}
         assert project.run(source=source).table("clean")["x"].fillna(0).tolist() == [1.5, 0, 3]
-        assert (
-            '"clean"' in (project.run(source=source).folder / "run.json").read_text()
-        )  # unchanged, so cached
+        assert '"clean"' in (project.run(source=source).folder / "run.json").read_text()  # unchanged, so cached
         database.executescript("UPDATE lots SET x = 9 WHERE x = 3")
         assert project.run(source=source).table("clean")["x"][2] == 9
 
@@ -62,16 +60,10 @@ def test_postgres_and_its_password_reaches_no_record(project, postgres):
     home = str(project.folder / "prefect")
     good = project.command("run", "plant.yaml", LAB_PASSWORD=postgres.password, PREFECT_HOME=home)
     clean = rulemill.results(project.config).table("clean")
-    assert (clean["x"][2], clean["late"][1], clean["made"][0]) == (
-        0.75,
-        "true",
-        datetime.datetime(2024, 1, 1, 10),
-    )
+    assert (clean["x"][2], clean["late"][1], clean["made"][0]) == (0.75, "true", datetime.datetime(2024, 1, 1, 10))
     assert len(clean["lot"][0]) == 36
 
-    bad = project.command(
-        "run", "plant.yaml", LAB_PASSWORD="wrong-" + postgres.password, PREFECT_HOME=home, status=2
-    )
+    bad = project.command("run", "plant.yaml", LAB_PASSWORD="wrong-" + postgres.password, PREFECT_HOME=home, status=2)
     assert "password authentication failed" in bad.stderr and "Trying again" not in bad.stderr
     stored = b"".join(path.read_bytes() for path in project.folder.rglob("*") if path.is_file())
     assert postgres.password.encode() not in stored + (good.stdout + good.stderr + bad.stderr).encode()

@@ -22,9 +22,7 @@ def blocks(page, language):
 
 def test_the_readmes_commands_and_python_run(project):
     shutil.copytree(ROOT / "config/data", project.folder / "config/data")
-    commands = [
-        line for block in blocks(PAGES[0], "sh") for line in block.splitlines() if line.startswith("rulemill")
-    ]
+    commands = [line for block in blocks(PAGES[0], "sh") for line in block.splitlines() if line.startswith("rulemill")]
     assert len(commands) == 4
     for command in commands:
         assert project.command(*shlex.split(command)[1:]).stdout
@@ -46,19 +44,13 @@ def test_the_generated_references_are_current():
 def test_every_command_option_and_python_name_is_documented():
     manual = (ROOT / "docs/commands.md").read_text("utf-8")
     for name, command in typer.main.get_command(app).commands.items():
-        section = next(
-            part for part in manual.split("\n## ") if f"`rulemill {name} " in part.partition("\n")[0]
-        )
-        assert all(
-            option in section for own in command.params for option in own.opts if option.startswith("-")
-        )
+        section = next(part for part in manual.split("\n## ") if f"`rulemill {name} " in part.partition("\n")[0])
+        assert all(option in section for own in command.params for option in own.opts if option.startswith("-"))
     assert all(f"rulemill.{name}" in manual for name in rulemill.__all__)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere_and_yaml_loads(project, page):
-    assert all(
-        (page.parent / link).exists() for link in re.findall(r"\]\(([\w/.]+)[#)]", page.read_text("utf-8"))
-    )
+    assert all((page.parent / link).exists() for link in re.findall(r"\]\(([\w/.]+)[#)]", page.read_text("utf-8")))
     for text in blocks(page, "yaml"):
         assert load(project.write(text if "source:" in text else f"source: a.csv\n{text}", "plant.yaml"))

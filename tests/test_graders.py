@@ -16,33 +16,20 @@ def score(project, content, name="new.csv"):
 
 def test_scoring_the_holdout_gives_the_reported_figures(example, lots):
     graded = score(example, lots).set_index("source_row")
-    held = graded.loc[
-        example.result.query("SELECT source_row FROM records WHERE part = 'holdout'")["source_row"]
-    ]
+    held = graded.loc[example.result.query("SELECT source_row FROM records WHERE part = 'holdout'")["source_row"]]
     metrics = example.result.table("grader_metrics").set_index("model")
     for model, column in (("rule_list", "prediction"), ("profile", "profile")):
         assert metrics["balanced_accuracy"][model] == pytest.approx(
             balanced_accuracy_score(held["quality"], held[column])
         )
-    confusion = example.result.query(
-        "SELECT actual[9:], predicted[9:], count FROM confusion WHERE model = 'rule_list'"
-    )
-    assert {(a, p): n for a, p, n in confusion.to_numpy()} == held.groupby(
-        ["quality", "prediction"]
-    ).size().to_dict()
+    confusion = example.result.query("SELECT actual[9:], predicted[9:], count FROM confusion WHERE model = 'rule_list'")
+    assert {(a, p): n for a, p, n in confusion.to_numpy()} == held.groupby(["quality", "prediction"]).size().to_dict()
     assert metrics["balanced_accuracy"]["rule_list"] > 0.8
-    assert metrics["beats_guessing"].to_dict() == {
-        "rule_list": True,
-        "profile": True,
-        "tree": True,
-        "commonest": False,
-    }
+    assert metrics["beats_guessing"].to_dict() == {"rule_list": True, "profile": True, "tree": True, "commonest": False}
 
 
 def test_a_profile_is_the_commonest_bin_of_its_class(example):
-    mined = example.result.query(
-        "FROM clean JOIN records USING (source_row) WHERE part = 'mined' AND quality = 'best'"
-    )
+    mined = example.result.query("FROM clean JOIN records USING (source_row) WHERE part = 'mined' AND quality = 'best'")
     profile = example.result.query("FROM profiles JOIN bins USING (item) WHERE consequent = 'quality=best'")
     assert len(profile) == 4
     for row in profile.itertuples():
@@ -50,7 +37,8 @@ def test_a_profile_is_the_commonest_bin_of_its_class(example):
 
 
 def test_every_record_keeps_its_row(example):
-    rows = "N1,a,0.5,200,95,20\nN1,Z,60,200,3,20\nN3,A,9999,200,3,20\nN4,A,60,200,oops,20\nN5,A\nN6,A,0.5,200,,20\nN7,A,60,,3,20\n"
+    rows = "N1,a,0.5,200,95,20\nN1,Z,60,200,3,20\nN3,A,9999,200,3,20\nN4,A,60,200,oops,20\n"
+    rows += "N5,A\nN6,A,0.5,200,,20\nN7,A,60,,3,20\n"
     graded = score(example, HEADER + rows)
     assert graded["source_row"].tolist() == [*range(2, 9)]
     assert graded["prediction"].fillna("").tolist() == ["bad", "best", "", "", "", "", "ok"]
@@ -72,16 +60,10 @@ def test_a_new_file_may_be_saved_differently_but_needs_the_models_columns(exampl
 
 def test_the_command_writes_a_csv_in_which_text_stays_text(example):
     example.write(HEADER + "=1+1,晴,0.5,200,95,20\n", "new.csv")
-    assert (
-        "Graded 1 record"
-        in example.command("score", "plant.yaml", "new.csv", "-o", "out.csv", "--no-track").stdout
-    )
+    assert "Graded 1 record" in example.command("score", "plant.yaml", "new.csv", "-o", "out.csv", "--no-track").stdout
     (row,) = csv.DictReader((example.folder / "out.csv").read_text("utf-8-sig").splitlines())
     assert (row["lot"], row["line"], row["prediction"]) == ("'=1+1", "晴", "bad")
-    assert (
-        "file to be graded"
-        in example.command("score", "plant.yaml", "new.csv", "-o", "new.csv", status=2).stderr
-    )
+    assert "file to be graded" in example.command("score", "plant.yaml", "new.csv", "-o", "new.csv", status=2).stderr
 
 
 @pytest.fixture(scope="module")
@@ -101,9 +83,7 @@ def test_a_rare_class_is_not_given_up_and_its_cost_moves_the_recall(project, rar
 
 
 def test_barred_columns_reach_no_grader(project, rare):
-    result = project.run(
-        rare.assign(leak=rare["fault"]), target="fault", mining={"antecedent": {"bar": "leak"}}
-    )
+    result = project.run(rare.assign(leak=rare["fault"]), target="fault", mining={"antecedent": {"bar": "leak"}})
     assert (result.table("grader_metrics")["balanced_accuracy"] < 0.9).all()
 
 
@@ -120,11 +100,7 @@ def test_new_records_look_back_on_the_runs_own(project):
 def test_events_are_graded_a_record_at_a_time(project):
     random = np.random.default_rng(0)
     visits = [random.choice(["mice", "heat", "sign", "dust"], 2, replace=False) for _ in range(300)]
-    rows = [
-        (f"V{n}", code, "fail" if "mice" in codes else "pass")
-        for n, codes in enumerate(visits)
-        for code in codes
-    ]
+    rows = [(f"V{n}", code, "fail" if "mice" in codes else "pass") for n, codes in enumerate(visits) for code in codes]
     source = {"layout": "events", "record": "visit", "item": "code"}
     project.run(pd.DataFrame(rows, columns=["visit", "code", "result"]), source=source, target="result")
     graded = score(project, "visit,code\nA,heat\nB,sign\nA,Mice\nB,dust\n")

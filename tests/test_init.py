@@ -25,20 +25,9 @@ def test_init_finds_types_markers_time_and_sites(project):
         }
     )
     config = drafted(project, table.to_csv(index=False, sep=";", decimal=","), "no")
-    assert [column.type for column in config.columns.values()] == [
-        "id",
-        "time",
-        "id",
-        "category",
-        "number",
-        "category",
-    ]
+    assert [column.type for column in config.columns.values()] == ["id", "time", "id", "category", "number", "category"]
     assert config.columns['flow: "x" #1'].missing == ("-200",)
-    assert (config.columns["day"].format, config.validation.group, config.target.column) == (
-        "%d.%m.%Y",
-        "works",
-        "no",
-    )
+    assert (config.columns["day"].format, config.validation.group, config.target.column) == ("%d.%m.%Y", "works", "no")
     assert "# separator: semicolon" in project.config.read_text()
     assert len(rulemill.run(project.config, track=False).table("clean")) == 600
 
@@ -54,9 +43,7 @@ def test_init_says_how_to_settle_an_ambiguity(project):
     with pytest.raises(rulemill.RulemillError, match=r"add --set 'columns\.day\.format="):
         drafted(project, text)
     assert not project.config.exists()
-    assert (
-        drafted(project, text, overrides=["columns.day.format=%m/%d/%Y"]).columns["day"].format == "%m/%d/%Y"
-    )
+    assert drafted(project, text, overrides=["columns.day.format=%m/%d/%Y"]).columns["day"].format == "%m/%d/%Y"
 
 
 def test_init_overwrites_nothing_and_suggests_the_target(project):

@@ -52,15 +52,7 @@ def test_every_input_form_matches_brute_force_and_mlxtend(baskets, percent, long
     expected, flags = brute_force(baskets, least, longest), one_hot(baskets)
     frame = pd.DataFrame(flags)
     sparse_frame = frame.astype(pd.SparseDtype(bool, False))
-    for data in (
-        baskets,
-        map(tuple, baskets),
-        flags,
-        frame,
-        frame * 1,
-        sparse_frame,
-        sparse.csc_array(flags),
-    ):
+    for data in (baskets, map(tuple, baskets), flags, frame, frame * 1, sparse_frame, sparse.csc_array(flags)):
         assert found(data, percent / 100, longest) == expected
     theirs = apriori(frame, (np.ceil(float(least) - 1e-9) - 0.5) / len(baskets), max_len=longest)
     assert set(theirs["itemsets"]) == set(expected)
@@ -94,18 +86,11 @@ def test_selecting_and_counting_records(seed, records, share):
 
 @pytest.mark.parametrize(
     ("name", "support", "count"),
-    [
-        ("chess", 0.6, 254_944),
-        ("mushroom", 0.1, 574_431),
-        ("retail", 0.001, 7_589),
-        ("T10I4D100K", 0.001, 27_532),
-    ],
+    [("chess", 0.6, 254_944), ("mushroom", 0.1, 574_431), ("retail", 0.001, 7_589), ("T10I4D100K", 0.001, 27_532)],
 )
 def test_fimi_reference_counts(data, name, support, count):
     with gzip.open(data / f"fimi/{name}.dat.gz", "rt") as lines:
-        assert (
-            len(rulemill.frequent_itemsets([[*map(int, line.split())] for line in lines], support)) == count
-        )
+        assert len(rulemill.frequent_itemsets([[*map(int, line.split())] for line in lines], support)) == count
 
 
 def test_support_is_inclusive_and_exact():
@@ -148,9 +133,7 @@ def test_advice_from_a_sample_fits_the_whole():
     data = incidence(np.random.default_rng(0).random((120_000, 30)) < 0.5)[0]
     with pytest.raises(rulemill.RulemillError) as refusal:
         frequent_or_advise(data, Search(6000, 4, limit=5000), Cancel(), data.records)
-    length, support = re.search(
-        r"max_length to (\d+), or min_support to ([\d.]+)\.", str(refusal.value)
-    ).groups()
+    length, support = re.search(r"max_length to (\d+), or min_support to ([\d.]+)\.", str(refusal.value)).groups()
     assert len(frequent(data, Search(6000, int(length), limit=5000), Cancel())) > 0
     assert len(frequent(data, Search(int(float(support) * data.records), 4, limit=5000), Cancel())) > 0
 

@@ -20,9 +20,7 @@ STEPS = ["read", "clean", "split", "discretize", "mine", "validate", "classify",
 def server(tmp_path_factory):
     home = tmp_path_factory.mktemp("server")
     command, pipe = [sys.executable, "-m", "rulemill.flows.temporary"], subprocess.PIPE
-    with subprocess.Popen(
-        command, stdin=pipe, stdout=pipe, env=os.environ | {"PREFECT_HOME": str(home)}
-    ) as process:
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=os.environ | {"PREFECT_HOME": str(home)}) as process:
         yield f"http://127.0.0.1:{int(process.stdout.readline())}/api"
 
 
@@ -39,9 +37,7 @@ def task_runs(server, plant):
     found = []
     for run in httpx.post(f"{server}/flow_runs/filter", json=wanted).json():
         own = {"flow_runs": {"id": {"any_": [run["id"]]}}, "sort": "EXPECTED_START_TIME_ASC"}
-        found.append(
-            {task["name"]: task for task in httpx.post(f"{server}/task_runs/filter", json=own).json()}
-        )
+        found.append({task["name"]: task for task in httpx.post(f"{server}/task_runs/filter", json=own).json()})
     return found
 
 
@@ -50,9 +46,7 @@ def test_a_second_run_shows_its_tasks_as_cached(server, plant):
         done = plant.command("run", "plant.yaml", PREFECT_API_URL=server)
         assert len(done.stderr.splitlines()) == 1 + len(STEPS)
     first, second = task_runs(server, plant)
-    assert [(name, task["state_name"]) for name, task in first.items()] == [
-        (step, "Completed") for step in STEPS
-    ]
+    assert [(name, task["state_name"]) for name, task in first.items()] == [(step, "Completed") for step in STEPS]
     assert [task["state_name"] for task in second.values()] == ["Cached"] * len(STEPS)
     upstream = {link["id"] for links in first["mine"]["task_inputs"].values() for link in links}
     assert upstream == {first[step]["id"] for step in ("clean", "split", "discretize")}
@@ -68,9 +62,7 @@ def test_a_source_that_fails_once_is_retried_and_a_bad_config_is_not(server, pla
         away.rename(plant.folder / "data.csv")
         process.communicate()
     assert process.returncode == 0
-    failed = plant.command(
-        "run", "plant.yaml", *policy, "--set", "target=qualty", PREFECT_API_URL=server, status=2
-    )
+    failed = plant.command("run", "plant.yaml", *policy, "--set", "target=qualty", PREFECT_API_URL=server, status=2)
     assert "Did you mean quality" in failed.stderr
     recovered, broken = task_runs(server, plant)
     assert (recovered["read"]["state_name"], recovered["read"]["run_count"]) == ("Completed", 2)
@@ -97,12 +89,8 @@ def test_two_runs_at_once_on_temporary_servers_record_every_task(plant):
         assert process.returncode == 0, error
         assert len(error.splitlines()) == 2 + len(STEPS)
     with closing(sqlite3.connect(home / "prefect.db")) as history:
-        assert history.execute("SELECT state_type, count(*) FROM task_run GROUP BY 1").fetchall() == [
-            ("COMPLETED", 16)
-        ]
-        assert history.execute("SELECT state_type, count(*) FROM flow_run GROUP BY 1").fetchall() == [
-            ("COMPLETED", 2)
-        ]
+        assert history.execute("SELECT state_type, count(*) FROM task_run GROUP BY 1").fetchall() == [("COMPLETED", 16)]
+        assert history.execute("SELECT state_type, count(*) FROM flow_run GROUP BY 1").fetchall() == [("COMPLETED", 2)]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")

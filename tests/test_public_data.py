@@ -54,12 +54,7 @@ def test_init_then_run(project, data, name):
 def test_groceries(project, data, support, confidence, rules, not_redundant):
     result = project.run(
         source={"path": data / "groceries.csv", "layout": "baskets"},
-        mining={
-            "min_support": support,
-            "min_confidence": confidence,
-            "max_length": 10,
-            "itemsets": "frequent",
-        },
+        mining={"min_support": support, "min_confidence": confidence, "max_length": 10, "itemsets": "frequent"},
         validation={"holdout": 0},
     )
     found, itemsets = result.table("rules"), result.table("itemsets")
@@ -67,10 +62,7 @@ def test_groceries(project, data, support, confidence, rules, not_redundant):
     if confidence == 0.5:
         assert (len(itemsets), itemsets["closed"].sum(), itemsets["maximal"].sum()) == (13_492, 13_464, 7_794)
         top = found.iloc[0]
-        assert (top["antecedent"], top["consequent"]) == (
-            ["Instant food products", "soda"],
-            ["hamburger meat"],
-        )
+        assert (top["antecedent"], top["consequent"]) == (["Instant food products", "soda"], ["hamburger meat"])
         assert (top["count"], round(top["lift"], 5)) == (12, 18.99565)
 
 
@@ -108,9 +100,7 @@ def test_steel_findings_cover_the_faults_and_different_plates(project, data):
     shared = covers @ covers.T
     jaccard = shared / (covers.sum(1) + covers.sum(1)[:, None] - shared)
     assert np.triu(jaccard, 1).max() < 0.5
-    assert any(
-        "Pixels_Areas" in text and "LogOfAreas" in text for text in result.table("cautions")["message"]
-    )
+    assert any("Pixels_Areas" in text and "LogOfAreas" in text for text in result.table("cautions")["message"])
 
 
 def test_the_steel_rule_list_beats_cba_and_nears_the_forest(project, data):

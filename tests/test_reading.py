@@ -51,9 +51,7 @@ SAVED = {
     "trailing separators": HEADER + BODY.replace("\n", ",\n"),
     "repeated header": HEADER + "".join(ROWS[:2]) + HEADER + "".join(ROWS[2:]),
     "spaces in the header": HEADER.replace(",", " ,\u3000") + BODY,
-    "json lines": "".join(
-        json.dumps(dict(zip(EXPECTED, row.strip().split(","), strict=True))) + "\n" for row in ROWS
-    ),
+    "json lines": "".join(json.dumps(dict(zip(EXPECTED, row.strip().split(","), strict=True))) + "\n" for row in ROWS),
 }
 
 
@@ -78,10 +76,7 @@ def test_chinese_encodings_even_after_a_long_plain_start(project, encoding, word
 
 
 def test_encoding_overrides_and_a_wrong_one_names_the_line(project):
-    assert values(project.clean("a,b\nx,é\nx,é\n".encode("cp850"), source={"encoding": "cp850"}))["b"] == [
-        "é",
-        "é",
-    ]
+    assert values(project.clean("a,b\nx,é\nx,é\n".encode("cp850"), source={"encoding": "cp850"}))["b"] == ["é", "é"]
     with pytest.raises(rulemill.RulemillError, match=r"Line 2 is not utf-8 text\. Set source\.encoding"):
         project.clean(PLAIN.encode("cp1252"), source={"encoding": "utf-8"})
 
@@ -111,16 +106,10 @@ def test_workbooks_with_a_cover_merged_cells_and_twin_sheets(project):
             sheet.append(row)
         sheet.merge_cells("A2:A3")
     book.save(project.folder / "a.xlsx")
-    with pytest.raises(
-        rulemill.RulemillError, match=r"March, April have the same columns\. Set source\.sheet"
-    ):
+    with pytest.raises(rulemill.RulemillError, match=r"March, April have the same columns\. Set source\.sheet"):
         project.clean(source={"path": "a.xlsx"})
     both = project.clean(source={"path": "a.xlsx", "sheet": ["March", "April"]})
-    assert values(both) == {
-        "line": [*"AAB"] * 2,
-        "volt": [1.234, 2.345, 3.456] * 2,
-        "note": [1.5, 2.5, 3.5] * 2,
-    }
+    assert values(both) == {"line": [*"AAB"] * 2, "volt": [1.234, 2.345, 3.456] * 2, "note": [1.5, 2.5, 3.5] * 2}
 
 
 def test_two_header_rows_tell_repeated_names_apart(project):
@@ -134,9 +123,7 @@ def test_awkward_column_names(project):
 
 
 def test_nested_json_and_mixed_values(project):
-    text = (
-        '{"a": {"b": 1.5}, "c": "007"}\n\nnot json\n{"a": {"b": "n/a"}, "c": 12}\n{"a": {"b": 2}, "c": 12}\n'
-    )
+    text = '{"a": {"b": 1.5}, "c": "007"}\n\nnot json\n{"a": {"b": "n/a"}, "c": 12}\n{"a": {"b": 2}, "c": 12}\n'
     cleaned = project.clean(text)
     assert values(cleaned) == {"a.b": [1.5, None, 2], "c": ["007", "12", "12"]}
     assert [row["source_row"] for row in cleaned.quarantine] == [3]
@@ -176,10 +163,7 @@ def test_ragged_rows_are_set_aside_with_their_numbers(project, ragged):
     cleaned = project.clean(text)
     assert cleaned.table["source_row"].to_pylist()[:3] == [2, 4, 5]
     assert len(cleaned.table) == 9 * ragged
-    assert [row["source_row"] for row in cleaned.quarantine] == [
-        *range(12, 2 + 11 * ragged, 11),
-        2 + 11 * ragged,
-    ]
+    assert [row["source_row"] for row in cleaned.quarantine] == [*range(12, 2 + 11 * ragged, 11), 2 + 11 * ragged]
     assert json.loads(cleaned.quarantine[-1]["original"]) == ["4.5", "x", "z", "extra"]
     assert len(project.clean(text, source={"pad": True}).quarantine) == 1
 
@@ -224,13 +208,8 @@ def test_baskets_from_a_parquet_list(project):
 
 
 def test_the_query_sees_typed_columns_and_keeps_row_numbers(project):
-    cleaned = project.clean(
-        SEMICOLONS, source={"query": "SELECT *, month(made) AS month FROM source WHERE volt > 10"}
-    )
-    assert cleaned.table.select(["month", "source_row"]).to_pydict() == {
-        "month": [1, 3],
-        "source_row": [2, 5],
-    }
+    cleaned = project.clean(SEMICOLONS, source={"query": "SELECT *, month(made) AS month FROM source WHERE volt > 10"})
+    assert cleaned.table.select(["month", "source_row"]).to_pydict() == {"month": [1, 3], "source_row": [2, 5]}
     assert len(project.clean(PLAIN + BODY, source={"query": "SELECT DISTINCT * FROM source"}).table) == 4
 
 

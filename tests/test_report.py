@@ -13,9 +13,7 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 
 @pytest.fixture(scope="module")
 def visit():
-    executable = next(
-        filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None
-    )
+    executable = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
     if not executable:
         pytest.skip("Chromium is not on the PATH")
     with sync_playwright() as playwright:

@@ -37,18 +37,14 @@ def brute_force(flags, least, confidence, longest, most_consequent=1):
 
 def as_dict(rules):
     sides = zip(
-        *(map(tuple, side.to_arrow().to_pylist()) for side in (rules.antecedent, rules.consequent)),
-        strict=True,
+        *(map(tuple, side.to_arrow().to_pylist()) for side in (rules.antecedent, rules.consequent)), strict=True
     )
     counts = zip(rules.count, rules.antecedent_count, rules.consequent_count, strict=True)
     return dict(zip(sides, counts, strict=True))
 
 
 def miner(left=(), right=(), required=(), **options):
-    sides = (
-        Side(~np.isin(ITEMS, [*left]), [item == ITEMS for item in required]),
-        Side(~np.isin(ITEMS, [*right])),
-    )
+    sides = (Side(~np.isin(ITEMS, [*left]), [item == ITEMS for item in required]), Side(~np.isin(ITEMS, [*right])))
     return Miner(item_hashes(map(str, ITEMS)), ITEMS, *sides, Cancel(), **options)
 
 
@@ -58,14 +54,7 @@ def random_flags(seed):
 
 
 @given(
-    st.integers(0, 999),
-    st.integers(1, 12),
-    st.integers(0, 10),
-    st.integers(2, 6),
-    SOME,
-    SOME,
-    SOME,
-    st.integers(0, 3),
+    st.integers(0, 999), st.integers(1, 12), st.integers(0, 10), st.integers(2, 6), SOME, SOME, SOME, st.integers(0, 3)
 )
 def test_constrained_rules_match_brute_force(seed, least, tenths, longest, left, right, required, most):
     flags, limits = (
@@ -77,9 +66,7 @@ def test_constrained_rules_match_brute_force(seed, least, tenths, longest, left,
     )[0]
     expected = {
         (when, then): counts
-        for (when, then), counts in brute_force(
-            flags, least, Fraction(tenths, 10), longest, most or 1
-        ).items()
+        for (when, then), counts in brute_force(flags, least, Fraction(tenths, 10), longest, most or 1).items()
         if not left & {*when} and not right & {*then} and required <= {*when}
     }
     assert as_dict(found) == expected
@@ -106,9 +93,7 @@ def test_the_best_simpler_rule_matches_brute_force(seed, tenths):
     assert (hits[lattice.base[lattice.given]] == rules.consequent_count).all()
     for (when, then), node in zip(as_dict(rules), best, strict=True):
         simpler = [every[part, then] for size in range(1, len(when)) for part in combinations(when, size)]
-        assert max((a / b for a, b, _ in simpler), default=None) == (
-            hits[node] / covered[node] if node >= 0 else None
-        )
+        assert max((a / b for a, b, _ in simpler), default=None) == (hits[node] / covered[node] if node >= 0 else None)
 
 
 @pytest.fixture(scope="module")
@@ -121,16 +106,12 @@ def table():
 def test_the_three_algorithms_agree_and_the_measures_are_mlxtends(project, table):
     limits = {"min_support": 0.02, "min_confidence": 0.3, "max_length": 3}
     ours, *others = (
-        project.run(
-            table.drop(columns="size"), until="mine", mining=limits | {"algorithm": name}, **ALL
-        ).table("rules")
+        project.run(table.drop(columns="size"), until="mine", mining=limits | {"algorithm": name}, **ALL).table("rules")
         for name in ("bitset", "fpgrowth", "apriori")
     )
     for other in others:
         pd.testing.assert_frame_equal(ours, other)
-    itemsets = fpgrowth(
-        pd.get_dummies(table[list("abcd")], prefix_sep="="), 0.0199, use_colnames=True, max_len=3
-    )
+    itemsets = fpgrowth(pd.get_dummies(table[list("abcd")], prefix_sep="="), 0.0199, use_colnames=True, max_len=3)
     theirs = association_rules(itemsets, min_threshold=0.3 - 1e-9)
     theirs = theirs[theirs["consequents"].map(len) == 1]
     theirs.index = [
@@ -164,9 +145,7 @@ def test_a_longer_rule_with_no_more_confidence_is_redundant(project):
 
 
 def test_maximal_itemsets(project):
-    result = project.run(
-        "a,b\na,c\nc\n", until="mine", mining={"min_support": "1/3", "itemsets": "maximal"}, **BASKETS
-    )
+    result = project.run("a,b\na,c\nc\n", until="mine", mining={"min_support": "1/3", "itemsets": "maximal"}, **BASKETS)
     assert sorted(result.table("itemsets")[["items", "count"]].to_numpy().tolist()) == [
         [["a", "b"], 1],
         [["a", "c"], 1],
@@ -184,9 +163,7 @@ def test_the_three_layouts_give_the_same_rules(project):
         (baskets, {"source": {"layout": "baskets"}}),
     ]
     mining = {"min_support": 0.05, "min_confidence": 0}
-    first, *others = (
-        project.run(c, until="mine", mining=mining, **ALL, **s).table("rules") for c, s in layouts
-    )
+    first, *others = (project.run(c, until="mine", mining=mining, **ALL, **s).table("rules") for c, s in layouts)
     assert set(first["consequent"].explode()) == set(counts)
     for other in others:
         pd.testing.assert_frame_equal(first, other)
@@ -194,25 +171,19 @@ def test_the_three_layouts_give_the_same_rules(project):
 
 def test_many_levels_give_the_counts_of_a_group_by(project):
     random = np.random.default_rng(0)
-    table = pd.DataFrame(
-        {"part": [f"p{n}" for n in random.integers(700, size=5000)], "x": random.normal(size=5000)}
-    )
+    table = pd.DataFrame({"part": [f"p{n}" for n in random.integers(700, size=5000)], "x": random.normal(size=5000)})
     table["grade"] = random.choice(["ok", "bad"], 5000)
     mining = {"min_support": 0.001, "min_confidence": 0, "max_length": 2, "antecedent": {"allow": "part"}}
     rules = project.run(table, target="grade", mining=mining, **ALL).table("rules")
     counts = table.groupby(["part", "grade"]).size()
     expected = {(f"part={part}", f"grade={grade}", n) for (part, grade), n in counts[counts >= 5].items()}
-    assert {
-        (a[0], c[0], n) for a, c, n in rules[["antecedent", "consequent", "count"]].to_numpy()
-    } == expected
+    assert {(a[0], c[0], n) for a, c, n in rules[["antecedent", "consequent", "count"]].to_numpy()} == expected
 
 
 def test_mining_per_group_equals_mining_each_alone(project, table):
     mining = {"min_support": 0.1, "min_confidence": 0.1, "max_length": 2}
     categories = table.drop(columns="size")
-    grouped = project.run(categories, mining=mining | {"per": "d"}, **ALL).query(
-        "FROM rules WHERE \"group\" = 'd=x'"
-    )
+    grouped = project.run(categories, mining=mining | {"per": "d"}, **ALL).query("FROM rules WHERE \"group\" = 'd=x'")
     alone = project.run(categories.query("d == 'x'").drop(columns="d"), mining=mining, **ALL).table("rules")
     assert all(items[-1] == "d=x" for items in grouped["antecedent"])
     for column in ("support", "lift"):
@@ -237,9 +208,7 @@ def test_ranges_span_neighbouring_bins(project, table):
 def test_rule_ids_depend_only_on_the_items(project, table):
     def ids(rows, **sections):
         rules = project.run(rows, until="mine", **sections).table("rules")
-        return {
-            str(sides): rule for rule, *sides in rules[["rule_id", "antecedent", "consequent"]].to_numpy()
-        }
+        return {str(sides): rule for rule, *sides in rules[["rule_id", "antecedent", "consequent"]].to_numpy()}
 
     one, other = ids(table), ids(table[["b", "a"]][::-1], target="b", seed=5)
     assert one.keys() & other.keys()

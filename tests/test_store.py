@@ -21,10 +21,7 @@ RUN = ("run", "plant.yaml", "--no-track")
 
 @pytest.fixture
 def plant(project, lots):
-    project.settings = {
-        "columns": {"voltage": {"max": 500, "bins": {"count": 3}}},
-        "mining": {"max_length": 2},
-    }
+    project.settings = {"columns": {"voltage": {"max": 500, "bins": {"count": 3}}}, "mining": {"max_length": 2}}
     project.configure(lots[:400], **project.settings)
     project.workspace = project.folder / ".rulemill/plant"
     return project
@@ -120,9 +117,7 @@ def test_two_runs_at_once_and_a_reader_that_holds_the_results(plant):
     first = run(plant)
     with duckdb.connect(first.database) as notebook:  # for writing, as notebooks do by default
         assert (
-            plant.command(
-                "query", "plant.yaml", "SELECT count(*) FROM clean", "--format", "csv"
-            ).stdout.split()[1]
+            plant.command("query", "plant.yaml", "SELECT count(*) FROM clean", "--format", "csv").stdout.split()[1]
             == "400"
         )
         assert len(first.table("clean")) == 400
@@ -168,10 +163,7 @@ def test_a_timeout_fails_the_step_and_stores_no_shorter_list(project, algorithm)
     mining = {"min_support": 0.066 if algorithm == "bitset" else 0.04, "algorithm": algorithm}
     with pytest.raises(rulemill.RulemillError, match="mine was stopped at its timeout of 1 s"):
         project.run(**sections, mining=mining, policies={"mine": {"timeout": "1s"}})
-    assert not [
-        *project.folder.glob(".rulemill/plant/steps/mine-*"),
-        *project.folder.glob(".rulemill/plant/runs/*"),
-    ]
+    assert not [*project.folder.glob(".rulemill/plant/steps/mine-*"), *project.folder.glob(".rulemill/plant/runs/*")]
 
 
 def test_a_source_that_fails_once_is_retried_and_a_bad_config_is_not(plant, caplog):
@@ -215,9 +207,7 @@ def test_tables_depend_on_neither_hash_seed_nor_threads(plant, lots):
     for number in "13":
         plant.command(*RUN, "--refresh", PYTHONHASHSEED=number, NUMBA_NUM_THREADS=number)
         result = rulemill.results(plant.config)
-        found.append(
-            {name: result.table(name) for name in result.tables()} | {"report": result.report.read_text()}
-        )
+        found.append({name: result.table(name) for name in result.tables()} | {"report": result.report.read_text()})
     assert found[0].pop("report") == found[1].pop("report")
     for name, table in found[0].items():
         pd.testing.assert_frame_equal(table, found[1][name], check_exact=True)

@@ -18,9 +18,7 @@ from rulemill.algorithms.threads import Cancel
 @given(st.lists(st.integers(0, 12) | st.integers(0, 100_000), min_size=4, max_size=4))
 def test_fisher_matches_scipy(cells):
     expected = stats.fisher_exact([cells[:2], cells[2:]], "greater").pvalue
-    assert significance.fisher(np.array(cells, float)[:, None])[0] == pytest.approx(
-        expected, rel=1e-6, abs=1e-300
-    )
+    assert significance.fisher(np.array(cells, float)[:, None])[0] == pytest.approx(expected, rel=1e-6, abs=1e-300)
 
 
 @given(st.integers(0, 50), st.integers(0, 50))
@@ -36,9 +34,7 @@ def test_holm():
 
 def effect(units, x, y):
     data, none = incidence(np.column_stack([x, y]))[0], Sets.of(np.array([0]), np.empty(0))
-    return units.design_effects(
-        data, Sets.singles(np.array([0])), none, Sets.singles(np.array([1])), Cancel()
-    )[0]
+    return units.design_effects(data, Sets.singles(np.array([0])), none, Sets.singles(np.array([1])), Cancel())[0]
 
 
 def test_copies_of_a_record_count_as_one():
@@ -62,9 +58,7 @@ def test_the_design_effect_of_series_follows_bartlett():
 def test_noise_is_not_confirmed_and_a_planted_rule_is(scenario, tmp_path):
     """A few tables of each kind. benchmarks/validity.py measures the rates on many."""
     tables = [validity.rules_of(scenario, seed, tmp_path) for seed in range(4)]
-    confirmed = [
-        [set(items) for items in rules.query("verdict == 'confirmed'")["antecedent"]] for rules in tables
-    ]
+    confirmed = [[set(items) for items in rules.query("verdict == 'confirmed'")["antecedent"]] for rules in tables]
     if scenario.startswith("noise"):
         assert min(map(len, tables)) >= 100
         assert sum(map(bool, confirmed)) <= 1
@@ -82,9 +76,7 @@ def planted():
 
 
 def test_holdout_figures_and_p_values_match_a_recount(project, planted):
-    result = project.run(
-        planted, target="grade", until="validate", mining={"min_support": 0.01, "min_confidence": 0}
-    )
+    result = project.run(planted, target="grade", until="validate", mining={"min_support": 0.01, "min_confidence": 0})
     held = planted[(result.table("records")["part"] == "holdout").to_numpy()]
     assert held["grade"].value_counts().tolist() == (0.3 * planted["grade"].value_counts()).round().tolist()
     flags, rules = pd.get_dummies(held, prefix_sep="="), result.table("rules")
@@ -94,14 +86,8 @@ def test_holdout_figures_and_p_values_match_a_recount(project, planted):
         assert rule.holdout_confidence == pytest.approx(hit[covered].mean())
         assert (rule.verdict == "confirmed") == pd.isna(rule.reason)
         if pd.notna(rule.p_value):
-            simpler = [
-                [],
-                *([other for other in rule.antecedent if other != item] for item in rule.antecedent),
-            ]
-            tables = (
-                pd.crosstab(covered[within], hit[within])
-                for within in (flags[s].all(axis=1) for s in simpler)
-            )
+            simpler = [[], *([other for other in rule.antecedent if other != item] for item in rule.antecedent)]
+            tables = (pd.crosstab(covered[within], hit[within]) for within in (flags[s].all(axis=1) for s in simpler))
             assert rule.p_value == pytest.approx(max(stats.fisher_exact(t, "greater").pvalue for t in tables))
             assert rule.p_adjusted >= rule.p_value
     finding = result.table("findings").iloc[0]
@@ -134,9 +120,7 @@ def test_the_weather_example_reaches_the_papers_negative_verdict(tmp_path):
 
 
 def test_too_few_groups_confirm_nothing_and_say_why(project, planted):
-    result = project.run(
-        planted.assign(site=np.arange(3000) % 12), target="grade", validation={"group": "site"}
-    )
+    result = project.run(planted.assign(site=np.arange(3000) % 12), target="grade", validation={"group": "site"})
     parts = result.table("records").groupby("unit")["part"].nunique()
     assert parts.tolist() == [1] * 12
     assert set(result.query("FROM rules WHERE verdict <> 'redundant'")["reason"]) == {
@@ -165,9 +149,7 @@ def test_identical_measurements_stay_on_one_side(project):
 
 def test_records_without_a_target_are_not_mined(project, planted):
     table = planted.assign(grade=planted["grade"].mask(planted.index % 3 == 0))
-    result = project.run(
-        table, target="grade", validation={"holdout": 0}, mining={"min_confidence": 0}, until="mine"
-    )
+    result = project.run(table, target="grade", validation={"holdout": 0}, mining={"min_confidence": 0}, until="mine")
     rule = result.query("FROM rules WHERE antecedent = ['c=x'] AND consequent = ['grade=ok']")
     assert rule["confidence"][0] == (table.dropna().query("c == 'x'")["grade"] == "ok").mean()
 
@@ -185,7 +167,5 @@ def test_known_relations_stay_out_and_giveaway_columns_are_named(project, plante
 
 
 def test_adverse_classes_lead_and_the_best_comes_last(example):
-    classes = example.result.query(
-        "SELECT consequent[1] c FROM findings JOIN rules USING (rule_id) ORDER BY rank"
-    )["c"]
+    classes = example.result.query("SELECT consequent[1] c FROM findings JOIN rules USING (rule_id) ORDER BY rank")["c"]
     assert classes.unique().tolist() == ["quality=bad", "quality=ok", "quality=best"]

@@ -71,9 +71,7 @@ def weather(days: int = 1200) -> pd.DataFrame:
             "aqi": np.exp(4.5 + 0.55 * dirty).round().astype(int),
             "pressure": (1021 + 6 * high).round().astype(int),
             "humidity": (55 + 19 * damp).clip(5, 100).round().astype(int),
-            "weather": np.array(["sunny", "cloudy", "overcast", "rain"])[
-                np.digitize(gloom, [-0.3, 0.5, 1.1])
-            ],
+            "weather": np.array(["sunny", "cloudy", "overcast", "rain"])[np.digitize(gloom, [-0.3, 0.5, 1.1])],
         }
     )
 

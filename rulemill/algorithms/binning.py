@@ -31,10 +31,7 @@ def fit_edges(
     firsts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1]]))  # of each distinct value
     cuts = np.empty(0, int)
     if classes is not None and method in ("auto", "supervised"):
-        cuts, method = (
-            _supervised(ordered[firsts], firsts, values[present], classes[present], count),
-            "supervised",
-        )
+        cuts, method = (_supervised(ordered[firsts], firsts, values[present], classes[present], count), "supervised")
     elif method in ("auto", "kmeans"):
         weights = np.diff(firsts, append=len(ordered))
         cuts = firsts[kmeans.cuts(ordered[firsts], weights, count or kmeans.natural_count(ordered))]

@@ -44,9 +44,7 @@ class Units:
         starts = np.linspace(0, len(moments), stretches + 1).astype(np.int64)
         return cls(np.argsort(moments, kind="stable"), starts, True, len(np.unique(moments)))
 
-    def design_effects(
-        self, data: Bitsets, rule: Sets, simpler: Sets, consequent: Sets, cancel: Cancel
-    ) -> np.ndarray:
+    def design_effects(self, data: Bitsets, rule: Sets, simpler: Sets, consequent: Sets, cancel: Cancel) -> np.ndarray:
         """One for each comparison of a rule's antecedent with a simpler one. None is below 1."""
         words = data.words
         if (np.diff(self.order) != 1).any():
@@ -60,9 +58,7 @@ class Units:
         per_core = 1 + len(rule) * len(self.starts) // 200_000
         return np.concatenate([np.ones(0), *spread(batch, ranges(len(rule), per_core))])
 
-    def _effects(
-        self, x: np.ndarray, xy: np.ndarray, m: np.ndarray, my: np.ndarray, y: np.ndarray
-    ) -> np.ndarray:
+    def _effects(self, x: np.ndarray, xy: np.ndarray, m: np.ndarray, my: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Per comparison and unit: the records of the rule (x), the simpler rule (m) and the consequent (y)."""
         sizes = np.diff(self.starts).astype(float)
         share, rate = _ratio(x, m), _ratio(y, sizes[None])
@@ -76,16 +72,12 @@ class Units:
             # The mean's own error hides a little of the correlation; the two terms after the sum restore it.
             lost = (sizes**2).sum() / sizes.sum() ** 2
             y_pairs = (y_sums**2).sum(1) / max(1 - lost, 1e-9) - y_squares
-            correlation = np.clip(
-                _divide(y_pairs * sizes.sum(), y_squares * (sizes * (sizes - 1)).sum()), 0, 1
-            )
+            correlation = np.clip(_divide(y_pairs * sizes.sum(), y_squares * (sizes * (sizes - 1)).sum()), 0, 1)
             clinging = 1 + correlation * _divide(x_pairs, x_squares)
 
         inside, outside = _ratio(xy, x), _ratio(my - xy, m - x)
         scores = (1 - share) * (xy - inside * x) - share * (my - xy - outside * (m - x))
-        plain = (
-            (1 - share) ** 2 * inside * (1 - inside) * x + share**2 * outside * (1 - outside) * (m - x)
-        ).sum(1)
+        plain = ((1 - share) ** 2 * inside * (1 - inside) * x + share**2 * outside * (1 - outside) * (m - x)).sum(1)
         if self.serial:
             scores = scores.reshape(len(scores), min(BLOCKS, len(sizes)), -1).sum(2)
         robust = _divide((scores**2).sum(1) * scores.shape[1], plain * (scores.shape[1] - 1))
@@ -97,12 +89,7 @@ def _spectral(
 ) -> np.ndarray:
     """The share of x's variance at each time scale, times y's variance at that scale over its average."""
     records = sizes.sum()
-    variance, x_left, y_left, freedom = (
-        np.zeros(len(x)),
-        x_squares.copy(),
-        y_squares.copy(),
-        records - len(sizes),
-    )
+    variance, x_left, y_left, freedom = (np.zeros(len(x)), x_squares.copy(), y_squares.copy(), records - len(sizes))
     while x.shape[1] > 1:
         width = 2 * records / x.shape[1]
         x_energy, y_energy = (((z[:, ::2] - z[:, 1::2]) ** 2).sum(1) / width for z in (x, y))
@@ -125,9 +112,7 @@ Spans = tuple[np.ndarray, np.ndarray]
 
 
 @kernel
-def _unit_counts(
-    words: np.ndarray, starts: np.ndarray, rule: Spans, simpler: Spans, consequent: Spans
-) -> np.ndarray:
+def _unit_counts(words: np.ndarray, starts: np.ndarray, rule: Spans, simpler: Spans, consequent: Spans) -> np.ndarray:
     """Per unit, the records of: the rule, its hits, the simpler rule, its hits, and the consequent."""
     width = words.shape[1]
     counts = np.empty((5, len(rule[0]) - 1, len(starts) - 1), np.int32)

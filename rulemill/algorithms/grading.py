@@ -13,9 +13,7 @@ from rulemill.algorithms.threads import Cancel
 LEAST_GAIN = 0.02  # of balanced accuracy over guessing
 
 
-def match_profiles(
-    data: Incidence, items: np.ndarray, classes: np.ndarray, confidence: np.ndarray
-) -> np.ndarray:
+def match_profiles(data: Incidence, items: np.ndarray, classes: np.ndarray, confidence: np.ndarray) -> np.ndarray:
     """Each record's class: the one whose profile it matches in most columns. Confidence breaks ties.
 
     The three arrays have an entry for each item of each profile.
@@ -54,26 +52,16 @@ class Performance:
         return 1 / int(np.count_nonzero(self.confusion.sum(axis=1)))
 
     def beats_guessing(self, alpha: float) -> bool | None:
-        return (
-            None
-            if self.p is None
-            else self.p <= alpha and self.balanced_accuracy >= self.guessing + LEAST_GAIN
-        )
+        return None if self.p is None else self.p <= alpha and self.balanced_accuracy >= self.guessing + LEAST_GAIN
 
 
-def assess(
-    actual: np.ndarray, answers: np.ndarray, size: int, units: list[Units], cancel: Cancel
-) -> Performance:
+def assess(actual: np.ndarray, answers: np.ndarray, size: int, units: list[Units], cancel: Cancel) -> Performance:
     """Each answer is tested as a rule that concludes its class, and the best p is corrected for their number."""
     confusion = np.bincount(actual * size + answers, minlength=size**2).reshape(size, size)
     if any(kind.count < FEWEST_UNITS for kind in units):
         return Performance(confusion, None)
     given = np.flatnonzero(confusion.sum(axis=0))
-    hits, answered, cases = (
-        np.diag(confusion)[given],
-        confusion.sum(axis=0)[given],
-        confusion.sum(axis=1)[given],
-    )
+    hits, answered, cases = (np.diag(confusion)[given], confusion.sum(axis=0)[given], confusion.sum(axis=1)[given])
     tables = np.array([hits, answered - hits, cases - hits, len(actual) - answered - cases + hits], float)
     effects, places = np.ones(len(given)), np.arange(len(given))
     for kind in units:

@@ -42,9 +42,7 @@ def _solve(values: np.ndarray, weights: np.ndarray, count: int) -> tuple[np.ndar
     best = totals**2 / np.maximum(mass, 1)
     gains = [best[-1]]
     for parts in range(1, count):
-        best = _add_part(
-            best, totals, mass, parts, len(values) if parts == count - 1 else parts + 1, starts[parts]
-        )
+        best = _add_part(best, totals, mass, parts, len(values) if parts == count - 1 else parts + 1, starts[parts])
         gains.append(best[-1])
     return starts, (centred**2 * weights).sum() - np.array(gains)
 

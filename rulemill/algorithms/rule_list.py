@@ -44,9 +44,7 @@ def telling_items(data: Incidence, labels: np.ndarray, allowed: np.ndarray, most
     totals, strength = data.counts(), np.zeros(data.size)
     for label in np.unique(labels):
         inside, size = data.select(labels == label).counts(), np.count_nonzero(labels == label)
-        tables = np.array(
-            [inside, totals - inside, size - inside, data.records - size - totals + inside], float
-        )
+        tables = np.array([inside, totals - inside, size - inside, data.records - size - totals + inside], float)
         strength = np.maximum(strength, np.abs(z_scores(tables)))
     usable = np.flatnonzero(allowed & (totals > 0) & (totals < data.records))
     return np.sort(usable[np.argsort(-strength[usable], kind="stable")[:most]])
@@ -79,10 +77,7 @@ def fit(
         return RuleList([items[:0]], [commonest])
 
     weights = (costs / np.maximum(np.bincount(labels, minlength=len(costs)), RARE))[labels]
-    first, second = (
-        random.choice(len(labels), MIXED, p=weights / weights.sum()),
-        random.choice(len(labels), MIXED),
-    )
+    first, second = (random.choice(len(labels), MIXED, p=weights / weights.sum()), random.choice(len(labels), MIXED))
     mixed = np.empty((len(items), MIXED), bool)
     for group in np.unique(groups[items]):
         own = groups[items] == group
@@ -109,9 +104,7 @@ def _teacher(
     guess = (weights * counts).max() + 2.5 * np.sqrt((weights**2 * counts).sum() / len(present))
     for leaf in (20, 5, 1):
         cancel.check()
-        forest = RandomForestClassifier(
-            60, min_samples_leaf=leaf, oob_score=True, random_state=seed, n_jobs=cores()
-        )
+        forest = RandomForestClassifier(60, min_samples_leaf=leaf, oob_score=True, random_state=seed, n_jobs=cores())
         forest.fit(features, labels).set_params(n_jobs=1)  # threads would sum the votes in any order
         # A deep forest is overconfident, so a full correction for rarity may overshoot.
         scales = [costs[present] / floor**power for power in (1, 0.5)]
@@ -127,9 +120,7 @@ def _teacher(
 
 
 class _Learner:
-    def __init__(
-        self, flags: np.ndarray, labels: np.ndarray, groups: np.ndarray, longest: int, cancel: Cancel
-    ) -> None:
+    def __init__(self, flags: np.ndarray, labels: np.ndarray, groups: np.ndarray, longest: int, cancel: Cancel) -> None:
         self.words = np.array([bits.pack(row) for row in flags])
         self.of_class = {int(label): bits.pack(labels == label) for label in np.unique(labels)}
         self.groups, self.longest, self.cancel = groups, longest, cancel

@@ -22,9 +22,7 @@ class Finding:
 class Shortlist:
     """A rule's worth is its lower confidence bound above the base rate, times the cases it newly explains."""
 
-    def __init__(
-        self, data: Bitsets, antecedent: Sets, consequent: Sets, margin: np.ndarray, hits: np.ndarray
-    ) -> None:
+    def __init__(self, data: Bitsets, antecedent: Sets, consequent: Sets, margin: np.ndarray, hits: np.ndarray) -> None:
         self._data, self._antecedent, self._consequent = data, antecedent, consequent
         self._margin, self._hits = margin, hits
         self._chosen: list[tuple[np.ndarray, np.ndarray]] = []  # the records and the hits of each finding
@@ -46,10 +44,7 @@ class Shortlist:
         heapq.heapify(heap)
         while heap:
             _, rule = heapq.heappop(heap)
-            label, covered = (
-                self._items(self._consequent, rule).tobytes(),
-                self._records(self._antecedent, rule),
-            )
+            label, covered = (self._items(self._consequent, rule).tobytes(), self._records(self._antecedent, rule))
             hits = covered & self._records(self._consequent, rule)
             if any(max(_jaccard(covered, c), _jaccard(hits, h)) >= SAME_RECORDS for c, h in self._chosen):
                 continue

@@ -22,9 +22,7 @@ def fisher(tables: np.ndarray) -> np.ndarray:
             if a < 1 or d < 1:
                 continue
             a, b, c, d = b + 1, a - 1, d - 1, c + 1
-        margins = (
-            math.lgamma(a + b + 1) + math.lgamma(c + d + 1) + math.lgamma(a + c + 1) + math.lgamma(b + d + 1)
-        )
+        margins = math.lgamma(a + b + 1) + math.lgamma(c + d + 1) + math.lgamma(a + c + 1) + math.lgamma(b + d + 1)
         cells = math.lgamma(a + 1) + math.lgamma(b + 1) + math.lgamma(c + 1) + math.lgamma(d + 1)
         first, term, total = math.exp(margins - cells - math.lgamma(a + b + c + d + 1)), 1.0, 1.0
         while b > 0 and c > 0 and term > 1e-17 * total:

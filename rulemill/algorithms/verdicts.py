@@ -128,22 +128,16 @@ def judge(lattice: Lattice, mined: Sample, tested: Sample, standard: Standard, c
         if standard.space is None:
             for family in (labels := np.unique(families)):
                 members = chosen[families == family]
-                adjusted[members] = np.minimum(
-                    significance.holm(p[members]) * len(labels) * standard.searches, 1
-                )
+                adjusted[members] = np.minimum(significance.holm(p[members]) * len(labels) * standard.searches, 1)
         else:
-            adjusted[chosen] = np.minimum(
-                p[chosen] * standard.space[lattice.antecedent.lengths[nodes[chosen]]], 1
-            )
+            adjusted[chosen] = np.minimum(p[chosen] * standard.space[lattice.antecedent.lengths[nodes[chosen]]], 1)
         strong = _worst(np.minimum, significance.odds_ratio_reaches(tables, standard.min_effect), rivals)
         outcome[chosen[strong & (adjusted[chosen] <= standard.alpha)]] = Outcome.CONFIRMED
     counts = after.covered[nodes], after.hits[nodes], after.hits[lattice.base[nodes]]
     return Verdicts(outcome, rival, *counts, effect, p, adjusted)
 
 
-def _shortfalls(
-    before: _Evidence, after: _Evidence, nodes: np.ndarray, min_effect: float
-) -> tuple[np.ndarray, ...]:
+def _shortfalls(before: _Evidence, after: _Evidence, nodes: np.ndarray, min_effect: float) -> tuple[np.ndarray, ...]:
     """Why each rule would go unconfirmed, its closest rival, and whether its effect was large enough when mined."""
     (mined, rivals, _), (tested, _, _) = before.tables(nodes), after.tables(nodes)
     was, still = (significance.odds_ratio_reaches(tables, min_effect) for tables in (mined, tested))
@@ -154,20 +148,11 @@ def _shortfalls(
     rival = rivals.items[weakest[np.searchsorted(weakest, base)]]
 
     def excess(tables: np.ndarray) -> np.ndarray:
-        return tables[0] / np.maximum(tables[0] + tables[1], 1) - tables[2] / np.maximum(
-            tables[2] + tables[3], 1
-        )
+        return tables[0] / np.maximum(tables[0] + tables[1], 1) - tables[2] / np.maximum(tables[2] + tables[3], 1)
 
-    faded = (excess(tested[:, base]) < excess(mined[:, base]) / 2) & (
-        significance.z_scores(tested[:, base]) < 2
-    )
+    faded = (excess(tested[:, base]) < excess(mined[:, base]) / 2) & (significance.z_scores(tested[:, base]) < 2)
     outcome = np.select(
-        [
-            ~was[base],
-            after.covered[nodes] < 5,
-            ~still[base] | faded,
-            ~_worst(np.minimum, was & still, rivals),
-        ],
+        [~was[base], after.covered[nodes] < 5, ~still[base] | faded, ~_worst(np.minimum, was & still, rivals)],
         [Outcome.CHANCE, Outcome.TOO_FEW, Outcome.DID_NOT_HOLD, Outcome.NO_BETTER],
         Outcome.TOO_FEW,
     )
@@ -179,9 +164,7 @@ def _screen(before: _Evidence, rules: np.ndarray, standard: Standard, ratio: flo
 
     In each family, the best k are kept, for the largest k at which the k-th could expect to pass.
     """
-    for dependent in (False, True)[
-        : 1 + bool(before.sample.units)
-    ]:  # the quick pass spares the slow one most
+    for dependent in (False, True)[: 1 + bool(before.sample.units)]:  # the quick pass spares the slow one most
         tables, rivals, _ = before.tables(before.lattice.given[rules], dependent)
         expected = _worst(np.minimum, significance.z_scores(tables), rivals) * np.sqrt(ratio)
         labels, kept = np.unique(standard.families[rules]), np.zeros(len(rules), bool)

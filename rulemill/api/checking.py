@@ -33,9 +33,7 @@ def init(file: Path, target: str | None, output: Path | None, overrides: Sequenc
         raise ConfigError(f"{output} is already there. Delete it, or name another file with -o.")
     folder, file = output.absolute().parent.resolve(), file.absolute().parent.resolve() / file.name
     near = file.is_relative_to(folder.parent)
-    given: dict[str, Any] = {
-        "source": {"path": Path(os.path.relpath(file, folder) if near else file).as_posix()}
-    }
+    given: dict[str, Any] = {"source": {"path": Path(os.path.relpath(file, folder) if near else file).as_posix()}}
     given |= {"target": target} if target else {}
     for override in overrides:
         apply_override(given, override)

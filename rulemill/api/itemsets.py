@@ -20,9 +20,7 @@ def frequent_itemsets(data: Any, min_support: float = 0.01, max_length: int | No
     item. The result has the columns `items` (a list), `count` and `support`.
     """
     if not isinstance(min_support, Real) or not 0 < min_support <= 1:
-        raise ConfigError(
-            f"min_support is {min_support!r} but must be above 0 and at most 1. For 5%, write 0.05."
-        )
+        raise ConfigError(f"min_support is {min_support!r} but must be above 0 and at most 1. For 5%, write 0.05.")
     if max_length is not None and (not isinstance(max_length, Integral) or max_length < 1):
         raise ConfigError(f"max_length is {max_length!r} but must be a whole number from 1 up, or None.")
     held, labels = incidence(data)

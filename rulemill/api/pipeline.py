@@ -42,9 +42,7 @@ def results(config: str | Path, run: str | None = None) -> Result:
     return Result(workspace_of(load(config).config).find(run))
 
 
-def score(
-    config: str | Path, file: str | Path, *, track: bool = True, run: str | None = None
-) -> pd.DataFrame:
+def score(config: str | Path, file: str | Path, *, track: bool = True, run: str | None = None) -> pd.DataFrame:
     """Grade a file's records with the latest run, or a given one. The result has a row per record, in order."""
     result = results(config, run)
     if not track:

@@ -27,9 +27,7 @@ _DATE_NAME = re.compile(r"(^|[\W_])(?i:date|datum|datetime|timestamp)($|[\W_])|[
 _CODE_NAME = re.compile(r"(^|[\W_])(?i:code|zip|zipcode|postcode)$|[a-z]Code$|代码|编码")
 
 
-def parse(
-    name: str, raw: pa.ChunkedArray, column: Column, role: Role, mark: str | None, hint: str | None
-) -> Parsed:
+def parse(name: str, raw: pa.ChunkedArray, column: Column, role: Role, mark: str | None, hint: str | None) -> Parsed:
     """`mark` is the configured decimal mark, and `hint` the one that other columns show."""
     kind = raw.type.value_type if pa.types.is_dictionary(raw.type) else raw.type
     if column.type == "ignore":
@@ -60,18 +58,10 @@ def parse(
 
 
 def _parse_words(
-    name: str,
-    words: Words,
-    column: Column,
-    role: Role,
-    may_be_number: bool,
-    mark: str | None,
-    hint: str | None,
+    name: str, words: Words, column: Column, role: Role, may_be_number: bool, mark: str | None, hint: str | None
 ) -> Parsed:
     if not column.exact:
-        words.repair(
-            "spaces or full-width characters", matches(words.values, _UNTIDY), lambda v: tidy(v) or None
-        )
+        words.repair("spaces or full-width characters", matches(words.values, _UNTIDY), lambda v: tidy(v) or None)
     same = str if column.exact else fold
     for repair, table in (("mapped", column.map), ("missing marker", dict.fromkeys(column.missing))):
         if changes := {same(old): new for old, new in table.items()}:
@@ -106,9 +96,7 @@ def _parse_names(name: str, words: Words, column: Column, role: Role) -> Parsed:
     if not (column.type == "id" or inferred or column.exact or (role == "key" and distinct > 10_000)):
         merge_spellings(words, name, [*column.allowed, *filter(None, column.map.values())])
     kind = column.type or ("id" if inferred or role == "key" else "category")
-    parsed = Parsed(
-        kind, words.expand(words.values), note="has a different value in each row" if inferred else None
-    )
+    parsed = Parsed(kind, words.expand(words.values), note="has a different value in each row" if inferred else None)
     if column.allowed:
         allowed = pa.array(column.allowed if column.exact else [*map(tidy, column.allowed)])
         strange = words.present & ~flags(pc.is_in(words.values, allowed))
@@ -143,9 +131,7 @@ def _finish_numbers(name: str, parsed: Parsed, column: Column, role: Role) -> No
         parsed.type = column.type
     elif whole and _is_serial(name, present):
         parsed.type, parsed.note = "id", "is a serial number"
-    elif whole and (
-        0 <= present.min() < present.max() == 1 or _ID_NAME.search(name) or _CODE_NAME.search(name)
-    ):
+    elif whole and (0 <= present.min() < present.max() == 1 or _ID_NAME.search(name) or _CODE_NAME.search(name)):
         parsed.type = "category"
 
 
@@ -166,9 +152,7 @@ def _is_serial(name: str, values: np.ndarray) -> bool:
 
 def _floats(texts: tuple[str, ...]) -> list[float]:
     spelled = (text.replace(",", ".") for text in texts)
-    return [
-        float(text) for text in spelled if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|-?inf", text)
-    ]
+    return [float(text) for text in spelled if re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?|-?inf", text)]
 
 
 def undecided(name: str, example: str) -> ConfigError:

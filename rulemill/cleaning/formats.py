@@ -17,9 +17,7 @@ from rulemill.errors import ConfigError
 Loader = Callable[[str], pa.ChunkedArray]
 
 
-def parse_all(
-    names: list[str], load: Loader, plan: Plan, semicolons: bool
-) -> dict[str, Parsed | ConfigError]:
+def parse_all(names: list[str], load: Loader, plan: Plan, semicolons: bool) -> dict[str, Parsed | ConfigError]:
     """Each column, typed, or the reason why it is ambiguous. Columns are loaded one at a time, to save memory.
 
     `1,234` and `1.234` are read as the other columns show. With nothing to go by, a point is a decimal
@@ -42,9 +40,7 @@ def parse_all(
             usual = "." if "," not in str(result) and not semicolons and not shown else None
             usual = usual if shown else plan.usual_decimal or usual
             result = parse(name, next(iter(shown)) if len(shown) == 1 else usual)
-            results[name] = (
-                single.undecided(name, str(result)) if isinstance(result, UndecidedError) else result
-            )
+            results[name] = single.undecided(name, str(result)) if isinstance(result, UndecidedError) else result
     return results
 
 

@@ -18,9 +18,7 @@ _ORDERS = {"day first": "%d/%m/%Y", "month first": "%m/%d/%Y"}
 
 def source(trained: Source, file: Path) -> Source:
     """The new file, in the same layout. How it was saved is worked out anew, and a database's query is dropped."""
-    own_query = trained.url or (
-        trained.path and trained.path.suffix in (".duckdb", ".db") and not trained.table
-    )
+    own_query = trained.url or (trained.path and trained.path.suffix in (".duckdb", ".db") and not trained.table)
     fresh = {"path": file.absolute(), "url": None, "table": None, "sheet": ()}
     return trained.model_copy(update=fresh | ({"query": None} if own_query else {}))
 
@@ -31,9 +29,7 @@ def plan(config: Config, result: Result) -> Plan:
         stored = connection.sql("FROM clean LIMIT 0").to_arrow_table().schema
         found = connection.sql("FROM columns").to_arrow_table().to_pylist()
         spellings = dict(
-            connection.execute(
-                'SELECT "column", list(value) FROM items WHERE value NOT NULL GROUP BY 1'
-            ).fetchall()
+            connection.execute('SELECT "column", list(value) FROM items WHERE value NOT NULL GROUP BY 1').fetchall()
         )
     for row in found:
         name, column = row["column"], given.column(row["column"])
@@ -51,9 +47,7 @@ def plan(config: Config, result: Result) -> Plan:
             pinned |= {"allowed": (), "if_missing": "keep"}
         columns[name] = column.model_copy(update=pinned)
     marks = {row["decimal"] for row in found} - {None}
-    return replace(
-        given, columns=columns, frozen=True, usual_decimal=marks.pop() if len(marks) == 1 else None
-    )
+    return replace(given, columns=columns, frozen=True, usual_decimal=marks.pop() if len(marks) == 1 else None)
 
 
 def for_columns(plan: Plan, present: list[str], needed: list[str], file: str) -> Plan:
@@ -64,16 +58,10 @@ def for_columns(plan: Plan, present: list[str], needed: list[str], file: str) ->
     if lacking := [name for name in wanted if name and name not in present and name not in history]:
         raise DataError(f"{file} lacks the column {listing(lacking)}, which the model needs.")
     absent = [name for name in plan.columns if name not in present]
-    require = [
-        c
-        for c in plan.cleaning.require
-        if not any(re.search(rf"\b{re.escape(n)}\b", c, re.I) for n in absent)
-    ]
+    require = [c for c in plan.cleaning.require if not any(re.search(rf"\b{re.escape(n)}\b", c, re.I) for n in absent)]
     columns = {name: column for name, column in plan.columns.items() if name in present or name in history}
     unused = [name for name in present if name not in columns or (name == plan.target and name not in inputs)]
-    unused = [
-        name for name in unused if name not in columns or not any(name in condition for condition in require)
-    ]
+    unused = [name for name in unused if name not in columns or not any(name in condition for condition in require)]
     columns |= {name: plan.column(name).model_copy(update={"type": "ignore"}) for name in unused}
     return replace(
         plan,
@@ -96,6 +84,4 @@ def past(plan: Plan, result: Result) -> pa.Table | None:
         *plan.record,
     }
     with result.connect() as connection:
-        return connection.sql(
-            f"SELECT {', '.join(quoted(name) for name in names if name)} FROM clean"
-        ).to_arrow_table()
+        return connection.sql(f"SELECT {', '.join(quoted(name) for name in names if name)} FROM clean").to_arrow_table()

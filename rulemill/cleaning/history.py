@@ -18,9 +18,7 @@ def look_back(name: str, history: History, table: pa.Table, types: dict[str, str
     if history.equals is not None:
         values = _is_equal(values, history, key, plan)
     elif history.take != "previous" and history.take != "count" and not _numeric(values):
-        raise ConfigError(
-            f"takes the {history.take} of {history.of}, which is not numbers. Add `equals`.", key
-        )
+        raise ConfigError(f"takes the {history.take} of {history.of}, which is not numbers. Add `equals`.", key)
     elif plan.role(history.of) == "item" and history.take == "previous":
         raise ConfigError("looks at the items, of which a record has several. Add `equals`.", key)
     if history.within and not plan.time:

@@ -77,12 +77,10 @@ def _has_codes(text: pa.ChunkedArray, values: pa.ChunkedArray) -> bool:
     return bool(matches(text.filter(suspect), _CODE).any())
 
 
-def read(
-    words: Words, declared: bool, wanted: str | None, mark: str | None, hint: str | None
-) -> Parsed | None:
+def read(words: Words, declared: bool, wanted: str | None, mark: str | None, hint: str | None) -> Parsed | None:
     """The column as numbers, or None if it is not declared so and does not look so.
 
-    `wanted` and `mark` are the configured unit and decimal mark. `hint` settles only what the column itself leaves open.
+    `wanted` and `mark` are the configured unit and decimal mark. `hint` settles only what the column leaves open.
     """
     sample = words.sample()
     if not declared and 3 * sum(_undress(value) is not None for value in sample) < len(sample):
@@ -115,9 +113,7 @@ def read(
     tally: Counter[str] = Counter()
     for written, count in zip(units[numeric & dressed], words.counts[numeric & dressed], strict=True):
         tally[written] += count * bool(written)
-    unit = (
-        unicodedata.normalize("NFKC", wanted) if wanted else max(+tally, key=tally.__getitem__, default=None)
-    )
+    unit = unicodedata.normalize("NFKC", wanted) if wanted else max(+tally, key=tally.__getitem__, default=None)
     foreign = numeric & (units != "") & (units != unit)
     if unit and not wanted and _is_doubtful(unit, values, numeric & (units == unit), numeric, words):
         unit, foreign = None, numeric & (units != "")
@@ -157,9 +153,7 @@ def _known_units(written: set[str]) -> set[str]:
     return {"", *(unit.strip() for unit in (known - letters if len(letters) > 1 else known))}
 
 
-def _is_doubtful(
-    unit: str, values: pa.Array, with_unit: np.ndarray, numeric: np.ndarray, words: Words
-) -> bool:
+def _is_doubtful(unit: str, values: pa.Array, with_unit: np.ndarray, numeric: np.ndarray, words: Words) -> bool:
     """Among bare numbers, 5k may be thousands and 69S a latitude, and 12% may be the others' 0.12."""
     bare = numeric & ~with_unit
     if unit == "%" and bare.any():

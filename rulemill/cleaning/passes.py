@@ -29,9 +29,7 @@ def clean(source: Extract, plan: Plan, past: pa.Table | None = None) -> Cleaned:
     names = dict(zip(plan.spelled(source.names), source.names, strict=True))
     plan.check([*names])
     columns = {}
-    for name, parsed in formats.parse_all(
-        [*names], lambda n: source.column(names[n]), plan, source.semicolons
-    ).items():
+    for name, parsed in formats.parse_all([*names], lambda n: source.column(names[n]), plan, source.semicolons).items():
         if isinstance(parsed, ConfigError):
             raise parsed
         columns[name] = parsed
@@ -69,9 +67,7 @@ def clean(source: Extract, plan: Plan, past: pa.Table | None = None) -> Cleaned:
         columns[name] = history.look_back(name, wanted, table, types, plan)
         columns[name].values = columns[name].values[earlier:]
         columns[name].type = plan.column(name).type or columns[name].type
-    return Cleaned(
-        pa.table({name: parsed.values for name, parsed in columns.items()} | traces), columns, quarantine
-    )
+    return Cleaned(pa.table({name: parsed.values for name, parsed in columns.items()} | traces), columns, quarantine)
 
 
 def _first_faults(faults: list[Fault], rows: int) -> np.ndarray:

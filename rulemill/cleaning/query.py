@@ -18,12 +18,7 @@ _MERGES_ROWS = re.compile(r"\b(distinct|group\s+by|union|intersect|except|pivot|
 def apply(extract: Extract, query: str, plan: Plan) -> Extract:
     """The query's result. It sees a column as numbers or times only if every value is one, and else as text."""
     raw, names, traces = extract.table, extract.names, extract.traces
-    unchecked: dict[str, object] = {
-        "map": {},
-        "min": None,
-        "max": None,
-        "allowed": (),
-    }  # these apply to the result
+    unchecked: dict[str, object] = {"map": {}, "min": None, "max": None, "allowed": ()}  # these apply to the result
     lenient = replace(plan, columns={n: c.model_copy(update=unchecked) for n, c in plan.columns.items()})
     columns, notes, left = {}, [], []
     spelled = dict(zip(plan.spelled(names), names, strict=True))
@@ -33,14 +28,10 @@ def apply(extract: Extract, query: str, plan: Plan) -> Extract:
             left.append(f"{name} is text: {parsed.key[-1]} {parsed}")
         elif faults := [(int(rows[0]), reason) for rows, reason in parsed.faults if len(rows)]:
             row, reason = faults[0]
-            left.append(
-                f"{name} is text: {columns[name][row]} in row {raw[ROW][row]} {reason}. Use TRY_CAST."
-            )
+            left.append(f"{name} is text: {columns[name][row]} in row {raw[ROW][row]} {reason}. Use TRY_CAST.")
         else:
             columns[name] = parsed.values
-            notes += [
-                Decision("before the query", f"{name}: {what} ({n:,})") for what, n in parsed.repairs.items()
-            ]
+            notes += [Decision("before the query", f"{name}: {what} ({n:,})") for what, n in parsed.repairs.items()]
     # The row numbers pass through `SELECT *`, but would make every row distinct.
     columns |= {name: raw[name] for name in traces if not _MERGES_ROWS.search(query) or name in query}
 

@@ -15,9 +15,7 @@ TIME = pa.timestamp("us")
 _YEAR_FIRST = r"^(\d{4}) ?[-/.年] ?(\d\d?) ?[-/.月] ?(\d\d?)(?:日 ?| |T|$)"
 _YEAR_LAST = r"^(?P<a>\d\d?)(?P<mark>[-/.])(?P<b>\d\d?)[-/.](?P<year>\d{4}|\d\d)(?:,? |$)"
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
-_NAMED = (
-    rf"(?i)^(\w+,? )?(\d\d?(st|nd|rd|th)?[-./ ]*{_MONTH}|{_MONTH}\.? \d\d?(st|nd|rd|th)?[, ])[-./, ]*\d\d"
-)
+_NAMED = rf"(?i)^(\w+,? )?(\d\d?(st|nd|rd|th)?[-./ ]*{_MONTH}|{_MONTH}\.? \d\d?(st|nd|rd|th)?[, ])[-./, ]*\d\d"
 _OFFSET = r"\d:\d\d(:[\d.]+)? ?[-+](0[1-9]|1\d|00:?[1-9])"
 
 
@@ -42,11 +40,7 @@ def read(words: Words, name: str, declared: bool, pattern: str | None) -> Parsed
     left = only(words.values, times.isna().to_numpy())
     text, order, doubt = _year_first(left, pattern)
     for layout in ("ISO8601", "%Y-%m-%d %I:%M:%S %p", "%Y-%m-%d %I:%M %p", "%Y-%m-%d %H.%M.%S"):
-        _fill(
-            times,
-            only(text, matches(text, r"^\d{4}(-\d|$|\d{4}$)") & (declared | matches(text, "-"))),
-            layout,
-        )
+        _fill(times, only(text, matches(text, r"^\d{4}(-\d|$|\d{4}$)") & (declared | matches(text, "-"))), layout)
     _fill(times, only(left, matches(left, _NAMED)), "mixed")
     if declared:
         _fill_counted(times, left)
@@ -97,15 +91,11 @@ def _year_first(text: pa.Array, pattern: str | None) -> tuple[pa.Array, str | No
         elif day_first and month_first:
             doubt = f"is needed: some dates put the day first and some the month. Set it to {choices}."
         elif day_first and years == "%y" and len(set(a)) < len(set(year)):
-            doubt = (
-                f"is needed: {example} could start with the year. Set it to '%y{mark}%m{mark}%d', {choices}."
-            )
+            doubt = f"is needed: {example} could start with the year. Set it to '%y{mark}%m{mark}%d', {choices}."
         elif not day_first and not month_first and mark != "." and (a != b).any():
             doubt = f"is needed: {example} could start with the day or the month. Set it to {choices}."
         order = "month first" if month_first > day_first else "day first"
-        text = pc.replace_substring_regex(
-            text, _YEAR_LAST, r"\4-\1-\3 " if order == "month first" else r"\4-\3-\1 "
-        )
+        text = pc.replace_substring_regex(text, _YEAR_LAST, r"\4-\1-\3 " if order == "month first" else r"\4-\3-\1 ")
         for century, short in (("20", "[0-6]"), ("19", "[7-9]")):
             text = pc.replace_substring_regex(text, rf"^({short}\d-\d+-\d+ )", rf"{century}\1")
     text = pc.replace_substring_regex(text, _YEAR_FIRST, r"\1-\2-\3 ")

@@ -60,9 +60,7 @@ def check(config: ConfigPath) -> None:
     )
     if extract.decisions:
         say(f"\nRead with: {listing(dict.fromkeys(map(str, extract.decisions)), 12)}.")
-    say(
-        f"{config} fits its source: {plural(len(cleaned.table), 'row')} kept, {len(cleaned.quarantine):,} set aside."
-    )
+    say(f"{config} fits its source: {plural(len(cleaned.table), 'row')} kept, {len(cleaned.quarantine):,} set aside.")
 
 
 @app.command()
@@ -159,8 +157,7 @@ def runs(config: ConfigPath) -> None:
 
 @app.command()
 def prune(
-    config: ConfigPath,
-    keep: Annotated[int, Option(min=0, metavar="N", help="Also keep the N newest runs.")] = 0,
+    config: ConfigPath, keep: Annotated[int, Option(min=0, metavar="N", help="Also keep the N newest runs.")] = 0
 ) -> None:
     """Delete past runs and their cache. The latest run and those under way are kept."""
     from rulemill.config.loader import load

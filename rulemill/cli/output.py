@@ -109,9 +109,7 @@ def save_csv(frame: pd.DataFrame, path: Path) -> None:
     import pyarrow as pa
 
     draft, table = path.with_name(f".{path.name}.part"), pa.Table.from_pandas(frame, preserve_index=False)
-    rows = (
-        row for batch in table.to_batches(10_000) for row in zip(*batch.to_pydict().values(), strict=True)
-    )
+    rows = (row for batch in table.to_batches(10_000) for row in zip(*batch.to_pydict().values(), strict=True))
     try:
         with draft.open("w", encoding="utf-8-sig", newline="") as file:
             write_csv(table.column_names, rows, file)

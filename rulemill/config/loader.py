@@ -136,9 +136,7 @@ def _explain(fault: Any) -> ConfigError:
         choices = re.findall(r"'([^']*)'", context["expected"])
         if key[-1] == "[key]":
             return ConfigError(f"is not a known key. {suggest(value, choices)}", key[:-1])
-        return ConfigError(
-            f"is {value} but must be {context['expected']}. {_near(value, choices)}".strip(), key
-        )
+        return ConfigError(f"is {value} but must be {context['expected']}. {_near(value, choices)}".strip(), key)
     if cause:
         need = str(cause)
     elif bound := next((name for name in _BOUNDS if name in context), None):

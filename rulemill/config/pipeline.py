@@ -64,9 +64,7 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.validation.by == "time" and not self.time:
-            raise ConfigError(
-                "is time, so a column must be declared with `type: time`.", ("validation", "by")
-            )
+            raise ConfigError("is time, so a column must be declared with `type: time`.", ("validation", "by"))
         methods: dict[tuple[str, ...], Any] = {("discretize",): self.discretize}
         methods |= {("columns", name, "bins"): column.bins for name, column in self.columns.items()}
         for key, bins in methods.items():
@@ -78,14 +76,8 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
                 "what else it may conclude.",
                 ("mining", "max_consequent"),
             )
-        if (
-            self.target
-            and self.source.layout != "table"
-            and self.target.column == (self.source.item or "items")
-        ):
-            raise ConfigError(
-                "is the column of items. To conclude some, use mining.consequent.allow.", ("target",)
-            )
+        if self.target and self.source.layout != "table" and self.target.column == (self.source.item or "items"):
+            raise ConfigError("is the column of items. To conclude some, use mining.consequent.allow.", ("target",))
         if self.target and (column := self.columns.get(self.target.column)):
             if column.type in ("id", "time", "ignore"):
                 raise ConfigError(f"is {self.target.column}, whose type is {column.type}.", ("target",))

@@ -72,10 +72,7 @@ class Plan:
         named += [(("validation", "group"), self.group), (("validation", "time"), self.time)]
         named = [(key, name) for key, name in named if name not in self.history]
         for name, history in self.history.items():
-            named += [
-                (("history", name, "of"), history.of),
-                *((("history", name, "by"), by) for by in history.by),
-            ]
+            named += [(("history", name, "of"), history.of), *((("history", name, "by"), by) for by in history.by)]
         return ((key, name) for key, name in named if name)
 
     def spelled(self, names: list[str]) -> list[str]:
@@ -90,6 +87,4 @@ class Plan:
                 raise ConfigError(f"{opening} not a column of the source. {suggest(name, names)}", key)
         for name in self.history:
             if name.casefold() in map(str.casefold, names):
-                raise ConfigError(
-                    "is already a column of the source. Choose another name.", ("history", name)
-                )
+                raise ConfigError("is already a column of the source. Choose another name.", ("history", name))

@@ -10,9 +10,7 @@ from rulemill.config.values import Location, Name, Names, Rows, Section, Texts
 from rulemill.errors import ConfigError
 
 SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semicolon": ";"}
-_WRITTEN_PASSWORD = re.compile(
-    r"://[^/:]*:(?!\$\{\w+\}@).+@|\b(?:password|passwd|pwd)(?:=|%3D)(?!\$\{)", re.I
-)
+_WRITTEN_PASSWORD = re.compile(r"://[^/:]*:(?!\$\{\w+\}@).+@|\b(?:password|passwd|pwd)(?:=|%3D)(?!\$\{)", re.I)
 
 
 class Origin(Section, frozen=True):

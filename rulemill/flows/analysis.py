@@ -32,11 +32,7 @@ def untracked(step: Step, request: Request, inputs: Mapping[str, Output]) -> Out
 
 
 def analyse(
-    pipeline: Pipeline,
-    until: str | None,
-    refresh: bool,
-    runner: Runner = untracked,
-    flow_run: str | None = None,
+    pipeline: Pipeline, until: str | None, refresh: bool, runner: Runner = untracked, flow_run: str | None = None
 ) -> Path:
     """Run the steps, and return the folder that the results were published in."""
     workspace, started = workspace_of(pipeline.config), time.perf_counter()

@@ -25,9 +25,7 @@ class Server(uvicorn.Server):
 
 def main() -> None:
     app = create_app(ephemeral=True, final=True)
-    server = Server(
-        uvicorn.Config(app, host="127.0.0.1", port=0, log_level="error", timeout_graceful_shutdown=2)
-    )
+    server = Server(uvicorn.Config(app, host="127.0.0.1", port=0, log_level="error", timeout_graceful_shutdown=2))
 
     def follow_parent() -> None:
         sys.stdin.read()

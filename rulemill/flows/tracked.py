@@ -35,9 +35,7 @@ def run_step(step: Step, request: Request, inputs: Mapping[str, Output]) -> Stat
 
 
 @flow(name="rulemill", persist_result=False)
-def analysis(
-    config: str, until: str | None = None, overrides: list[str] | None = None, refresh: bool = False
-) -> str:
+def analysis(config: str, until: str | None = None, overrides: list[str] | None = None, refresh: bool = False) -> str:
     """Run one dataset's pipeline, and return the folder of its results."""
     states: dict[str, State] = {}
 

@@ -19,23 +19,17 @@ MOST_LEVELS = 50
 def repeated_columns(records: Records, vocabulary: Vocabulary, target: str | None) -> Iterator[str]:
     """Numbers with a rank correlation beyond 0.98, and categories that are one grouping under two names."""
     rows = np.unique(np.linspace(0, len(records) - 1, SAMPLE).astype(int))
-    kinds = (
-        vocabulary.items.drop_duplicates("column").set_index("column")["kind"].drop([target], errors="ignore")
-    )
+    kinds = vocabulary.items.drop_duplicates("column").set_index("column")["kind"].drop([target], errors="ignore")
     if len(rows) < 30:
         return
     numeric = kinds.index[kinds == "range"]
-    ranks = pd.DataFrame({name: records.column(name).take(rows).to_pandas() for name in numeric}).rank(
-        pct=True
-    )
+    ranks = pd.DataFrame({name: records.column(name).take(rows).to_pandas() for name in numeric}).rank(pct=True)
     centred = (ranks - ranks.mean()).fillna(0).to_numpy()
     centred = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
     close = np.abs(centred.T @ centred) > 0.98
     groups: dict[object, list[str]] = {}
     for position, name in enumerate(numeric):
-        groups.setdefault(int(close[position].argmax()) if close[position, position] else name, []).append(
-            name
-        )
+        groups.setdefault(int(close[position].argmax()) if close[position, position] else name, []).append(name)
     for name in kinds.index[kinds == "category"]:
         grouping = pd.factorize(records.column(name).take(rows).to_pandas())[0]
         if (
@@ -45,7 +39,7 @@ def repeated_columns(records: Records, vocabulary: Vocabulary, target: str | Non
             groups.setdefault(grouping.tobytes(), []).append(name)
     for names in groups.values():
         if len(names) > 1:
-            yield f"{listing(names[:-1])} and {names[-1]} repeat each other. One would do; `type: ignore` drops a column."
+            yield f"{listing(names[:-1])} and {names[-1]} repeat each other. `type: ignore` drops a column."
 
 
 def columns_that_fix(data: Incidence, vocabulary: Vocabulary, target: str, cancel: Cancel) -> Iterator[str]:
@@ -53,28 +47,20 @@ def columns_that_fix(data: Incidence, vocabulary: Vocabulary, target: str, cance
     single = (vocabulary.items["span"] == 1).to_numpy()
     classes = np.flatnonzero(vocabulary.of_column(target))
     levels = np.bincount(vocabulary.groups, single)[vocabulary.groups]
-    others = np.flatnonzero(
-        single & ~vocabulary.of_column(target) & (levels <= min(MOST_LEVELS, data.records / 10))
-    )
+    others = np.flatnonzero(single & ~vocabulary.of_column(target) & (levels <= min(MOST_LEVELS, data.records / 10)))
     pairs = Sets.singles(np.repeat(others, len(classes))).join(Sets.singles(np.tile(classes, len(others))))
     table = pd.DataFrame(data.count(pairs, cancel).reshape(len(others), len(classes)))
     for name, counts in table.groupby(vocabulary.items["column"].to_numpy()[others], sort=False):
         total = counts.to_numpy().sum()
         guessed, told = total - counts.sum().max(), total - counts.max(axis=1).sum()
-        if (
-            guessed >= 10
-            and told <= 0.1 * guessed
-            and vocabulary.items["kind"][others[counts.index[0]]] != "event"
-        ):
+        if guessed >= 10 and told <= 0.1 * guessed and vocabulary.items["kind"][others[counts.index[0]]] != "event":
             yield (
                 f"{name} all but fixes {target}: alone, it tells {1 - told / total:.0%} of the records' classes. "
                 f"If {target} is worked out from it, give it `type: ignore`."
             )
 
 
-def drifting_rates(
-    mined: Incidence, holdout: Incidence, vocabulary: Vocabulary, target: str
-) -> Iterator[str]:
+def drifting_rates(mined: Incidence, holdout: Incidence, vocabulary: Vocabulary, target: str) -> Iterator[str]:
     """Classes whose odds moved by half or more, and by three standard errors."""
     before, after = mined.counts(), holdout.counts()
     for item in np.flatnonzero(vocabulary.of_column(target)).tolist():

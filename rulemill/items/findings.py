@@ -65,9 +65,7 @@ def list_findings(
 
     chosen = np.concatenate(pools)
     used = np.unique(both.take(chosen).items)
-    sides = [
-        Sets(sets.starts, np.searchsorted(used, sets.items)) for sets in (rules.antecedent, rules.consequent)
-    ]
+    sides = [Sets(sets.starts, np.searchsorted(used, sets.items)) for sets in (rules.antecedent, rules.consequent)]
     shortlist = Shortlist(tested.bitsets(used), sides[0], sides[1], margin, rules.verdicts.hits)
     rows = []
     for rank, finding in enumerate(shortlist.by_turns(pools, quotas, wanted.count), 1):
@@ -93,9 +91,7 @@ def _classes(
     """Each class's rules and its most findings: adverse first, then from rare to common, the best last."""
     classes, quotas, rest = [], [], np.ones(len(rules.consequent), bool)
     if target:
-        adverse = [
-            vocabulary.class_item(target.column, value, ("target", "adverse")) for value in target.adverse
-        ]
+        adverse = [vocabulary.class_item(target.column, value, ("target", "adverse")) for value in target.adverse]
         best = target.best and vocabulary.class_item(target.column, target.best, ("target", "best"))
         items, counts = np.flatnonzero(vocabulary.of_column(target.column)).tolist(), tested.counts()
         for item in sorted(items, key=lambda item: (item not in adverse, item == best, counts[item])):
@@ -103,9 +99,7 @@ def _classes(
             usual = item not in adverse and (item == best or 2 * counts[item] > tested.records)
             quotas.append(USUAL_QUOTA if usual else count)
             rest &= ~classes[-1]
-    for group in (
-        np.unique(rules.group) if rest.all() else ()
-    ):  # rules about the target leave no room for others
+    for group in np.unique(rules.group) if rest.all() else ():  # rules about the target leave no room for others
         classes.append(rest & (rules.group == group))
         quotas.append(count)
     return classes or [rest], quotas or [count]
@@ -120,8 +114,7 @@ def _sentence(
     group = [item for item in conditions if vocabulary.of_column(per)[item]]
     opening = f"Where {vocabulary.phrase(group[0])}: when" if group else "When"
     when, then = (
-        " and ".join(vocabulary.phrase(i) for i in items if i not in group)
-        for items in (conditions, conclusions)
+        " and ".join(vocabulary.phrase(i) for i in items if i not in group) for items in (conditions, conclusions)
     )
     unseen = "later" if split["by"] in ("time", "row") else "held-out"
     basis = f"{row['covered']:,} such {unseen if split['holdout'] else 'mined'} records"

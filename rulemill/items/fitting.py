@@ -24,9 +24,7 @@ class Fitted:
     left_out: str | None = None
 
 
-def fit_fill(
-    records: Records, name: str, numeric: bool, wanted: str | None, mined: np.ndarray
-) -> dict | None:
+def fit_fill(records: Records, name: str, numeric: bool, wanted: str | None, mined: np.ndarray) -> dict | None:
     values = records.column(name)
     seen, key = values.filter(mined).drop_null().to_pandas(), ("columns", name, "fill")
     wanted = wanted or ("median" if numeric else "mode")
@@ -45,9 +43,7 @@ def fit_fill(
     return {"column": name, "value": value, "count": values.null_count}
 
 
-def fit_ranges(
-    records: Records, name: str, bins: Bins, mined: np.ndarray, classes: np.ndarray | None
-) -> Fitted:
+def fit_ranges(records: Records, name: str, bins: Bins, mined: np.ndarray, classes: np.ndarray | None) -> Fitted:
     """A column's bins, and the ranges that span several of them."""
     values = records.numbers(name)[mined]
     if bins.edges:

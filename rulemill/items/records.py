@@ -32,9 +32,7 @@ class Records:
         """Each row's record. Records are numbered in order of first appearance."""
         numbers = np.zeros(self.rows, np.int64) if self.layout.record else np.arange(self.rows)
         for name in self.layout.record:
-            numbers = codes(pa.array(numbers * (self.rows + 1) + codes(self.load(name))[0]))[0].astype(
-                np.int64
-            )
+            numbers = codes(pa.array(numbers * (self.rows + 1) + codes(self.load(name))[0]))[0].astype(np.int64)
         return numbers
 
     @cached_property

@@ -99,11 +99,7 @@ class Vocabulary:
         """Such as `voltage is below 1`."""
         row = self.items.iloc[item]
         if row["kind"] != "range":
-            return (
-                f"{row['column']} is {row['value']}"
-                if row["kind"] == "category"
-                else f"{row['item']} is present"
-            )
+            return f"{row['column']} is {row['value']}" if row["kind"] == "category" else f"{row['item']} is present"
         low, high, left = number(row["lower"]), number(row["upper"]), row["closed"] == "left"
         if row["lower"] == -math.inf:
             return f"{row['column']} is {f'below {high}' if left else f'at most {high}'}"
@@ -133,10 +129,7 @@ def _flags(items: pd.DataFrame, records: Records) -> Iterator[tuple[int, np.ndar
     if kind == "count":
         yield items.index[0], records.numbers(name) > 0
     elif kind == "range":
-        values, past = (
-            records.numbers(name),
-            np.greater_equal if items["closed"].iloc[0] == "left" else np.greater,
-        )
+        values, past = (records.numbers(name), np.greater_equal if items["closed"].iloc[0] == "left" else np.greater)
         beyond = cache(lambda edge: past(values, edge))
         for item, lower, upper in zip(items.index, items["lower"], items["upper"], strict=True):
             yield item, beyond(lower) & ~beyond(upper)

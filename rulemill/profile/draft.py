@@ -26,9 +26,7 @@ def draft(given: dict[str, Any], config: Config, extract: Extract, cleaned: Clea
     """`given` holds the settings so far, as plain data. They win over every guess."""
     types = {name: parsed.type for name, parsed in cleaned.columns.items() if name not in config.history}
     target = config.target.column if config.target else None
-    frame = (
-        cleaned.table.select([*types]).to_pandas() if config.source.layout != "baskets" else pd.DataFrame()
-    )
+    frame = cleaned.table.select([*types]).to_pandas() if config.source.layout != "baskets" else pd.DataFrame()
     columns, comments = _columns(frame, cleaned, extract, target)
     source, validation = dict(given["source"]), {}
     time = config.time or next((name for name in frame if types[name] == "time"), None)
@@ -52,9 +50,7 @@ def draft(given: dict[str, Any], config: Config, extract: Extract, cleaned: Clea
             f"{time} has too few values to split on",
         )
 
-    if (
-        source.get("layout") == "events"
-    ):  # only listed columns are mined, and a missing key would lose the row
+    if source.get("layout") == "events":  # only listed columns are mined, and a missing key would lose the row
         kept = {*source["record"], target, site, time}
         comments["columns"] = (
             f"list any of these to mine it too: {listing([n for n in columns if n not in {*kept, source['item']}], 9)}"
@@ -65,9 +61,7 @@ def draft(given: dict[str, Any], config: Config, extract: Extract, cleaned: Clea
             if n in kept
         }
     elif len(columns) > MOST_LISTED:
-        plain = {
-            n: c["type"] for n, c in columns.items() if len(c) == 1 and c["type"] in ("number", "category")
-        }
+        plain = {n: c["type"] for n, c in columns.items() if len(c) == 1 and c["type"] in ("number", "category")}
         comments["columns"] = (
             f"the others are inferred: {listing(f'{n} of type {kind}' for kind, n in Counter(plain.values()).items())}"
         )
@@ -76,9 +70,7 @@ def draft(given: dict[str, Any], config: Config, extract: Extract, cleaned: Clea
         columns[name] = (columns.get(name, {}) | own) if isinstance(own, dict) and "type" not in own else own
 
     lines = [f"# yaml-language-server: $schema={files('rulemill.config') / 'schema.json'}", "source:"]
-    lines += [
-        _line(1, key, value, comments.get(key) if key == "layout" else None) for key, value in source.items()
-    ]
+    lines += [_line(1, key, value, comments.get(key) if key == "layout" else None) for key, value in source.items()]
     found: dict[str, Any] = {d.name: d.value for d in extract.decisions if d.name in _READING}
     if ", " in found.get("header_row", ""):
         found["header_row"] = found["header_row"].split(", ")
@@ -88,33 +80,19 @@ def draft(given: dict[str, Any], config: Config, extract: Extract, cleaned: Clea
         lines.append("  # These are worked out on each run. To fix or change one, take away its #.")
         lines += [f"  # {_line(0, key, value)}" for key, value in found.items()]
     if columns or "columns" in comments:
-        lines += [
-            "",
-            _line(0, "columns", None, comments.get("columns", "number, category, count, time, id or ignore")),
-        ]
+        lines += ["", _line(0, "columns", None, comments.get("columns", "number, category, count, time, id or ignore"))]
         lines += [_line(1, name, column, comments.get(("column", name))) for name, column in columns.items()]
     if target:
-        lines += [
-            "",
-            _line(0, "target", given["target"], "or {column: ..., adverse: [the bad values], best: ...}"),
-        ]
+        lines += ["", _line(0, "target", given["target"], "or {column: ..., adverse: [the bad values], best: ...}")]
     elif config.source.layout == "table":
         lines += ["", "# target: COLUMN  # to find what goes with the values of one column"]
     if validation := validation | given.get("validation", {}):
-        lines += [
-            "",
-            "validation:",
-            *(_line(1, key, value, comments.get(key)) for key, value in validation.items()),
-        ]
-    rest = {
-        key: value for key, value in given.items() if key not in ("source", "columns", "target", "validation")
-    }
+        lines += ["", "validation:", *(_line(1, key, value, comments.get(key)) for key, value in validation.items())]
+    rest = {key: value for key, value in given.items() if key not in ("source", "columns", "target", "validation")}
     return "\n".join([*lines, *(f"\n{_line(0, key, value)}" for key, value in rest.items()), ""])
 
 
-def _columns(
-    frame: pd.DataFrame, cleaned: Cleaned, extract: Extract, target: str | None
-) -> tuple[dict, dict]:
+def _columns(frame: pd.DataFrame, cleaned: Cleaned, extract: Extract, target: str | None) -> tuple[dict, dict]:
     """Each column's settings, and a comment that describes its values."""
     columns: dict[str, dict[str, Any]] = {}
     comments: dict[Any, str] = {}
@@ -149,9 +127,7 @@ def _columns(
 def _date_format(raw: pa.ChunkedArray, order: str) -> str:
     dates = (re.match(r"\s*\d\d?([-/.])\d\d?[-/.](\d{4}|\d\d)", str(text)) for text in raw.drop_null())
     mark, year = next((date.groups() for date in dates if date), ("/", "0000"))
-    return mark.join(
-        [*(("%d", "%m") if order == "day first" else ("%m", "%d")), "%Y" if len(year) == 4 else "%y"]
-    )
+    return mark.join([*(("%d", "%m") if order == "day first" else ("%m", "%d")), "%Y" if len(year) == 4 else "%y"])
 
 
 def _line(depth: int, key: str, value: Any, comment: str | None = None) -> str:
@@ -164,9 +140,5 @@ def _yaml(value: Any) -> str:
         return "{" + ", ".join(f"{_yaml(key)}: {_yaml(inner)}" for key, inner in value.items()) + "}"
     if isinstance(value, list):
         return f"[{', '.join(map(_yaml, value))}]"
-    plain = (
-        isinstance(value, str)
-        and re.fullmatch(r"(-?\w|\.{0,2}/)([\w./() -]*[\w)])?", value)
-        and value != "null"
-    )
+    plain = isinstance(value, str) and re.fullmatch(r"(-?\w|\.{0,2}/)([\w./() -]*[\w)])?", value) and value != "null"
     return value if plain else json.dumps(value, ensure_ascii=False)

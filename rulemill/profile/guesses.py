@@ -12,15 +12,7 @@ from rulemill.sources import delimited, files
 from rulemill.sources.header import HEAD
 
 _SENTINEL = re.compile(r"-?9{2,}(\.9+)?|-(1|200|1000|9998|3276[78])|3276[67]|65535")
-_PLACEHOLDERS = (
-    "0001-01-01",
-    "1753-01-01",
-    "1899-12-30",
-    "1899-12-31",
-    "1900-01-01",
-    "1970-01-01",
-    "9999-12-31",
-)
+_PLACEHOLDERS = ("0001-01-01", "1753-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1970-01-01", "9999-12-31")
 _SITE = re.compile(
     r"(^|[\W_])(id|site|plant|machine|station|shop|store|sensor|device|mine|company|order|visit|batch)($|[\W_])"
     r"|企业|单位|设备|站点|编号",
@@ -37,16 +29,13 @@ def is_baskets(path: Path, origin: Origin) -> bool:
     rows = [row for row in islice(text.rows(), 5 * HEAD) if any(row)]
     items = [[cell for cell in row if cell] for row in rows]
     packed = [
-        row[: len(cells)] == cells and len({*cells}) == len(cells)
-        for row, cells in zip(rows, items, strict=True)
+        row[: len(cells)] == cells and len({*cells}) == len(cells) for row, cells in zip(rows, items, strict=True)
     ]
     if not rows or np.mean(packed) < 0.9:
         return False
     if text.separator == " " and all(cell.isdecimal() for cells in items for cell in cells):
         return True
-    cells = pd.DataFrame(
-        [(cell, place) for row in items for place, cell in enumerate(row)], columns=["item", "place"]
-    )
+    cells = pd.DataFrame([(cell, place) for row in items for place, cell in enumerate(row)], columns=["item", "place"])
     wandering = (cells.groupby("item")["place"].transform("nunique") > 1).mean()
     recurring = set(items[0]) & {cell for row in items[1:] for cell in row}  # a header's names do not recur
     return bool(recurring) and len({*map(len, items)}) > 1 and wandering > 0.3
@@ -74,11 +63,7 @@ def placeholder_dates(times: pd.Series) -> list[str]:
     days = times.dropna().to_numpy().astype("M8[D]")
     known = np.array(_PLACEHOLDERS, "M8[D]")
     real = days[~np.isin(days, known)]
-    return [
-        str(day)
-        for day in known
-        if day in days and len(real) and abs(real - day).min() > np.timedelta64(1000)
-    ]
+    return [str(day) for day in known if day in days and len(real) and abs(real - day).min() > np.timedelta64(1000)]
 
 
 def site_column(frame: pd.DataFrame, types: dict[str, str]) -> str | None:
@@ -86,14 +71,9 @@ def site_column(frame: pd.DataFrame, types: dict[str, str]) -> str | None:
     categories = [name for name in frame if types[name] == "category"]
     levels = {}
     for name, values in frame.items():
-        long_numbers = (
-            values.dtype.kind in "if" and values.min() >= 10_000 and values.max() < 10 * values.min()
-        )
+        long_numbers = values.dtype.kind in "if" and values.min() >= 10_000 and values.max() < 10 * values.min()
         named = bool(_SITE.search(str(name)))
-        if not (
-            name in categories
-            or ((named or long_numbers) and types[name] == "number" and not (values % 1).any())
-        ):
+        if not (name in categories or ((named or long_numbers) and types[name] == "number" and not (values % 1).any())):
             continue
         if FEWEST_SITES <= (count := values.nunique()) <= len(frame) / 1.5 and (
             (named and (name in categories or long_numbers))

@@ -36,8 +36,7 @@ def overview(connection: Connection) -> Overview:
         told.account.append(_split(rows(connection, "FROM split")[0]))
     if "left_out" in tables:
         reasons = rows(
-            connection,
-            'SELECT reason, list("column" ORDER BY "column") names FROM left_out GROUP BY 1 ORDER BY 1',
+            connection, 'SELECT reason, list("column" ORDER BY "column") names FROM left_out GROUP BY 1 ORDER BY 1'
         )
         unmined = "; ".join(f"{listing(row['names'])} ({row['reason']})" for row in reasons)
         told.account += [f"Not mined: {unmined}."] if reasons else []
@@ -49,11 +48,7 @@ def overview(connection: Connection) -> Overview:
         told.instead = None if told.findings else _why_none(connection)
     if "grader_metrics" in tables:
         ours, *others = rows(connection, "FROM grader_metrics")
-        names = {
-            "profile": "matching profiles",
-            "tree": "a decision tree",
-            "commonest": "the commonest class",
-        }
+        names = {"profile": "matching profiles", "tree": "a decision tree", "commonest": "the commonest class"}
         beside = (
             f"{names[row['model']]} {percent(row['balanced_accuracy'])} and {percent(row['accuracy'])}"
             for row in others
@@ -64,16 +59,14 @@ def overview(connection: Connection) -> Overview:
 
 def _reading(connection: Connection) -> list[str]:
     """Only the decisions that a plain CSV file would not have needed."""
-    plain = "('encoding', 'utf-8'), ('encoding', 'utf-8-sig'), ('encoding', 'ascii'), ('separator', 'comma'), ('header_row', '1')"
-    found = rows(connection, f"SELECT name, value FROM reading WHERE (name, value) NOT IN ({plain})")
-    decisions = dict.fromkeys(f"{row['name']} {row['value']}" for row in found)
+    plain = {"encoding utf-8", "encoding utf-8-sig", "encoding ascii", "separator comma", "header_row 1"}
+    found = dict.fromkeys(f"{row['name']} {row['value']}" for row in rows(connection, "FROM reading"))
+    decisions = [decision for decision in found if decision not in plain]
     return [f"Read with: {listing(decisions, 8)}."] if decisions else []
 
 
 def _cleaning(connection: Connection) -> str:
-    (kept, repaired), *_ = connection.execute(
-        "SELECT (SELECT count(*) FROM clean), sum(count) FROM repairs"
-    ).fetchall()
+    (kept, repaired), *_ = connection.execute("SELECT (SELECT count(*) FROM clean), sum(count) FROM repairs").fetchall()
     causes = rows(
         connection,
         """SELECT concat_ws(' ', "column", reason) AS why, count(*) n FROM quarantine GROUP BY 1 ORDER BY 2 DESC, 1""",
@@ -86,12 +79,8 @@ def _cleaning(connection: Connection) -> str:
 
 
 def _split(split: dict[str, Any]) -> str:
-    kept = (
-        f"kept back {split['holdout']:,} ({_HOLDOUT[split['by']]})" if split["holdout"] else "kept none back"
-    )
-    unlabelled = (
-        f" Left {split['unlabelled']:,} without a {split['target']} out." if split["unlabelled"] else ""
-    )
+    kept = f"kept back {split['holdout']:,} ({_HOLDOUT[split['by']]})" if split["holdout"] else "kept none back"
+    unlabelled = f" Left {split['unlabelled']:,} without a {split['target']} out." if split["unlabelled"] else ""
     return f"Mined {plural(split['mined'], 'record')} and {kept}.{unlabelled}"
 
 
@@ -102,9 +91,7 @@ def _rules(connection: Connection) -> list[str]:
     chosen = []
     for used in rows(connection, "FROM thresholds WHERE chosen"):
         subject = " ".join(filter(None, [used["group"], used["consequent"]]))
-        confidence = (
-            "above the base rate" if used["min_confidence"] is None else f"{used['min_confidence']:.3g}"
-        )
+        confidence = "above the base rate" if used["min_confidence"] is None else f"{used['min_confidence']:.3g}"
         chosen.append(f"{subject} support {used['min_support']:.2g} and confidence {confidence}".strip())
     return lines + ([f"Chose thresholds: {listing(chosen, 3)}."] if chosen else [])
 
@@ -125,7 +112,8 @@ def _why_none(connection: Connection) -> str:
     limits = rows(
         connection,
         """SELECT (SELECT count(DISTINCT CASE kind WHEN 'event' THEN item ELSE "column" END) FROM items) sources,
-        (SELECT max(count) FROM (FROM items ORDER BY count DESC OFFSET 1)) reachable, min(min_count) needed FROM thresholds""",
+        (SELECT max(count) FROM (FROM items ORDER BY count DESC OFFSET 1)) reachable,
+        min(min_count) needed FROM thresholds""",
     )[0]
     if limits["sources"] < 2:
         return "There are no rules, because a rule needs two columns or items that can be mined."

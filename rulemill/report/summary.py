@@ -28,14 +28,10 @@ def summarise(connection: Connection) -> dict[str, Any]:
     summary["left_out"] = {row["column"]: row["reason"] for row in rows(connection, "FROM left_out")}
     summary["bins"] = {}
     for row in rows(connection, "FROM bins"):
-        summary["bins"].setdefault(row["column"], []).append(
-            row | {"label": row["item"][len(row["column"]) + 1 :]}
-        )
+        summary["bins"].setdefault(row["column"], []).append(row | {"label": row["item"][len(row["column"]) + 1 :]})
     summary["curve"] = rows(connection, "FROM support_curve")
     graded = summary["overview"].graders
-    summary["graders"] = (
-        [_grader(connection, row) for row in rows(connection, "FROM grader_metrics")] if graded else []
-    )
+    summary["graders"] = [_grader(connection, row) for row in rows(connection, "FROM grader_metrics")] if graded else []
     summary["rule_list"] = rows(connection, "FROM rule_list") if graded else []
     summary["totals"]["rule_list"] = len(summary["rule_list"])
     summary["profiles"] = {}
@@ -47,11 +43,7 @@ def summarise(connection: Connection) -> dict[str, Any]:
 def _grader(connection: Connection, metrics: dict[str, Any]) -> dict[str, Any]:
     """A grader's figures, with its confusion matrix as a row per true class."""
     own = f"WHERE model = '{metrics['model']}'"
-    cells = {
-        (row["actual"], row["predicted"]): row["count"] for row in rows(connection, f"FROM confusion {own}")
-    }
+    cells = {(row["actual"], row["predicted"]): row["count"] for row in rows(connection, f"FROM confusion {own}")}
     classes = rows(connection, f"FROM grader_recall {own}")
-    matrix = [
-        row | {"cells": [cells.get((row["actual"], to["actual"]), 0) for to in classes]} for row in classes
-    ]
+    matrix = [row | {"cells": [cells.get((row["actual"], to["actual"]), 0) for to in classes]} for row in classes]
     return metrics | {"matrix": matrix}

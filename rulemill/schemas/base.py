@@ -8,12 +8,8 @@ from pandera.pyarrow import Check, Column, DataFrameSchema
 ITEM_LIST = pa.list_(pa.string())
 
 
-def column(
-    kind: pa.DataType, description: str, *checks: Check, null: bool = False, unique: bool = False
-) -> Column:
-    return Column(
-        kind, list(checks), nullable=null, unique=unique, description=description, metadata={"arrow": kind}
-    )
+def column(kind: pa.DataType, description: str, *checks: Check, null: bool = False, unique: bool = False) -> Column:
+    return Column(kind, list(checks), nullable=null, unique=unique, description=description, metadata={"arrow": kind})
 
 
 def text(description: str, *choices: str, **options: bool) -> Column:
@@ -50,8 +46,6 @@ def conform(data: Any, schema: DataFrameSchema) -> pa.Table:
     columns = {}
     for name, declared in schema.columns.items():
         values, kind = data[name] if name in data else pa.nulls(rows), declared.metadata["arrow"]
-        values = (
-            values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, from_pandas=True)
-        )
+        values = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, from_pandas=True)
         columns[name] = values.cast(kind) if rows else pa.array([], kind)
     return schema.validate(pa.table(columns))

@@ -27,9 +27,7 @@ TABLES = [
         count=count("Those that it grades correctly."),
         holdout_covered=count("Holdout records that it grades."),
         holdout_count=count("Those that it grades correctly."),
-        probability=share(
-            "Its holdout share of correct grades, with the mined share worth five records more."
-        ),
+        probability=share("Its holdout share of correct grades, with the mined share worth five records more."),
     ),
     table(
         "grader_metrics",

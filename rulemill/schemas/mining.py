@@ -44,10 +44,7 @@ TABLES = [
         count=count("Records that get it."),
     ),
     table(
-        "left_out",
-        "The columns that give no items.",
-        column=text("The column.", unique=True),
-        reason=text("Why not."),
+        "left_out", "The columns that give no items.", column=text("The column.", unique=True), reason=text("Why not.")
     ),
     table(
         "thresholds",

@@ -18,17 +18,13 @@ from rulemill.text import literal, quoted
 
 BATCH = 50_000
 _KEY = ("source", "url")
-_PERMANENT = re.compile(
-    r"password|authenticat|denied|does not exist|no such|syntax|unknown|not a database", re.I
-)
+_PERMANENT = re.compile(r"password|authenticat|denied|does not exist|no such|syntax|unknown|not a database", re.I)
 
 
 def read_duckdb(path: Path, origin: Origin) -> Extract:
     with sql.connect() as connection:
         try:
-            connection.execute(
-                f"ATTACH {literal(path)} AS source_file (READ_ONLY, TYPE duckdb); USE source_file"
-            )
+            connection.execute(f"ATTACH {literal(path)} AS source_file (READ_ONLY, TYPE duckdb); USE source_file")
         except duckdb.Error as error:
             raise (TransientError if "lock" in str(error) else DataError)(str(error)) from None
         query = origin.query
@@ -56,9 +52,7 @@ def read_url(origin: Origin, folder: Path) -> Extract:
             table = ".".join(map(engine.dialect.identifier_preparer.quote, (origin.table or "").split(".")))
             result = connection.exec_driver_sql(origin.query or f"SELECT * FROM {table}")
             names = list(result.keys())
-            batches = [
-                [_array(column) for column in zip(*rows, strict=True)] for rows in result.partitions(BATCH)
-            ]
+            batches = [[_array(column) for column in zip(*rows, strict=True)] for rows in result.partitions(BATCH)]
     except sa.exc.SQLAlchemyError as error:
         message = f"The database answered: {getattr(error, 'orig', None) or error}".strip()
         for secret in _secrets(url):
@@ -93,7 +87,5 @@ def _url(template: str, folder: Path) -> sa.URL:
 
 
 def _secrets(url: sa.URL) -> list[str]:
-    options = (
-        str(value) for name, value in url.query.items() if re.search("pass|pwd|odbc|token|key", name, re.I)
-    )
+    options = (str(value) for name, value in url.query.items() if re.search("pass|pwd|odbc|token|key", name, re.I))
     return [secret for secret in (url.password, *options) if secret]

@@ -44,10 +44,7 @@ class Text:
         """Every row, by Python's slower parser, which can say where a quote went wrong."""
         held: list[str] = []
         reader = csv.reader(
-            _noting(lines(self.path, self.encoding), held),
-            delimiter=self.separator,
-            skipinitialspace=True,
-            strict=True,
+            _noting(lines(self.path, self.encoding), held), delimiter=self.separator, skipinitialspace=True, strict=True
         )
         while True:
             held.clear()
@@ -62,9 +59,7 @@ class Text:
                         f'A quote (") that opens on line {line} is not closed. Close it or remove it.'
                     ) from None
                 if "limit" in str(error):
-                    raise LimitError(
-                        f"Line {line} has a cell over the limit of {MAX_CELL:,} characters."
-                    ) from None
+                    raise LimitError(f"Line {line} has a cell over the limit of {MAX_CELL:,} characters.") from None
                 yield from _split(held, self.separator)  # text after a closing quote does no harm
 
 
@@ -74,9 +69,7 @@ def lines(path: Path, encoding: str) -> Iterator[str]:
             if len(line) == MAX_LINE:
                 raise LimitError(f"Line {number} is over the limit of {MAX_LINE:,} characters.")
             if not line.isascii() and re.search("[\udc80-\udcff]", line):
-                raise DataError(
-                    f"Line {number} is not {encoding} text. Set source.encoding to the file's encoding."
-                )
+                raise DataError(f"Line {number} is not {encoding} text. Set source.encoding to the file's encoding.")
             yield line.lstrip("\ufeff")
 
 

@@ -74,9 +74,7 @@ def numbered(table: pa.Table, rows: np.ndarray | None = None) -> pa.Table:
     """A table with usable column names and its row numbers, which count from 1 unless given."""
     check_width(table.num_columns)
     rows = np.arange(1, len(table) + 1) if rows is None else rows
-    return table.rename_columns(unique_names(table.column_names)).append_column(
-        ROW, pa.array(rows, pa.int64())
-    )
+    return table.rename_columns(unique_names(table.column_names)).append_column(ROW, pa.array(rows, pa.int64()))
 
 
 def unique_names(names: Iterable[str]) -> list[str]:

@@ -22,14 +22,10 @@ def matching(pattern: Path) -> list[Path]:
     folder = next(parent for parent in pattern.parents if parent.is_dir())
     names = glob.glob(str(pattern.relative_to(folder)), root_dir=folder, recursive=True)  # noqa: PTH207
     found = [folder / name for name in sorted(names)]
-    if files := [
-        path for path in found if path.is_file() and not path.name.startswith("~$")
-    ]:  # Excel's locks
+    if files := [path for path in found if path.is_file() and not path.name.startswith("~$")]:  # Excel's locks
         return files
     hint = suggest(pattern.name, (path.name for path in folder.iterdir())) if folder == pattern.parent else ""
-    raise MissingSourceError(
-        f"There is no file at {pattern}. {hint if hint.startswith('Did') else ''}".strip()
-    )
+    raise MissingSourceError(f"There is no file at {pattern}. {hint if hint.startswith('Did') else ''}".strip())
 
 
 def origins(source: Source) -> list[Origin]:
@@ -56,9 +52,7 @@ def kind_of(path: Path) -> Kind:
     if not start:
         raise DataError("The file is empty.")
     if start.startswith(b"SQLite format 3"):
-        raise DataError(
-            f"This is an SQLite database. Set `url: sqlite:///{path}` and `table`, without `path`."
-        )
+        raise DataError(f"This is an SQLite database. Set `url: sqlite:///{path}` and `table`, without `path`.")
     if start.startswith(b"PAR1\x15"):
         return "parquet"
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
@@ -81,7 +75,6 @@ def encoding(path: Path) -> str:
         found = encoding_of(block + file.read(BLOCK) + file.readline(BLOCK) if block else first)
     if found is None:
         raise DataError(
-            "This is a binary file, not a table. "
-            "The formats are delimited text, Excel, JSON Lines, Parquet and DuckDB."
+            "This is a binary file, not a table. The formats are delimited text, Excel, JSON Lines, Parquet and DuckDB."
         )
     return found

@@ -63,9 +63,7 @@ def check_cells(table: pa.Table, first_row: int = 1) -> None:
         if pa.types.is_string(column.type) and (pc.max(pc.binary_length(column)).as_py() or 0) > MAX_CELL:
             row = pc.index(pc.greater(pc.utf8_length(column), MAX_CELL), True).as_py()
             if row >= 0:
-                raise LimitError(
-                    f"Row {first_row + row} has a cell over the limit of {MAX_CELL:,} characters."
-                )
+                raise LimitError(f"Row {first_row + row} has a cell over the limit of {MAX_CELL:,} characters.")
 
 
 class _Grid:
@@ -87,18 +85,14 @@ class _Grid:
             if not len(rows):
                 break
         assert rows is not None
-        return np.array(
-            [row for row in rows.tolist() if wanted or not any(map(trim, self.odd.get(row, ())))], int
-        )
+        return np.array([row for row in rows.tolist() if wanted or not any(map(trim, self.odd.get(row, ())))], int)
 
     def footer(self, empty: set[int]) -> list[int]:
         """The totals and notes that end the table."""
         footer: list[int] = []
         unsure: list[int] = []  # thin rows, which are notes only if a gap or a total lies above them
         for position in range(len(self.cells) - 1, 0, -1):
-            filled = (
-                {} if position in empty else {c: cell for c, cell in enumerate(self.row(position)) if cell}
-            )
+            filled = {} if position in empty else {c: cell for c, cell in enumerate(self.row(position)) if cell}
             short = len(self.odd.get(position, ())) in (1, 2)
             thin = (short or len(filled) == 1 < self.cells.num_columns) and self._is_new(position, filled)
             if not filled or self._is_total(position, filled) or (thin and self._is_note(filled)):
@@ -119,15 +113,10 @@ class _Grid:
     def _is_new(self, position: int, filled: dict[int, str]) -> bool:
         """Whether the row's first value is one that its column has not had before."""
         column, value = next(iter(filled.items()), (0, ""))
-        return column >= self.cells.num_columns or pc.index(self.cells[column], value).as_py() in (
-            position,
-            -1,
-        )
+        return column >= self.cells.num_columns or pc.index(self.cells[column], value).as_py() in (position, -1)
 
     def _is_note(self, filled: dict[int, str]) -> bool:
         """Prose in a column whose values are not prose."""
         column, text = next(iter(filled.items()))
         above = self.cells[min(column, self.cells.num_columns - 1)][:TAIL].drop_null().to_pylist()
-        return bool(_NOTE.search(text)) and 2 * sum(bool(_NOTE.search(trim(cell))) for cell in above) < len(
-            above
-        )
+        return bool(_NOTE.search(text)) and 2 * sum(bool(_NOTE.search(trim(cell))) for cell in above) < len(above)

@@ -83,14 +83,10 @@ class _Head:
                 after_gap = bool(self.figures) and number - 1 not in self.rows
                 rival = bool(self.figures) or self.copies[tuple(self.rows[number].items())] == 1
                 if best is None or (
-                    rival
-                    and self.reach(number) + after_gap > self.reach(best)
-                    and self.rows[number] != self.rows[best]
+                    rival and self.reach(number) + after_gap > self.reach(best) and self.rows[number] != self.rows[best]
                 ):
                     best = number
-            elif self.reach(number) == len(self.used) or (
-                wide and best and self.reach(best) == len(self.used)
-            ):
+            elif self.reach(number) == len(self.used) or (wide and best and self.reach(best) == len(self.used)):
                 break  # the records have begun
         if best is None:
             return (self._unlike_header(),)
@@ -107,9 +103,7 @@ class _Head:
         row, words = self.rows[number], self.words(number)
         if all(re.fullmatch(r"[(\[]?[-–—=]+[)\]]?", cell) for cell in row.values()):
             return True
-        if not words or any(
-            is_figure(cell) or self.repeats[column, cell] > 1 for column, cell in row.items()
-        ):
+        if not words or any(is_figure(cell) or self.repeats[column, cell] > 1 for column, cell in row.items()):
             return False
         return len(words) > 1 or len(row) == 1 or all(_UNIT.fullmatch(cell) for cell in row.values())
 

@@ -56,9 +56,7 @@ def _values(path: Path, encoding: str) -> Iterator[tuple[int, str, Any]]:
                 elements = _DECODER.decode((start + file.read()).lstrip("\ufeff"))
             except (ValueError, RecursionError) as error:
                 raise DataError(f"This is not valid JSON: {error}.") from None
-            yield from (
-                (n, "" if isinstance(e, dict) else json.dumps(e), e) for n, e in enumerate(elements, 1)
-            )
+            yield from ((n, "" if isinstance(e, dict) else json.dumps(e), e) for n, e in enumerate(elements, 1))
             return
     for number, line in enumerate(map(str.strip, lines(path, encoding)), 1):
         try:
@@ -88,7 +86,5 @@ def _table(records: list[dict[str, Any]]) -> pa.Table:
         values = [record.get(name) for record in records]
         if listed := list in set(map(type, values)):
             values = [[value] if type(value) is str else value for value in values]
-        columns[name] = pa.array(
-            values, pa.list_(pa.string()) if listed else pa.string() if any(values) else pa.null()
-        )
+        columns[name] = pa.array(values, pa.list_(pa.string()) if listed else pa.string() if any(values) else pa.null())
     return pa.table(columns)

@@ -5,16 +5,7 @@ import pandas as pd
 import pyarrow as pa
 
 from rulemill.errors import ConfigError, suggest
-from rulemill.sources.extract import (
-    FILE,
-    ROW,
-    Decision,
-    Extract,
-    Rejected,
-    as_json,
-    data_columns,
-    unique_names,
-)
+from rulemill.sources.extract import FILE, ROW, Decision, Extract, Rejected, as_json, data_columns, unique_names
 from rulemill.text import fold, plural, tidy
 
 
@@ -30,9 +21,7 @@ def join(detail: Extract, master: Extract, key: tuple[str, ...]) -> Extract:
     lost = np.flatnonzero(found < 0)
     contradicted, rows = wanted.iloc[lost].isin(distinct), detail.table.take(lost)
     files = rows[FILE].to_pylist() if FILE in rows.column_names else [None] * len(lost)
-    reasons = np.where(
-        contradicted, "has master rows that contradict each other", "has no master row"
-    ).tolist()
+    reasons = np.where(contradicted, "has master rows that contradict each other", "has no master row").tolist()
     rejected = [*map(Rejected, rows[ROW].to_pylist(), reasons, as_json(rows), [True] * len(lost), files)]
 
     table, names = detail.table.filter(found >= 0), data_columns(detail.table)
@@ -40,9 +29,7 @@ def join(detail: Extract, master: Extract, key: tuple[str, ...]) -> Extract:
     for position, name in enumerate(unique_names(names + added)[len(names) :]):
         table = table.add_column(len(names) + position, name, columns[position])
     notes = [decision._replace(name=f"master.{decision.name}") for decision in master.decisions]
-    notes += [
-        Decision("master.skipped", f"row {row.source_row} {row.reason}") for row in master.rejected[:20]
-    ]
+    notes += [Decision("master.skipped", f"row {row.source_row} {row.reason}") for row in master.rejected[:20]]
     notes += [Decision("master", plural(len(master.table), "row"))]
     return Extract(table, detail.rejected + rejected, detail.decisions + notes)
 
@@ -57,8 +44,6 @@ def _keys(table: pa.Table, key: tuple[str, ...], side: str) -> pd.Series:
             raise ConfigError(f"names {name}, which the {side} lacks. {hint}", ("source", "master", "key"))
         part = table[names[fold(name)]].cast(pa.string()).to_pandas()
         joined = (
-            joined
-            + part.map({value: tidy(value) or None for value in part.dropna().unique()}).astype("str")
-            + "\0"
+            joined + part.map({value: tidy(value) or None for value in part.dropna().unique()}).astype("str") + "\0"
         )
     return pd.Series(joined)

@@ -83,10 +83,7 @@ def _read_file(path: Path, origin: Origin, as_baskets: bool) -> Iterator[tuple[s
 
         yield "", databases.read_duckdb(path, origin)
     else:
-        yield (
-            "",
-            {"text": delimited.read, "json": json_lines.read, "parquet": _read_parquet}[kind](path, origin),
-        )
+        yield ("", {"text": delimited.read, "json": json_lines.read, "parquet": _read_parquet}[kind](path, origin))
 
 
 def _read_parquet(path: Path, _origin: Origin) -> Extract:
@@ -106,11 +103,7 @@ def _stack(parts: dict[str, Extract], pad: bool) -> Extract:
     rejected = [row._replace(source_file=name) for name, part in parts.items() for row in part.rejected]
     tables = {name: part.table for name, part in parts.items() if len(part.table)}
     if not tables:
-        cause = (
-            f"Row {rejected[0].source_row} {rejected[0].reason}."
-            if rejected
-            else "A header alone is not enough."
-        )
+        cause = f"Row {rejected[0].source_row} {rejected[0].reason}." if rejected else "A header alone is not enough."
         raise DataError(f"{listing(parts)}: There are no records. {cause}")
     if len(parts) == 1:
         return Extract(next(iter(tables.values())), rejected, decisions)

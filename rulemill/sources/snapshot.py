@@ -16,10 +16,7 @@ def save(extract: Extract, folder: Path) -> None:
     table = extract.table.replace_schema_metadata({"decisions": json.dumps(extract.decisions)})
     rejected = pa.Table.from_pylist([row._asdict() for row in extract.rejected])
     for name, content in ((ROWS, table), (REJECTED, rejected)):
-        with (
-            pa.OSFile(os.fsencode(folder / name), "wb") as file,
-            pa.ipc.new_file(file, content.schema) as writer,
-        ):
+        with pa.OSFile(os.fsencode(folder / name), "wb") as file, pa.ipc.new_file(file, content.schema) as writer:
             writer.write_table(content.unify_dictionaries(), max_chunksize=1 << 17)
 
 

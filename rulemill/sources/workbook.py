@@ -45,9 +45,7 @@ def read(cells: Cells, sheet: str, origin: Origin) -> Extract:
         # As text, the number 1.234 could be taken for a thousand and more.
         values = [row[column] for row in body if row[column] != ""]
         if all(type(value) in (int, float) for value in values) and any(value % 1 for value in values):
-            table = table.set_column(
-                position, table.column_names[position], table[position].cast(pa.float64())
-            )
+            table = table.set_column(position, table.column_names[position], table[position].cast(pa.float64()))
     extract.table = table
     return extract
 

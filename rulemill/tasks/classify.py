@@ -19,9 +19,7 @@ TREE_RECORDS, TREE_ITEMS = 30_000, 300
 PRIOR_RECORDS = 5
 
 
-def run(
-    job: Job, layout: Layout, target: str, side: Side, classify: Classify, alpha: float, seed: int
-) -> None:
+def run(job: Job, layout: Layout, target: str, side: Side, classify: Classify, alpha: float, seed: int) -> None:
     vocabulary, records = Vocabulary(job.frame("items")), job.records(layout)
     data, classes = vocabulary.encode(records), np.flatnonzero(vocabulary.of_column(target))
     allowed = ~vocabulary.of_column(target) & vocabulary.permitted(side, "antecedent")
@@ -33,31 +31,22 @@ def run(
         costs[classes == vocabulary.class_item(target, value, ("classify", "cost"))] = cost
 
     limits = classify.max_rules, classify.max_conditions
-    rules = rule_list.fit(
-        training, labels[mined], vocabulary.groups, allowed, costs, limits, seed, job.cancel
-    )
+    rules = rule_list.fit(training, labels[mined], vocabulary.groups, allowed, costs, limits, seed, job.cancel)
     positions = rules.first_match(data)
     answers = {"rule_list": np.array(rules.classes)[positions]}
-    job.write(
-        "rule_list", _listed(rules, vocabulary, classes, positions, answers["rule_list"] == labels, job)
-    )
+    job.write("rule_list", _listed(rules, vocabulary, classes, positions, answers["rule_list"] == labels, job))
 
     profiles = _profiles(training, labels[mined], vocabulary, allowed)
     job.write("profiles", profiles.assign(consequent=names[profiles["label"]]).to_dict("records"))
     if len(profiles):
-        answers["profile"] = match_profiles(
-            data, *(profiles[c].to_numpy() for c in ("number", "label", "confidence"))
-        )
+        answers["profile"] = match_profiles(data, *(profiles[c].to_numpy() for c in ("number", "label", "confidence")))
     answers = {model: answer[tested] for model, answer in answers.items()}
-    answers["tree"] = _tree(
-        records, data, vocabulary, allowed, labels, costs, (mined, tested), classify, seed
-    )
+    answers["tree"] = _tree(records, data, vocabulary, allowed, labels, costs, (mined, tested), classify, seed)
     answers["commonest"] = np.full(tested.sum(), np.bincount(labels[mined]).argmax())
 
     units = job.units(tested)
     results = {
-        model: assess(labels[tested], answer, len(classes), units, job.cancel)
-        for model, answer in answers.items()
+        model: assess(labels[tested], answer, len(classes), units, job.cancel) for model, answer in answers.items()
     }
     _write_results(job, results, names, alpha, len(rules.classes))
 
@@ -79,21 +68,15 @@ def _listed(
     tried = (columns["holdout_count"] + PRIOR_RECORDS * prior) / (columns["holdout_covered"] + PRIOR_RECORDS)
     return columns | {
         "position": np.arange(1, len(consequent) + 1),
-        "rule_id": hexadecimal(
-            rule_hashes(set_hashes(antecedent, vocabulary.hashes), vocabulary.hashes[consequent])
-        ),
+        "rule_id": hexadecimal(rule_hashes(set_hashes(antecedent, vocabulary.hashes), vocabulary.hashes[consequent])),
         "antecedent": antecedent.to_arrow(vocabulary.names),
         "consequent": vocabulary.names.take(consequent),
         "probability": tried,
     }
 
 
-def _profiles(
-    training: Incidence, labels: np.ndarray, vocabulary: Vocabulary, allowed: np.ndarray
-) -> pd.DataFrame:
-    items = vocabulary.items.assign(
-        number=np.arange(len(vocabulary)), base_rate=training.counts() / training.records
-    )
+def _profiles(training: Incidence, labels: np.ndarray, vocabulary: Vocabulary, allowed: np.ndarray) -> pd.DataFrame:
+    items = vocabulary.items.assign(number=np.arange(len(vocabulary)), base_rate=training.counts() / training.records)
     eligible, found = allowed & items["kind"].isin(["range", "category"]) & (items["span"] == 1), []
     for label in np.unique(labels):
         members = training.select(labels == label)
@@ -119,9 +102,7 @@ def _tree(
     sample, tested = parts[0].copy(), parts[1]
     sample[sample] = rule_list.even_sample(labels[sample], TREE_RECORDS, np.random.default_rng(seed))
     single = allowed & (vocabulary.items["span"] == 1).to_numpy()
-    items = vocabulary.items.iloc[
-        rule_list.telling_items(data.select(sample), labels[sample], single, TREE_ITEMS)
-    ]
+    items = vocabulary.items.iloc[rule_list.telling_items(data.select(sample), labels[sample], single, TREE_ITEMS)]
     numeric, flags = (
         items[items["kind"] == "range"]["column"].unique(),
         items.index[items["kind"] != "range"].to_numpy(),
@@ -134,14 +115,10 @@ def _tree(
         features[:, position] = bits.unpack(row, len(used))[used]
     weights = costs / np.maximum(np.bincount(labels[sample], minlength=len(costs)), rule_list.RARE)
     tree = DecisionTreeClassifier(max_leaf_nodes=max(classify.max_rules, 2), random_state=seed)
-    return tree.fit(features[sample[used]], labels[sample], weights[labels[sample]]).predict(
-        features[tested[used]]
-    )
+    return tree.fit(features[sample[used]], labels[sample], weights[labels[sample]]).predict(features[tested[used]])
 
 
-def _write_results(
-    job: Job, results: dict[str, Performance], names: np.ndarray, alpha: float, rules: int
-) -> None:
+def _write_results(job: Job, results: dict[str, Performance], names: np.ndarray, alpha: float, rules: int) -> None:
     subjects = {
         "rule_list": f"The list of {plural(rules, 'rule')}",
         "profile": "Matching profiles",
@@ -151,9 +128,7 @@ def _write_results(
     metrics, recall, confusion = [], [], []
     for model, result in results.items():
         beats = result.beats_guessing(alpha) if job.split["holdout"] else None
-        verdict = {True: "beats guessing", False: "is no better than guessing", None: "could not be tested"}[
-            beats
-        ]
+        verdict = {True: "beats guessing", False: "is no better than guessing", None: "could not be tested"}[beats]
         sentence = (
             f"{subjects[model]} {verdict}: on the {'holdout' if job.split['holdout'] else 'mined records'} it "
             f"finds {percent(result.balanced_accuracy)} of each class on average, where guessing finds "
@@ -161,9 +136,7 @@ def _write_results(
         )
         figures = {"accuracy": result.accuracy, "balanced_accuracy": result.balanced_accuracy}
         p = None if beats is None else result.p
-        metrics.append(
-            figures | {"model": model, "p_value": p, "beats_guessing": beats, "sentence": sentence}
-        )
+        metrics.append(figures | {"model": model, "p_value": p, "beats_guessing": beats, "sentence": sentence})
         for name, row, share in zip(names, result.confusion.tolist(), result.recall, strict=True):
             recall.append({"model": model, "actual": name, "records": sum(row), "recall": share})
             cells = ((answer, count) for answer, count in zip(names, row, strict=True) if count)

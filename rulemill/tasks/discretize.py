@@ -28,9 +28,7 @@ def run(
     records, mined = job.records(layout), job.part("mined")
     columns = {column["column"]: column for column in job.table("columns").to_pylist()}
     fillable = {name: columns[name]["type"] for name in fills if columns[name]["type"] not in _UNMINED}
-    learned = [
-        fitting.fit_fill(records, n, kind != "category", fills[n], mined) for n, kind in fillable.items()
-    ]
+    learned = [fitting.fit_fill(records, n, kind != "category", fills[n], mined) for n, kind in fillable.items()]
     records.fills = {fill["column"]: fill["value"] for fill in filter(None, learned)}
     job.write("fills", [*filter(None, learned)])
 
@@ -42,13 +40,9 @@ def run(
         if column["type"] in _UNMINED:
             return Fitted(left_out=": it ".join(filter(None, [_UNMINED[column["type"]], column["note"]])))
         if name == layout.count or (layout.kind == "events" and not column["declared"]):
-            return Fitted(
-                left_out="counts the items" if name == layout.count else "is not listed under `columns`"
-            )
+            return Fitted(left_out="counts the items" if name == layout.count else "is not listed under `columns`")
         if column["type"] != "number":
-            return (fitting.fit_count if column["type"] == "count" else fitting.fit_categories)(
-                records, name, mined
-            )
+            return (fitting.fit_count if column["type"] == "count" else fitting.fit_categories)(records, name, mined)
         own = bins.get(name, Bins())
         wanted = own if own.edges else Bins(**default.model_dump() | own.model_dump(exclude_unset=True))
         if name == target and wanted.method == "supervised":
@@ -59,9 +53,7 @@ def run(
 
     fitted, classes = {}, None
     if target:
-        fitted[target] = Fitted(
-            [item for item in _check_target(target, fit(target, None)) if item["span"] == 1]
-        )
+        fitted[target] = Fitted([item for item in _check_target(target, fit(target, None)) if item["span"] == 1])
         data = Vocabulary(pd.DataFrame(fitted[target].items)).encode(records)
         classes = incidence.labels(data, np.arange(data.size))[mined]
     others = [name for name in columns if name != target]
@@ -69,9 +61,7 @@ def run(
 
     items = [item for name in columns for item in fitted[name].items]
     job.write("bins", [item for item in items if item["kind"] == "range" and item["span"] == 1])
-    job.write(
-        "left_out", [{"column": name, "reason": why} for name in columns if (why := fitted[name].left_out)]
-    )
+    job.write("left_out", [{"column": name, "reason": why} for name in columns if (why := fitted[name].left_out)])
     names = pd.Index([item["item"] for item in items])
     if names.has_duplicates:
         raise DataError(f"Two columns both give the item {names[names.duplicated()][0]}. Rename one of them.")
@@ -84,7 +74,5 @@ def _check_target(target: str, fitted: Fitted) -> list[dict]:
             f"is {target}, which {fitted.left_out} the mined records. Nothing can explain it.", ("target",)
         )
     if len(fitted.items) > MAX_CLASSES and fitted.items[0]["kind"] == "category":
-        raise LimitError(
-            f"The target {target} has {len(fitted.items):,} classes, and the limit is {MAX_CLASSES}."
-        )
+        raise LimitError(f"The target {target} has {len(fitted.items):,} classes, and the limit is {MAX_CLASSES}.")
     return fitted.items

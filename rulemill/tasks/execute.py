@@ -51,9 +51,7 @@ def may_recover(error: BaseException, step: Step, request: Request) -> bool:
         if not (asked or request.workspace.latest()):
             return False
     if recoverable := isinstance(error, TransientError):
-        log.warning(
-            "  %-10s %s Trying again in %g s.", step.name, error, config.policy(step.name).retry_delay
-        )
+        log.warning("  %-10s %s Trying again in %g s.", step.name, error, config.policy(step.name).retry_delay)
     return recoverable
 
 
@@ -65,9 +63,7 @@ def _execute(step: Step, request: Request, inputs: Mapping[str, Output]) -> Outp
     files = step.files(config)
     stamps = _stamps(files)
     contents = [(path, keys.file_digest(path)) for path in files]
-    key = keys.digest(
-        step.name, settings, contents, [o.key for o in inputs.values()], keys.code_digest(), base=folder
-    )
+    key = keys.digest(step.name, settings, contents, [o.key for o in inputs.values()], keys.code_digest(), base=folder)
     if not volatile and (found := outputs.find(steps, step.name, key, lifetime)):
         return found
 

@@ -28,9 +28,7 @@ class Job:
         self.connection = sql.connect()
         for step, output in inputs.items():
             for table in database.attach(self.connection, output.folder / TABLES, f"of_{step}"):
-                self.connection.execute(
-                    f"CREATE OR REPLACE VIEW {quoted(table)} AS FROM of_{step}.{quoted(table)}"
-                )
+                self.connection.execute(f"CREATE OR REPLACE VIEW {quoted(table)} AS FROM of_{step}.{quoted(table)}")
         database.attach_new(self.connection, folder / TABLES, "output")
 
     def stop(self) -> None:

@@ -47,9 +47,7 @@ def run(job: Job, layout: Layout, target: str | None, mining: Mining) -> None:
     rules = Rules.concatenate(parts)
     lifted, ids, measures = reaches_lift(rules, mining.min_lift), miner.ids(rules), rules.measures()
     job.write("thresholds", thresholds)
-    job.write(
-        "support_curve", _curve(measures["support"], lifted if mining.min_lift else measures["lift"] > 1)
-    )
+    job.write("support_curve", _curve(measures["support"], lifted if mining.min_lift else measures["lift"] > 1))
 
     order = np.lexsort((ids, -rules.count, -measures["lift"]))
     order = order[lifted[order]]
@@ -99,9 +97,7 @@ def groups_of(vocabulary: Vocabulary, per: str | None) -> Iterator[tuple[str | N
         hint = suggest(per, vocabulary.items["column"].unique())
         raise ConfigError(f"is {per}, which is not a mined column. {hint}", ("mining", "per"))
     if len(members) > MAX_GROUPS:
-        raise LimitError(
-            f"mining.per is {per}, which has {len(members):,} values. The limit is {MAX_GROUPS:,}."
-        )
+        raise LimitError(f"mining.per is {per}, which has {len(members):,} values. The limit is {MAX_GROUPS:,}.")
     for item in members:
         yield vocabulary.names[item].as_py(), np.arange(len(vocabulary)) == item
 
@@ -117,12 +113,7 @@ def _itemsets(miner: Miner, data: Incidence, vocabulary: Vocabulary, wanted: str
     closed, maximal = found.closed_and_maximal(miner.hashes, miner.cancel)
     order = np.lexsort((set_hashes(found.sets, miner.hashes), -found.counts))
     order = order[{"closed": closed, "maximal": maximal}.get(wanted, np.ones(len(order), bool))[order]]
-    columns = {
-        "count": found.counts,
-        "support": found.counts / data.records,
-        "closed": closed,
-        "maximal": maximal,
-    }
+    columns = {"count": found.counts, "support": found.counts / data.records, "closed": closed, "maximal": maximal}
     return {name: values[order] for name, values in columns.items()} | {
         "items": found.sets.take(order).to_arrow(vocabulary.names)
     }

@@ -29,9 +29,7 @@ def score(result: Result, file: Path) -> pd.DataFrame:
     pipeline = load(result.folder / CONFIG)
     config, layout = pipeline.config, Layout.of(pipeline.config.source)
     if not config.target or "rule_list" not in result.tables():
-        raise ConfigError(
-            f"Run {result.id} has no grader. That takes a `target`, and a run through classify."
-        )
+        raise ConfigError(f"Run {result.id} has no grader. That takes a `target`, and a run through classify.")
     rules, items = result.table("rule_list"), result.table("items")
     needed = items["column"][items["item"].isin(rules["antecedent"].explode())].unique().tolist()
     plan = frozen.plan(config, result)
@@ -50,9 +48,7 @@ def score(result: Result, file: Path) -> pd.DataFrame:
         graded[name] = _as_values(graded[name], config.target.column, result)
     for name in extract.traces:
         graded[name] = cleaned.table[name].take(records.first_rows).to_pandas()
-    return _with_inputs(
-        graded, pd.DataFrame(cleaned.quarantine), extract, layout, plan.spelled(extract.names)
-    )
+    return _with_inputs(graded, pd.DataFrame(cleaned.quarantine), extract, layout, plan.spelled(extract.names))
 
 
 def _grade(
@@ -69,9 +65,7 @@ def _grade(
     if len(profiles) and profiles["item"].isin(number).all():
         labels, names = pd.factorize(profiles["consequent"])
         graded["profile"] = names[
-            match_profiles(
-                data, number.get_indexer(profiles["item"]), labels, profiles["confidence"].to_numpy()
-            )
+            match_profiles(data, number.get_indexer(profiles["item"]), labels, profiles["confidence"].to_numpy())
         ]
 
     # The list has learned what a gap means only in the columns that had gaps.
@@ -107,9 +101,7 @@ def _as_values(items: pd.Series, target: str, result: Result) -> pd.Series:
         kind = connection.sql("FROM clean LIMIT 0").to_arrow_table().schema.field(target).type
     binned = target in set(result.table("bins")["column"])
     return (
-        values
-        if binned or pa.types.is_string(kind)
-        else values.astype("Int64" if pa.types.is_integer(kind) else float)
+        values if binned or pa.types.is_string(kind) else values.astype("Int64" if pa.types.is_integer(kind) else float)
     )
 
 
@@ -122,16 +114,10 @@ def _with_inputs(
         reasons = (aside["column"].fillna("").astype("str") + " " + aside["reason"]).str.strip()
         graded = pd.concat([graded, aside[extract.traces].assign(reason=reasons)])
     graded[["reason", "note"]] = graded[["reason", "note"]].replace("", None)
-    shown = [
-        own
-        for own, name in zip(extract.names, names, strict=True)
-        if not layout.record or name in layout.record
-    ]
+    shown = [own for own, name in zip(extract.names, names, strict=True) if not layout.record or name in layout.record]
     inputs = extract.table.select([*shown, *extract.traces]).to_pandas(types_mapper=pd.ArrowDtype)
     inputs.columns = [*unique_names([*ANSWERS, *shown])[len(ANSWERS) :], *extract.traces]
-    inputs = inputs.drop_duplicates(extract.traces).astype(
-        {name: graded[name].dtype for name in extract.traces}
-    )
+    inputs = inputs.drop_duplicates(extract.traces).astype({name: graded[name].dtype for name in extract.traces})
     merged = inputs.merge(graded, "right", extract.traces)
     order = [FILE, ROW] if FILE in extract.traces else [ROW]
     return merged.sort_values(order, kind="stable", ignore_index=True)

@@ -35,9 +35,7 @@ def run(
         units = codes(records.column(group, earliest=True))[0].astype(np.int64)
         units[units < 0] = units.max() + 1 + np.arange(np.count_nonzero(units < 0))
     elif layout.kind == "table":
-        units = _twins(
-            job, [name for name in types.index[types.isin(["number", "category"])] if name != target]
-        )
+        units = _twins(job, [name for name in types.index[types.isin(["number", "category"])] if name != target])
     if by == "row":
         moments = np.arange(len(records))
     elif by == "time" and time:
@@ -75,9 +73,7 @@ def _strata(records: Records, target: str | None, numeric: bool) -> np.ndarray:
     if not numeric:
         return records.categories(target)[0]
     values = records.numbers(target)
-    return np.where(
-        np.isnan(values), -1, np.searchsorted(np.nanquantile(values, np.arange(1, 10) / 10), values)
-    )
+    return np.where(np.isnan(values), -1, np.searchsorted(np.nanquantile(values, np.arange(1, 10) / 10), values))
 
 
 def _twins(job: Job, names: list[str]) -> np.ndarray | None:

@@ -12,9 +12,7 @@ from rulemill.config.plan import Plan
 from rulemill.errors import ConfigError, suggest
 from rulemill.sources import files
 
-_CLOCK = re.compile(
-    r"\b(now|today|random|uuid|(get_)?current_\w+|localtime\w*|age|sample|tablesample)\b", re.I
-)
+_CLOCK = re.compile(r"\b(now|today|random|uuid|(get_)?current_\w+|localtime\w*|age|sample|tablesample)\b", re.I)
 
 
 @dataclass(frozen=True)

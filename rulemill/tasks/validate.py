@@ -35,13 +35,7 @@ REASONS = {
 
 
 def run(
-    job: Job,
-    layout: Layout,
-    target: Target | None,
-    mining: Mining,
-    alpha: float,
-    min_effect: float,
-    findings: Findings,
+    job: Job, layout: Layout, target: Target | None, mining: Mining, alpha: float, min_effect: float, findings: Findings
 ) -> None:
     vocabulary, records, rules = searched_items(job, mining), job.records(layout), job.table("rules")
     column = target.column if target else None
@@ -63,13 +57,9 @@ def run(
         sides = antecedent.take(own), consequent.take(own)
         lattice = Lattice.of(sides[0].keep(~item[sides[0].items]), sides[1], vocabulary.hashes)
         before = Sample(data.select(mined & inside), job.units(mined & inside))
-        after = (
-            before if tested is mined else Sample(data.select(tested & inside), job.units(tested & inside))
-        )
+        after = before if tested is mined else Sample(data.select(tested & inside), job.units(tested & inside))
         families = sides[1].items if miner.by_class else np.zeros(len(own), int)
-        independent = tested is not mined and not (
-            job.split["shared_units"] and job.split["units"] == "groups"
-        )
+        independent = tested is not mined and not (job.split["shared_units"] and job.split["units"] == "groups")
         space = None if independent else _space(miner, lattice.antecedent.lengths.max()) * len(groups)
         standard = Standard(
             alpha, min_effect, families, len(used), space, sides[0].holds_any(void) | sides[1].holds_any(void)
@@ -84,22 +74,15 @@ def run(
     judged = Judged(rules["rule_id"], antecedent, consequent, group_of, verdicts, tested_records)
     job.write(
         "rules",
-        dict(zip(rules.column_names, rules.columns, strict=True))
-        | _columns(judged, rivals, tested is not mined),
+        dict(zip(rules.column_names, rules.columns, strict=True)) | _columns(judged, rivals, tested is not mined),
     )
     sample = data.select(tested)
     job.write("findings", list_findings(judged, sample, vocabulary, target, findings, job.split, mining.per))
     notes = [("repeats", text) for text in cautions.repeated_columns(records, vocabulary, column)]
     if column:
-        notes += [
-            ("fixes_target", text)
-            for text in cautions.columns_that_fix(sample, vocabulary, column, job.cancel)
-        ]
+        notes += [("fixes_target", text) for text in cautions.columns_that_fix(sample, vocabulary, column, job.cancel)]
     if column and tested is not mined and job.split["by"] in ("time", "row"):
-        notes += [
-            ("drift", text)
-            for text in cautions.drifting_rates(data.select(mined), sample, vocabulary, column)
-        ]
+        notes += [("drift", text) for text in cautions.drifting_rates(data.select(mined), sample, vocabulary, column)]
     notes += [("untestable", text) for text in _untestable(verdicts.outcome)]
     job.write("cautions", [{"kind": kind, "message": message} for kind, message in notes])
 
@@ -107,8 +90,7 @@ def run(
 def _space(miner: Miner, longest: int) -> np.ndarray:
     """By antecedent length, the rules that could have been found. Each length gets an equal share of alpha."""
     left, right = (
-        np.unique(miner.groups[side.allowed], return_counts=True)[1]
-        for side in (miner.antecedent, miner.consequent)
+        np.unique(miner.groups[side.allowed], return_counts=True)[1] for side in (miner.antecedent, miner.consequent)
     )
     lengths = min((miner.max_length or len(left) + 1) - 1, len(left))
     consequents = significance.search_space(right, miner.max_consequent)[1:].sum()
@@ -120,9 +102,7 @@ def _names(lattice: Lattice, nodes: np.ndarray, group: np.ndarray, vocabulary: V
     distinct, positions = np.unique(nodes, return_inverse=True)
     ids = hexadecimal(lattice.ids[distinct] + vocabulary.hashes[group].sum())
     items = pc.binary_join(lattice.antecedent.take(distinct).to_arrow(vocabulary.names), ", ")
-    names = pc.if_else(
-        np.isin(distinct, lattice.given), ids, pc.binary_join_element_wise("{", items, "}", "")
-    )
+    names = pc.if_else(np.isin(distinct, lattice.given), ids, pc.binary_join_element_wise("{", items, "}", ""))
     return names.take(positions).to_pandas().array
 
 

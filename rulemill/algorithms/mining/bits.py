@@ -29,9 +29,7 @@ def prefetch(_context: Any, array: Any, index: Any) -> Any:
         cell = builder.bitcast(builder.gep(data, [arguments[1]]), cgutils.voidptr_t)
         options = [cgutils.int32_t(value) for value in (0, 3, 1)]  # to read, into every level, data
         kind = ir.FunctionType(ir.VoidType(), [cell.type, *(option.type for option in options)])
-        builder.call(
-            cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [cell, *options]
-        )
+        builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [cell, *options])
 
     return types.void(array, types.intp), generate
 

@@ -142,9 +142,7 @@ def search(
             for slot in range(extensions):
                 for w in range(width):
                     arena[slot + 1, w] = words[chosen[slot], w] & words[root, w]
-        nodes, found = _descend(
-            arena, nodes, found, counts[root], groups, min_count, max_length, room, cancel
-        )
+        nodes, found = _descend(arena, nodes, found, counts[root], groups, min_count, max_length, room, cancel)
     return nodes[:found]
 
 

@@ -34,9 +34,7 @@ def itemsets(tree: Tree, data: Incidence, search: Search, algorithm: str, cancel
     return Itemsets(sets, np.array([count for _, count in found], np.int64))
 
 
-def _mlxtend(
-    flags: np.ndarray, algorithm: str, min_count: int, max_length: int | None
-) -> list[tuple[list[int], int]]:
+def _mlxtend(flags: np.ndarray, algorithm: str, min_count: int, max_length: int | None) -> list[tuple[list[int], int]]:
     from mlxtend.frequent_patterns import apriori, fpgrowth
 
     # Half a record lower, because its rounding drops itemsets that are exactly at the threshold.

@@ -22,9 +22,7 @@ def incidence(data: Any) -> tuple[Incidence, pa.Array | None]:
     if isinstance(data, np.ndarray) and data.dtype == bool and data.ndim == 2:
         return _from_frame(pd.DataFrame(data, copy=False)), None
     if not isinstance(data, Iterable) or isinstance(data, str | bytes | Mapping):
-        raise DataError(
-            f"The data is a {type(data).__name__}. Pass a one-hot DataFrame or a list of baskets."
-        )
+        raise DataError(f"The data is a {type(data).__name__}. Pass a one-hot DataFrame or a list of baskets.")
     baskets = data if isinstance(data, list) else list(data)
     if (sets := int_lists.to_sets(baskets)) is not None:
         return Baskets(sets, int(sets.items.max(initial=0)) + 1), None
@@ -73,9 +71,7 @@ def _flags(column: pd.Series) -> np.ndarray:
 def _from_labelled(baskets: list[Any]) -> tuple[Baskets, pa.Array]:
     flat: list[Any] = []
     for position, basket in enumerate(baskets):
-        if type(basket) is not list and (
-            isinstance(basket, str | bytes) or not isinstance(basket, Collection)
-        ):
+        if type(basket) is not list and (isinstance(basket, str | bytes) or not isinstance(basket, Collection)):
             raise DataError(f"Basket {position} is {basket!r}, but a basket is a list of items.")
         flat.extend(basket)
     coded = pc.dictionary_encode(_labels(flat))

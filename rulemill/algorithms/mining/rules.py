@@ -35,10 +35,7 @@ def rule_hashes(antecedent: np.ndarray, consequent: np.ndarray) -> np.ndarray:
 
 def hexadecimal(hashes: np.ndarray) -> pa.Array:
     """Hashes as text of 16 digits."""
-    digits, offsets = (
-        hashes.astype(">u8").tobytes().hex().encode(),
-        16 * np.arange(len(hashes) + 1, dtype=np.int32),
-    )
+    digits, offsets = (hashes.astype(">u8").tobytes().hex().encode(), 16 * np.arange(len(hashes) + 1, dtype=np.int32))
     return pa.StringArray.from_buffers(len(hashes), pa.py_buffer(offsets), pa.py_buffer(digits))
 
 
@@ -87,9 +84,7 @@ class Rules:
             "confidence": confidence,
             "lift": self.count * self.records / (self.antecedent_count * self.consequent_count),
             "leverage": support - self.antecedent_count / self.records * base,
-            "conviction": np.divide(
-                1 - base, 1 - confidence, np.full(len(self), np.inf), where=confidence < 1
-            ),
+            "conviction": np.divide(1 - base, 1 - confidence, np.full(len(self), np.inf), where=confidence < 1),
         }
 
 

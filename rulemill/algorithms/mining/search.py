@@ -68,15 +68,11 @@ class Miner:
     algorithm: str = "bitset"
 
     def rules(self, data: Incidence, min_count: int | None = None) -> tuple[Rules, list[Thresholds]]:
-        found = list(
-            self._by_class(data, min_count) if self.by_class else self._any_consequent(data, min_count)
-        )
+        found = list(self._by_class(data, min_count) if self.by_class else self._any_consequent(data, min_count))
         _check_size(sum(len(rules) for rules, _ in found))
         return Rules.concatenate([rules for rules, _ in found]), [thresholds for _, thresholds in found]
 
-    def top(
-        self, data: Incidence, count: int, measure: str, min_lift: float
-    ) -> tuple[Rules, list[Thresholds]]:
+    def top(self, data: Incidence, count: int, measure: str, min_lift: float) -> tuple[Rules, list[Thresholds]]:
         """The best rules by a measure, found by halving the support until lower ones cannot compete.
 
         Support bounds itself and leverage, which makes those exact. For the other measures the search ends
@@ -105,9 +101,7 @@ class Miner:
         return best
 
     def ids(self, rules: Rules) -> np.ndarray:
-        return rule_hashes(
-            set_hashes(rules.antecedent, self.hashes), set_hashes(rules.consequent, self.hashes)
-        )
+        return rule_hashes(set_hashes(rules.antecedent, self.hashes), set_hashes(rules.consequent, self.hashes))
 
     def itemsets(self, data: Incidence) -> Itemsets:
         search = Search(0, self.max_length, self.groups, self.antecedent.allowed | self.consequent.allowed)
@@ -126,37 +120,22 @@ class Miner:
             antecedent, hits = found.sets.take(admitted), found.counts[admitted]
             covered, each = data.count(antecedent, self.cancel), np.ones(len(hits), np.int64)
             rules = Rules(
-                antecedent,
-                Sets.singles(each * label),
-                hits,
-                covered,
-                each * counts[label],
-                each * data.records,
+                antecedent, Sets.singles(each * label), hits, covered, each * counts[label], each * data.records
             )
             least = (
-                self.min_confidence
-                if self.min_confidence is not None
-                else _above_base(counts[label] / data.records)
+                self.min_confidence if self.min_confidence is not None else _above_base(counts[label] / data.records)
             )
-            thresholds = Thresholds(
-                label, search.min_count, float(least), search.max_length and search.max_length + 1
-            )
+            thresholds = Thresholds(label, search.min_count, float(least), search.max_length and search.max_length + 1)
             yield rules.take(at_least(hits, covered, exact(float(least)))), thresholds
 
     def _any_consequent(self, data: Incidence, min_count: int | None) -> Iterator[tuple[Rules, Thresholds]]:
         focus = self._focus(data)
         search = Search(0, self.max_length, self.groups, self.antecedent.allowed | self.consequent.allowed)
         cases = data if focus.all() else data.select(focus)
-        found, search = self._frequent(
-            cases, search, data.records, min_count, math.ceil(data.records / 1000), BUDGET
-        )
+        found, search = self._frequent(cases, search, data.records, min_count, math.ceil(data.records / 1000), BUDGET)
         if not focus.all():
             found = Itemsets(found.sets, data.count(found.sets, self.cancel))
-        left, right, counts = (
-            self.antecedent.admits(found.sets),
-            self.consequent.admits(found.sets),
-            found.counts,
-        )
+        left, right, counts = (self.antecedent.admits(found.sets), self.consequent.admits(found.sets), found.counts)
         parts, total = [], 0
         for whole, rest, part in found.splits(self.hashes, self.max_consequent, self.cancel):
             if self.min_confidence is None:
@@ -167,10 +146,7 @@ class Miner:
             _check_size(total := total + len(whole))
             sides, records = (found.sets.take(rest), found.sets.take(part)), np.full(len(whole), data.records)
             parts.append(Rules(*sides, counts[whole], counts[rest], counts[part], records))
-        yield (
-            Rules.concatenate(parts),
-            Thresholds(-1, search.min_count, self.min_confidence, search.max_length),
-        )
+        yield (Rules.concatenate(parts), Thresholds(-1, search.min_count, self.min_confidence, search.max_length))
 
     def _focus(self, data: Incidence) -> np.ndarray:
         """The records that hold every required item. No other record can support a rule."""
@@ -205,18 +181,14 @@ class Miner:
                     break
                 except TooManyItemsets:
                     if 4 * search.min_count > data.records and (search.max_length or 99) > 2:
-                        search = replace(
-                            search, min_count=start, max_length=min(search.max_length or 7, 7) - 1
-                        )
+                        search = replace(search, min_count=start, max_length=min(search.max_length or 7, 7) - 1)
                     else:
                         search = replace(search, min_count=math.ceil(1.3 * search.min_count))
         return engines.itemsets(tree, data, search, self.algorithm, self.cancel), search
 
 
 def reaches_lift(rules: Rules, min_lift: float) -> np.ndarray:
-    return at_least(
-        rules.count * rules.records, rules.antecedent_count * rules.consequent_count, exact(min_lift)
-    )
+    return at_least(rules.count * rules.records, rules.antecedent_count * rules.consequent_count, exact(min_lift))
 
 
 def _above_base(base: np.ndarray | float) -> np.ndarray:
