@@ -33,7 +33,7 @@ def run(
     the run a trial, which is stored but does not become the latest. `refresh` ignores the cache.
     """
     pipeline = load(config, overrides)
-    with running(track, until, refresh) as start:
+    with running([pipeline], track, until, refresh) as start:
         return start(pipeline)
 
 
@@ -54,13 +54,17 @@ def score(config: str | Path, file: str | Path, *, track: bool = True, run: str 
 
 
 @contextmanager
-def running(track: bool, until: str | None, refresh: bool) -> Iterator[Callable[[Pipeline], Result]]:
-    """A function that runs pipelines, all on one Prefect server."""
+def running(
+    pipelines: Sequence[Pipeline], track: bool, until: str | None, refresh: bool
+) -> Iterator[Callable[[Pipeline], Result]]:
+    """A function that runs each of the pipelines, all on one Prefect server."""
     steps = steps_until(until)
     if not track:
         yield lambda pipeline: Result(analyse(pipeline, until, refresh))
         return
-    with _prefect([step.name for step in steps]) as tracked:
+    with _prefect(
+        [step.name for step in steps if any(step.applies(pipeline.config) for pipeline in pipelines)]
+    ) as tracked:
         yield lambda pipeline: Result(tracked.run(pipeline, until, refresh))
 
 

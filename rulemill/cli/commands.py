@@ -79,7 +79,7 @@ def run(
     from rulemill.config.loader import load
 
     pipelines, failed = [load(config, overrides or ()) for config in configs], False
-    with running(not no_track, until, refresh) as start:
+    with running(pipelines, not no_track, until, refresh) as start:
         for pipeline in pipelines:
             try:
                 output.show_result(start(pipeline), pipeline.config.name, bool(until or overrides))
@@ -147,7 +147,7 @@ def runs(config: ConfigPath) -> None:
             run.id,
             "latest" if run.id == latest else "trial" * run.trial,
             run.seconds,
-            f"{len(run.cached)} of {len(run.outputs)}",
+            f"{len(run.cached)} of {len({name.partition('-')[0] for name in run.outputs})}",
             run.flow_run,
         )
         for run in reversed(workspace.history())

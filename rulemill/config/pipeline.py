@@ -7,11 +7,29 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from rulemill.config.analysis import Classify, Findings, Mining, TargetOrName, Validation
 from rulemill.config.columns import Cleaning, ColumnOrType, Discretize, History
+from rulemill.config.maps import Clustering, Taxonomy
+from rulemill.config.models import Networks, Risk
 from rulemill.config.source import Source
 from rulemill.config.values import Duration, Location, Name, Section
 from rulemill.errors import ConfigError
 
-StepName = Literal["read", "clean", "split", "discretize", "mine", "validate", "classify", "report"]
+StepName = Literal[
+    "read",
+    "clean",
+    "split",
+    "taxonomy",
+    "discretize",
+    "mine",
+    "validate",
+    "classify",
+    "distances",
+    "cluster",
+    "hubs",
+    "networks",
+    "risk",
+    "report",
+]
+OPTIONAL = ("taxonomy", "clustering", "networks", "risk")  # each runs when its key is present
 
 
 class Policy(Section, frozen=True):
@@ -51,8 +69,21 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
     validation: Validation = Validation()
     findings: Findings = Findings()
     classify: Classify = Classify()
+    taxonomy: Taxonomy | None = None
+    """Groups the items, so that rules may speak of the groups."""
+    clustering: Clustering | None = None
+    """Maps the rules, and groups them into themes."""
+    networks: Networks | None = None
+    """Predicts counts or measurements from the inputs that rules select."""
+    risk: Risk | None = None
+    """Scores and grades each record by experts' judgements."""
     policies: dict[Literal["default", StepName], Policy] = {}
     """`default`, then overrides by step name."""
+
+    @field_validator(*OPTIONAL, mode="before")
+    @classmethod
+    def _bare_key(cls, given: Any) -> Any:
+        return {} if given is None else given
 
     @field_validator("name")
     @classmethod
@@ -85,6 +116,17 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
                 key = ("columns", self.target.column)
                 raise ConfigError("is the target. Filling it would invent outcomes.", key)
         return self
+
+    @property
+    def target_column(self) -> str | None:
+        return self.target.column if self.target else None
+
+    @property
+    def mines(self) -> bool:
+        """A config that only scores risk has no use for rules."""
+        return not self.risk or bool(
+            self.target or self.taxonomy or self.clustering or "mining" in self.model_fields_set
+        )
 
     @property
     def time(self) -> str | None:

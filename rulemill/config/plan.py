@@ -29,7 +29,7 @@ class Plan:
     @classmethod
     def of(cls, config: Config) -> "Plan":
         """Bins and fills are left out, so that a change in them does not clean again."""
-        source, target = config.source, config.target.column if config.target else None
+        source, target = config.source, config.target_column
         columns = {
             name: column.model_copy(
                 update={

@@ -9,26 +9,33 @@ from rulemill.config.pipeline import Config
 from rulemill.store.outputs import Output
 from rulemill.store.results import gather
 from rulemill.store.workspace import CONFIG, Run, Workspace
-from rulemill.tasks.execute import Request, execute, log, may_recover
+from rulemill.tasks.execute import Request, execute, log, may_recover, parts_of, stacked
 from rulemill.tasks.steps import Step, steps_until
 
-Runner = Callable[[Step, Request, Mapping[str, Output]], Output]
+Runner = Callable[[list[Step], Request, Mapping[str, Output]], list[Output]]  # runs the parts of one step
 
 
 def workspace_of(config: Config) -> Workspace:
     return Workspace(config.workspace / config.name)
 
 
-def untracked(step: Step, request: Request, inputs: Mapping[str, Output]) -> Output:
-    policy = request.pipeline.config.policy(step.name)
-    for _ in range(policy.retries):
-        try:
-            return execute(step, request, inputs)
-        except Exception as error:
-            if not may_recover(error, step, request):
-                raise
-        time.sleep(policy.retry_delay)
-    return execute(step, request, inputs)
+def untracked(parts: list[Step], request: Request, inputs: Mapping[str, Output]) -> list[Output]:
+    def attempt(step: Step) -> Output:
+        policy = request.pipeline.config.policy(step.name)
+        for _ in range(policy.retries):
+            try:
+                return execute(step, request, inputs)
+            except Exception as error:
+                if not may_recover(error, step, request):
+                    raise
+            time.sleep(policy.retry_delay)
+        return execute(step, request, inputs)
+
+    if len(parts) == 1:
+        return [attempt(parts[0])]
+    from rulemill.algorithms.threads import spread
+
+    return spread(attempt, parts)
 
 
 def analyse(
@@ -40,17 +47,19 @@ def analyse(
     with workspace.start() as scratch:
         request = Request(pipeline, workspace, scratch, refresh)
         outputs: dict[str, Output] = {}
+        parts: list[Output] = []
         for step in steps_until(until):
             if step.applies(pipeline.config):
                 inputs = {name: output for name, output in outputs.items() if name in step.needs}
-                outputs[step.name] = runner(step, request, inputs)
+                parts += (own := runner(parts_of(step, inputs), request, inputs))
+                outputs[step.name] = stacked(own, request)
         gather(outputs, folder := scratch / "results")
         (folder / CONFIG).write_text(pipeline.resolved(), encoding="utf-8")
         run = Run(
             id=scratch.name,
             seconds=round(time.perf_counter() - started, 2),
             trial=bool(until or pipeline.overrides),
-            outputs=[output.folder.name for output in outputs.values()],
+            outputs=[*dict.fromkeys(output.folder.name for output in [*outputs.values(), *parts])],
             cached=[step for step, output in outputs.items() if output.cached],
             flow_run=flow_run,
         )

@@ -11,6 +11,7 @@ from prefect import Flow, flow, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.orchestration import get_client
 from prefect.events.worker import EventsWorker
+from prefect.futures import wait
 from prefect.logging.handlers import APILogWorker
 from prefect.runtime import flow_run
 from prefect.states import Completed, State
@@ -37,30 +38,37 @@ def run_step(step: Step, request: Request, inputs: Mapping[str, Output]) -> Stat
 @flow(name="rulemill", persist_result=False)
 def analysis(config: str, until: str | None = None, overrides: list[str] | None = None, refresh: bool = False) -> str:
     """Run one dataset's pipeline, and return the folder of its results."""
-    states: dict[str, State] = {}
+    states: dict[str, list[State]] = {}
 
-    def tracked(step: Step, request: Request, inputs: Mapping[str, Output]) -> Output:
-        def retry(_task: Any, _run: Any, state: Any) -> bool:
-            return may_recover(state.data, step, request)
+    def tracked(parts: list[Step], request: Request, inputs: Mapping[str, Output]) -> list[Output]:
+        name = parts[0].name
+        policy = request.pipeline.config.policy(name)
+        upstream = [state for needed in inputs for state in states[needed]]
 
-        policy = request.pipeline.config.policy(step.name)
-        configured: Any = run_step.with_options(
-            name=step.name,
-            task_run_name=step.name,
-            retries=policy.retries,
-            retry_delay_seconds=policy.retry_delay,
-            retry_condition_fn=retry,
-        )
-        upstream = [states[name] for name in inputs]
-        states[step.name] = configured(
-            opaque(step), opaque(request), opaque(inputs), wait_for=upstream, return_state=True
-        )
-        return states[step.name].result()
+        def attempt(step: Step, parallel: bool) -> Any:
+            configured: Any = run_step.with_options(
+                name=name,
+                task_run_name=lambda: step.label,
+                retries=policy.retries,
+                retry_delay_seconds=policy.retry_delay,
+                retry_condition_fn=lambda _task, _run, state: may_recover(state.data, step, request),
+            )
+            arguments = opaque(step), opaque(request), opaque(inputs)
+            if parallel:
+                return configured.submit(*arguments, wait_for=upstream)
+            return configured(*arguments, wait_for=upstream, return_state=True)
+
+        started = [attempt(step, len(parts) > 1) for step in parts]
+        if len(parts) > 1:
+            wait(started)
+            started = [future.state for future in started]
+        states[name] = started
+        return [state.result() for state in started]
 
     try:
         return str(analyse(load(config, overrides or ()), until, refresh, tracked, flow_run.id))
     finally:
-        _await_recording(flow_run.id, len(states))
+        _await_recording(flow_run.id, sum(map(len, states.values())))
 
 
 @task(name="score", task_run_name="score", cache_policy=NO_CACHE, persist_result=False)

@@ -4,8 +4,13 @@ import json
 import os
 import secrets
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+
+from rulemill import sql
+from rulemill.store.database import Connection, attach, attach_new
+from rulemill.text import quoted
 
 TABLES = "tables.duckdb"
 MANIFEST = "manifest.json"
@@ -42,6 +47,24 @@ def commit(steps: Path, step: str, key: str, scratch: Path) -> Output:
     flush(scratch)
     scratch.rename(folder)
     return Output(step, key, folder)
+
+
+def show(connection: Connection, outputs: Mapping[str, Output]) -> None:
+    """Make the outputs' tables visible by name. Of two with one name, the later step's wins."""
+    for step, output in outputs.items():
+        for table in attach(connection, output.folder / TABLES, f"of_{step}"):
+            connection.execute(f"CREATE OR REPLACE VIEW {quoted(table)} AS FROM of_{step}.{quoted(table)}")
+
+
+def stack(parts: list[Output], folder: Path) -> None:
+    """Write each table with the rows of all the parts, in their order."""
+    with sql.connect() as connection:
+        attach_new(connection, folder / TABLES, "output")
+        for part in parts:
+            for table in map(quoted, attach(connection, part.folder / TABLES, "part")):
+                connection.execute(f"CREATE TABLE IF NOT EXISTS output.{table} AS FROM part.{table} LIMIT 0")
+                connection.execute(f"INSERT INTO output.{table} FROM part.{table}")
+            connection.execute("DETACH part")
 
 
 def flush(folder: Path) -> None:

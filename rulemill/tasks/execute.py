@@ -1,16 +1,18 @@
 """Running one step: from the cache if possible, and otherwise within its time limit."""
 
 import logging
+import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
 
+from rulemill import sql
 from rulemill.config.loader import Pipeline
 from rulemill.errors import ConfigError, MissingSourceError, RulemillError, StepTimeoutError, TransientError
 from rulemill.store import keys, outputs
@@ -39,8 +41,28 @@ def execute(step: Step, request: Request, inputs: Mapping[str, Output]) -> Outpu
         raise request.pipeline.places.locate(error) from None
     except OSError as error:
         raise TransientError(f"The step {step.name} failed: {error}.") from None
-    log.info("  %-10s %s", step.name, "cached" if output.cached else f"{time.perf_counter() - started:.1f} s")
+    log.info("  %-10s %s", step.label, "cached" if output.cached else f"{time.perf_counter() - started:.1f} s")
     return output
+
+
+def parts_of(step: Step, inputs: Mapping[str, Output]) -> list[Step]:
+    if not step.parts:
+        return [step]
+    with sql.connect() as connection:
+        outputs.show(connection, inputs)
+        return [replace(step, part=part) for (part,) in connection.execute(step.parts).fetchall()] or [step]
+
+
+def stacked(parts: list[Output], request: Request) -> Output:
+    """The parts of a step as one output."""
+    if len(parts) == 1:
+        return parts[0]
+    steps, name = request.workspace.steps, parts[0].step
+    key = keys.digest([part.key for part in parts])
+    if all(part.cached for part in parts) and (found := outputs.find(steps, name, key, math.inf)):
+        return found
+    outputs.stack(parts, folder := Path(mkdtemp(prefix=name, dir=request.scratch)))
+    return outputs.commit(steps, name, key, folder)
 
 
 def may_recover(error: BaseException, step: Step, request: Request) -> bool:
@@ -58,6 +80,7 @@ def may_recover(error: BaseException, step: Step, request: Request) -> bool:
 def _execute(step: Step, request: Request, inputs: Mapping[str, Output]) -> Output:
     config, steps = request.pipeline.config, request.workspace.steps
     policy, settings, volatile = config.policy(step.name), step.settings(config), step.volatile(config)
+    settings |= {"part": step.part} if step.parts else {}
     folder = request.pipeline.folder
     lifetime = 0 if request.refresh else policy.cache
     files = step.files(config)

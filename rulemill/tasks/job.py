@@ -15,7 +15,7 @@ from rulemill.algorithms.threads import Cancel
 from rulemill.config.layout import Layout
 from rulemill.items.records import Records
 from rulemill.store import database
-from rulemill.store.outputs import TABLES, Output
+from rulemill.store.outputs import TABLES, Output, show
 from rulemill.text import quoted
 
 
@@ -26,9 +26,7 @@ class Job:
         self.inputs, self.folder, self.config_folder = inputs, folder, config_folder
         self.cancel = Cancel()
         self.connection = sql.connect()
-        for step, output in inputs.items():
-            for table in database.attach(self.connection, output.folder / TABLES, f"of_{step}"):
-                self.connection.execute(f"CREATE OR REPLACE VIEW {quoted(table)} AS FROM of_{step}.{quoted(table)}")
+        show(self.connection, inputs)
         database.attach_new(self.connection, folder / TABLES, "output")
 
     def stop(self) -> None:

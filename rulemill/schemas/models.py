@@ -1,0 +1,5 @@
+"""The tables of the steps for models."""
+
+from pandera.pyarrow import DataFrameSchema
+
+TABLES: list[DataFrameSchema] = []
