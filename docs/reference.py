@@ -41,7 +41,7 @@ def keys(model: type[BaseModel], path: str) -> Iterator[str]:
         yield f"| `{name}` | {shown} | {meaning.replace('<', '&lt;')} |"
     for name, section in inner.items():
         if name == "source.master":
-            yield f"\n## `{name}`\n\nThe keys of `source` from `path` to `pad`, and `key`: the columns that both share."
+            yield f"\n## `{name}`\n\nThe keys of `source` up to `pad`, and `key`: the columns that both share."
         elif name == "mining.consequent":
             yield f"\n## `{name}`\n\nThe same keys as `mining.antecedent`."
         else:

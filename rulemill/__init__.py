@@ -7,9 +7,9 @@ from rulemill.errors import RulemillError
 
 if TYPE_CHECKING:
     from rulemill.api.itemsets import frequent_itemsets
-    from rulemill.api.pipeline import Result, results, run, score
+    from rulemill.api.pipeline import Result, nearest_rules, results, run, score
 
-__all__ = ["Result", "RulemillError", "frequent_itemsets", "results", "run", "score"]
+__all__ = ["Result", "RulemillError", "frequent_itemsets", "nearest_rules", "results", "run", "score"]
 
 
 def __getattr__(name: str) -> Any:

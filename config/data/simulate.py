@@ -76,6 +76,27 @@ def weather(days: int = 1200) -> pd.DataFrame:
     )
 
 
+def defects(coils: int = 6000) -> pd.DataFrame:
+    """Steel strip with the defect paper's codes, a row per coil and defect.
+
+    Planted, and never recorded: over-pickling (GS) brings stop marks and rust; under-pickling (QS) rust, rolled-in
+    scale and inclusions; bad emulsion (R) the other five. Each defect also turns up by itself.
+    """
+    random = np.random.default_rng(3)
+    effects = [
+        {"TC": 0.7, "XS": 0.5},
+        {"XS": 0.5, "YH": 0.5, "JZ": 0.7},
+        {"YB": 0.6, "NJ": 0.6, "TH": 0.5, "SC": 0.5, "YW": 0.4},
+    ]
+    chances = pd.DataFrame(effects).fillna(0)
+    causes = random.random((coils, len(effects))) < [0.08, 0.1, 0.12]
+    spared = 0.97 * np.prod(1 - causes[:, :, None] * chances.to_numpy(), axis=1)
+    found = pd.DataFrame(random.random(spared.shape) > spared, columns=chances.columns)
+    codes = found.apply(lambda row: [*row.index[row]], axis=1).explode()
+    return pd.DataFrame({"coil": codes.index.map("C{:04}".format), "defect": codes})
+
+
 if __name__ == "__main__":
     weather().to_csv(HERE / "weather-simulated.csv", index=False, lineterminator="\n")
+    defects().to_csv(HERE / "defects-simulated.csv", index=False, lineterminator="\n")
     quality().to_csv(HERE / "quality-simulated.csv", index=False, lineterminator="\n")

@@ -1,4 +1,4 @@
-# Restaurant inspections in New York City. docs/datasets.md says where the file is published.
+# Restaurant inspections in New York City, by visit. docs/datasets.md says where the files are published.
 source:
   path: ${RULEMILL_DATA}/nyc/violations.csv.gz
   layout: events

@@ -82,10 +82,12 @@ def fit(
     for group in np.unique(groups[items]):
         own = groups[items] == group
         mixed[own] = flags[own][:, np.where(random.random(MIXED) < MIXING, second, first)]
-    learner = _Learner(mixed, teacher(mixed.T), groups[items], limits[1], cancel)
-    for _ in range(2):
-        learner.grow(limits[0] - 1)
-        learner.refit()
+    answers = teacher(mixed.T)
+    defaults = [int(np.bincount(answers).argmax())]
+    if (np.unique(groups[items], return_counts=True)[1] == 1).any():  # no condition can say that such an item is absent
+        defaults.append(int(teacher(np.zeros((1, len(items))))[0]))
+    learners = [_Learner(mixed, answers, groups[items], limits[1], own, cancel) for own in dict.fromkeys(defaults)]
+    learner = max(learners, key=lambda learner: learner.learn(limits[0] - 1))
     conditions, classes = zip(*learner.rules, (items[:0], learner.default), strict=True)
     return RuleList([np.sort(items[own]) for own in conditions], list(classes))
 
@@ -120,13 +122,22 @@ def _teacher(
 
 
 class _Learner:
-    def __init__(self, flags: np.ndarray, labels: np.ndarray, groups: np.ndarray, longest: int, cancel: Cancel) -> None:
+    def __init__(
+        self, flags: np.ndarray, labels: np.ndarray, groups: np.ndarray, longest: int, default: int, cancel: Cancel
+    ) -> None:
         self.words = np.array([bits.pack(row) for row in flags])
         self.of_class = {int(label): bits.pack(labels == label) for label in np.unique(labels)}
         self.groups, self.longest, self.cancel = groups, longest, cancel
         self.cost = CONDITION_COST * len(labels)
-        self.default = int(np.bincount(labels).argmax())
+        self.default = default
         self.rules: list[tuple[np.ndarray, int]] = []
+
+    def learn(self, most: int) -> float:
+        """Find the rules, and return the records that they get right, less the cost of their conditions."""
+        for _ in range(2):
+            self.grow(most)
+            self.refit()
+        return bits.count(self._state(0)[1]) - self.cost * sum(len(items) for items, _ in self.rules)
 
     def grow(self, most: int) -> None:
         """Insert the best rule at the top, middle or bottom, until none earns its place."""

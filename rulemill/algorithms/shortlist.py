@@ -44,7 +44,7 @@ class Shortlist:
         heapq.heapify(heap)
         while heap:
             _, rule = heapq.heappop(heap)
-            label, covered = (self._items(self._consequent, rule).tobytes(), self._records(self._antecedent, rule))
+            label, covered = (self._consequent[rule].tobytes(), self._records(self._antecedent, rule))
             hits = covered & self._records(self._consequent, rule)
             if any(max(_jaccard(covered, c), _jaccard(hits, h)) >= SAME_RECORDS for c, h in self._chosen):
                 continue
@@ -59,12 +59,8 @@ class Shortlist:
             self._chosen.append((covered, hits))
             yield Finding(rule, new)
 
-    @staticmethod
-    def _items(sets: Sets, rule: int) -> np.ndarray:
-        return sets.items[sets.starts[rule] : sets.starts[rule + 1]]
-
     def _records(self, sets: Sets, rule: int) -> np.ndarray:
-        return np.bitwise_and.reduce(self._data.words[self._items(sets, rule)], axis=0)
+        return np.bitwise_and.reduce(self._data.words[sets[rule]], axis=0)
 
 
 def _jaccard(a: np.ndarray, b: np.ndarray) -> float:

@@ -57,6 +57,11 @@ def ranges(size: int, per_core: int = 1) -> list[tuple[int, int]]:
     return list(pairwise(cuts.tolist()))
 
 
+def chunks(size: int, length: int = 4096) -> list[tuple[int, int]]:
+    """As `ranges`, but the same on every machine, and short enough for the processor's cache."""
+    return [(low, min(low + length, size)) for low in range(0, size, length)]
+
+
 class Cancelled(Exception):
     """The work was stopped from outside, so there is no result."""
 

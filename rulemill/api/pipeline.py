@@ -9,10 +9,13 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from rulemill.config.layout import Layout
 from rulemill.config.loader import Pipeline, load
+from rulemill.config.maps import Clustering
 from rulemill.flows import environment
 from rulemill.flows.analysis import analyse, workspace_of
 from rulemill.store.results import Result
+from rulemill.store.workspace import CONFIG
 from rulemill.tasks.steps import steps_until
 
 if TYPE_CHECKING:
@@ -51,6 +54,17 @@ def score(config: str | Path, file: str | Path, *, track: bool = True, run: str 
         return score(result, Path(file))
     with _prefect(["score"]) as tracked:
         return tracked.score(result, Path(file))
+
+
+def nearest_rules(config: str | Path, rule_id: str, count: int = 10, *, run: str | None = None) -> pd.DataFrame:
+    """The rules nearest to one, by the distance that the run's `clustering` uses, or would by default."""
+    from rulemill.items.tables import Tables
+    from rulemill.tasks.spaces import nearest
+
+    result = results(config, run)
+    used = load(result.folder / CONFIG).config
+    with result.connect() as connection:
+        return nearest(Tables(connection), Layout.of(used.source), used.clustering or Clustering(), rule_id, count)
 
 
 @contextmanager

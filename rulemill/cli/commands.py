@@ -113,6 +113,20 @@ def query(
 
 
 @app.command()
+def nearest(
+    config: ConfigPath,
+    rule: Annotated[str, Argument(metavar="RULE", help="A rule's id.")],
+    count: Annotated[int, Option(min=1, metavar="N", help="How many to list.")] = 10,
+    run: RunId = None,
+) -> None:
+    """List the rules that are nearest to one."""
+    from rulemill.api.pipeline import nearest_rules
+
+    found = nearest_rules(config, rule, count, run=run)
+    output.show_table([*found], found.itertuples(index=False))
+
+
+@app.command()
 def score(
     config: ConfigPath,
     file: Annotated[Path, Argument(metavar="FILE", help="New records, laid out like the source.")],

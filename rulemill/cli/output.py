@@ -53,6 +53,10 @@ def show_result(result: Result, name: str, trial: bool) -> None:
         say(sentence, f"{rank:3}. ")
     if told.instead:
         say(told.instead, "  ")
+    if told.themes:
+        say("\nThemes")
+    for number, theme in enumerate(told.themes):
+        say(theme, f"{number:3}. " if number else "  ")
     if told.graders:
         say("\nGrading")
     for sentence in told.graders:

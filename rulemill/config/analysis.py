@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from rulemill.config.values import Auto, Name, Names, Number, Section, Share, Text
+from rulemill.config.values import Auto, Name, Names, Number, Rows, Section, Share, Text
 from rulemill.errors import ConfigError
 
 
@@ -25,6 +25,10 @@ class Side(Section, frozen=True):
     """Each of these must."""
     bar: Names = ()
     """None of these may."""
+    under: Names = ()
+    """With a taxonomy: only these nodes and those below them, such as all defects."""
+    level: Rows = ()
+    """With a taxonomy: only nodes at these levels."""
 
 
 class Top(Section, frozen=True):

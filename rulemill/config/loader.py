@@ -142,6 +142,8 @@ def _explain(fault: Any) -> ConfigError:
         return ConfigError(f"is {value} but must be {context['expected']}. {_near(value, choices)}".strip(), key)
     if cause:
         need = str(cause)
+    elif kind in ("too_short", "too_long"):
+        need = f"must have {context.get('min_length') or context['max_length']} values"
     elif bound := next((name for name in _BOUNDS if name in context), None):
         need = f"must be {_BOUNDS[bound]} {context[bound]:g}"
         if context[bound] == 1 and bound in ("le", "lt") and re.fullmatch(r"[1-9]\d?(\.\d+)?", str(value)):

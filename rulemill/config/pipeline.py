@@ -96,6 +96,11 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
     def _consistent(self) -> Self:
         if self.validation.by == "time" and not self.time:
             raise ConfigError("is time, so a column must be declared with `type: time`.", ("validation", "by"))
+        if self.clustering and self.clustering.distance in ("average", "transport") and not self.taxonomy:
+            raise ConfigError(f"is {self.clustering.distance}, which needs a `taxonomy`.", ("clustering", "distance"))
+        for name in ("antecedent", "consequent"):
+            if ((side := getattr(self.mining, name)).under or side.level) and not self.taxonomy:
+                raise ConfigError("needs a `taxonomy`.", ("mining", name, "under" if side.under else "level"))
         methods: dict[tuple[str, ...], Any] = {("discretize",): self.discretize}
         methods |= {("columns", name, "bins"): column.bins for name, column in self.columns.items()}
         for key, bins in methods.items():

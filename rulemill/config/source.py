@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import field_validator, model_validator
 
@@ -13,17 +13,9 @@ SEPARATOR_NAMES = {"\\t": "\t", "tab": "\t", "space": " ", "comma": ",", "semico
 _WRITTEN_PASSWORD = re.compile(r"://[^/:]*:(?!\$\{\w+\}@).+@|\b(?:password|passwd|pwd)(?:=|%3D)(?!\$\{)", re.I)
 
 
-class Origin(Section, frozen=True):
-    """A file, files or a database."""
+class Saved(Section, frozen=True):
+    """How a file was saved."""
 
-    path: Location | None = None
-    """A file, or a glob of files with the same columns."""
-    url: str | None = None
-    """An SQLAlchemy URL. Write the password as ${NAME}."""
-    table: Name | None = None
-    """The table to read from a database or a DuckDB file."""
-    query: str | None = None
-    """SQL over the table `source`; with `url` or a DuckDB file, SQL over that database's own tables."""
     encoding: str | None = None
     """Such as utf-8, gbk, big5 or cp1252. Detected unless given."""
     separator: str | None = None
@@ -32,8 +24,6 @@ class Origin(Section, frozen=True):
     """The sheet of a workbook, or several with the same columns."""
     header_row: Rows = ()
     """The row or rows that name the columns, counting from 1; 0 if there is none. Detected unless given."""
-    pad: bool = False
-    """Accept rows that end early and files that lack a column, as missing values."""
 
     @field_validator("separator")
     @classmethod
@@ -51,6 +41,40 @@ class Origin(Section, frozen=True):
         except LookupError:
             raise ValueError("must name an encoding, such as utf-8, gbk, big5 or cp1252") from None
         return encoding and codecs.lookup(encoding).name
+
+
+class SideFile(Saved, frozen=True):
+    """A small file that stands in for part of the config."""
+
+    path: Location
+    """Delimited text or a workbook."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _path_alone(cls, given: Any) -> Any:
+        return {"path": given} if isinstance(given, str) else given
+
+
+def file_in_place_of(key: str, section: Any) -> Any:
+    """`edges: FILE` is short for `file: FILE`."""
+    if isinstance(section, dict) and isinstance(section.get(key), str | dict) and "file" not in section:
+        return {"file" if name == key else name: value for name, value in section.items()}
+    return section
+
+
+class Origin(Saved, frozen=True):
+    """A file, files or a database."""
+
+    path: Location | None = None
+    """A file, or a glob of files with the same columns."""
+    url: str | None = None
+    """An SQLAlchemy URL. Write the password as ${NAME}."""
+    table: Name | None = None
+    """The table to read from a database or a DuckDB file."""
+    query: str | None = None
+    """SQL over the table `source`; with `url` or a DuckDB file, SQL over that database's own tables."""
+    pad: bool = False
+    """Accept rows that end early and files that lack a column, as missing values."""
 
     @model_validator(mode="after")
     def _one_place(self) -> Self:

@@ -16,7 +16,7 @@ from pydantic import (
     model_validator,
 )
 
-from rulemill.errors import ConfigError, suggest
+from rulemill.errors import ConfigError, DataError, suggest
 from rulemill.text import trim
 
 T = TypeVar("T")
@@ -42,6 +42,14 @@ def _number(value: Any) -> Any:
     if isinstance(value, str) and (match := re.fullmatch(r"(-?[\d.]+) *(?:/ *([1-9][\d.]*)|%)", value)):
         return float(Fraction(match[1]) / Fraction(match[2] or 100))
     return value
+
+
+def number_in(cell: str) -> float:
+    """A cell of a side file, such as 0.7, 0,7, 70% or 1/3."""
+    try:
+        return float(Fraction(_number(cell.replace(",", "."))))
+    except ValueError:
+        raise DataError(f"{cell} is not a number.") from None
 
 
 def _seconds(value: Any) -> Any:

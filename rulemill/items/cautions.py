@@ -53,7 +53,11 @@ def columns_that_fix(data: Incidence, vocabulary: Vocabulary, target: str, cance
     for name, counts in table.groupby(vocabulary.items["column"].to_numpy()[others], sort=False):
         total = counts.to_numpy().sum()
         guessed, told = total - counts.sum().max(), total - counts.max(axis=1).sum()
-        if guessed >= 10 and told <= 0.1 * guessed and vocabulary.items["kind"][others[counts.index[0]]] != "event":
+        if (
+            guessed >= 10
+            and told <= 0.1 * guessed
+            and vocabulary.items["kind"][others[counts.index[0]]] not in ("event", "group")
+        ):
             yield (
                 f"{name} all but fixes {target}: alone, it tells {1 - told / total:.0%} of the records' classes. "
                 f"If {target} is worked out from it, give it `type: ignore`."

@@ -15,6 +15,7 @@ class Overview:
     account: list[str] = field(default_factory=list)  # what happened to the rows, columns and rules
     findings: list[str] = field(default_factory=list)
     instead: str | None = None  # why there are no findings
+    themes: list[str] = field(default_factory=list)  # a sentence on the map, then one for each cluster
     graders: list[str] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
 
@@ -40,12 +41,20 @@ def overview(connection: Connection) -> Overview:
         )
         unmined = "; ".join(f"{listing(row['names'])} ({row['reason']})" for row in reasons)
         told.account += [f"Not mined: {unmined}."] if reasons else []
+    if "taxonomy_nodes" in tables:
+        lacking = [row["node"] for row in rows(connection, "FROM taxonomy_nodes WHERE lacking")]
+        told.account += [f"Not in the taxonomy, and mined as they are: {listing(lacking, 8)}."] if lacking else []
     if "rules" in tables:
         told.account += _rules(connection)
     if "findings" in tables:
         told.findings = [row["sentence"] for row in rows(connection, "FROM findings ORDER BY rank")]
         told.cautions = [row["message"] for row in rows(connection, "FROM cautions")]
         told.instead = None if told.findings else _why_none(connection)
+    if "map" in tables:
+        told.themes = [rows(connection, "FROM map")[0]["sentence"]] + [
+            f"{row['label']} ({plural(row['rules'], 'rule')}, covering {percent(row['coverage'])} of the records)"
+            for row in rows(connection, "FROM clusters")
+        ]
     if "grader_metrics" in tables:
         ours, *others = rows(connection, "FROM grader_metrics")
         names = {"profile": "matching profiles", "tree": "a decision tree", "commonest": "the commonest class"}

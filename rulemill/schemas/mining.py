@@ -1,5 +1,7 @@
 """The tables of the steps discretize and mine."""
 
+import pyarrow as pa
+
 from rulemill.schemas.base import ITEM_LIST, column, count, flag, number, share, table, text
 
 _GROUP = text("With `mining.per`: the item whose records were mined.", null=True)
@@ -23,18 +25,27 @@ TABLES = [
         item=text("Its name.", unique=True),
         column=text("The column that it comes from."),
         kind=text(
-            "A value, a range, a count above 0, or an entry of events or baskets.",
+            "A value, a range, a count above 0, an entry of events or baskets, or a group of the taxonomy.",
             "category",
             "range",
             "count",
             "event",
+            "group",
         ),
         value=text("For a category or an event.", null=True),
         lower=number("For a range.", null=True),
         upper=number("For a range.", null=True),
         closed=text("For a range.", "left", "right", null=True),
         span=count("The bins that a range covers; otherwise 1."),
-        count=count("Mined records that hold it."),
+        count=count("Mined records that hold it, to any degree."),
+        node=text("With a taxonomy: its node.", null=True),
+        name=text("What sentences call it.", null=True),
+        level=count("Its node's level.", null=True),
+        weight=share("Its node's weight, if one is given.", null=True),
+        above=column(ITEM_LIST, "Its node and all above it.", null=True),
+        below=column(ITEM_LIST, "The nodes whose items make it present.", null=True),
+        degrees=column(pa.list_(pa.float64()), "To what degree each does.", null=True),
+        searched=column(pa.bool_(), "False for an item that is rolled up.", null=True),
     ),
     table(
         "fills",
@@ -63,8 +74,9 @@ TABLES = [
         rule_id=text("Depends only on the rule's items.", unique=True),
         antecedent=column(ITEM_LIST, "The items of the condition, sorted."),
         consequent=column(ITEM_LIST, "The items of the conclusion, sorted."),
-        count=count("Mined records that hold both sides."),
-        support=share("That, as a share of the mined records (of its group, with `mining.per`)."),
+        count=count("Mined records that hold both sides, to any degree."),
+        support=share("Their share of the mined records (of its group, with `mining.per`), or their mean degree."),
+        weighted_support=share("With `taxonomy.weights`: support times the mean weight of the items.", null=True),
         confidence=share("The share of the antecedent's records that hold the consequent."),
         lift=number("Confidence over the consequent's base rate."),
         leverage=number("Support less what independence would give."),

@@ -12,6 +12,7 @@ from pydantic_core import to_jsonable_python
 
 LIBRARIES = (
     "chardet",
+    "minisom",
     "duckdb",
     "mlxtend",
     "numba",

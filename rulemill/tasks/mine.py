@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from rulemill.algorithms.mining.fuzzy import Fuzzy, crisp
 from rulemill.algorithms.mining.incidence import Incidence
 from rulemill.algorithms.mining.rules import Rules, hexadecimal, set_hashes
 from rulemill.algorithms.mining.search import Miner, Side, reaches_lift
@@ -21,15 +22,18 @@ MAX_GROUPS = 1_000
 
 def run(job: Job, layout: Layout, target: str | None, mining: Mining) -> None:
     vocabulary = searched_items(job, mining)
-    data = vocabulary.encode(job.records(layout)).select(job.part("mined"))
+    data = vocabulary.graded(job.records(layout)).select(job.part("mined"))
     miner = miner_for(job, vocabulary, target, mining)
-    parts, groups, thresholds = [], [], []
+    parts, groups, thresholds, counts, weights = [], [], [], [], []
     for group, members in groups_of(vocabulary, mining.per):
         part = data if group is None else data.select(data.holding(members))
         if not part.records:
             continue
         top = mining.top
         rules, applied = miner.top(part, top.count, top.by, mining.min_lift) if top else miner.rules(part)
+        fuzzy = isinstance(part, Fuzzy)
+        counts.append(crisp(part).count(rules.antecedent.join(rules.consequent), job.cancel) if fuzzy else rules.count)
+        weights += [miner.weight(rules)] if miner.weights is not None else []
         if group is not None:
             rules = replace(rules, antecedent=rules.antecedent.with_item(int(members.argmax())))
         parts.append(rules)
@@ -51,7 +55,10 @@ def run(job: Job, layout: Layout, target: str | None, mining: Mining) -> None:
 
     order = np.lexsort((ids, -rules.count, -measures["lift"]))
     order = order[lifted[order]]
-    columns = {name: values[order] for name, values in (measures | {"count": rules.count}).items()}
+    measures["count"] = np.concatenate([np.zeros(0, np.int64), *counts])
+    if miner.weights is not None:
+        measures["weighted_support"] = measures["support"] * np.concatenate([[], *weights])
+    columns = {name: values[order] for name, values in measures.items()}
     for side in ("antecedent", "consequent"):
         columns[side] = getattr(rules, side).take(order).to_arrow(vocabulary.names)
     group_names = pa.chunked_array(groups, pa.string()).take(order)
@@ -84,6 +91,8 @@ def miner_for(job: Job, vocabulary: Vocabulary, target: str | None, mining: Mini
         **mining.model_dump(include={"max_length", "max_consequent", "algorithm"}),
         min_support=mining.min_support,
         min_confidence=mining.min_confidence,
+        clashes=vocabulary.clashes,
+        weights=vocabulary.items["weight"].fillna(1).to_numpy() if vocabulary.items["weight"].notna().any() else None,
     )
 
 
@@ -108,12 +117,13 @@ def _curve(support: np.ndarray, lifted: np.ndarray) -> dict[str, np.ndarray]:
     return {"min_support": steps, "rules": counts[0], "rules_with_lift": counts[1]}
 
 
-def _itemsets(miner: Miner, data: Incidence, vocabulary: Vocabulary, wanted: str) -> dict:
+def _itemsets(miner: Miner, data: Incidence | Fuzzy, vocabulary: Vocabulary, wanted: str) -> dict:
     found = miner.itemsets(data)
     closed, maximal = found.closed_and_maximal(miner.hashes, miner.cancel)
     order = np.lexsort((set_hashes(found.sets, miner.hashes), -found.counts))
     order = order[{"closed": closed, "maximal": maximal}.get(wanted, np.ones(len(order), bool))[order]]
-    columns = {"count": found.counts, "support": found.counts / data.records, "closed": closed, "maximal": maximal}
+    counts = data.crisp.count(found.sets, miner.cancel) if isinstance(data, Fuzzy) else found.counts
+    columns = {"count": counts, "support": found.counts / data.records, "closed": closed, "maximal": maximal}
     return {name: values[order] for name, values in columns.items()} | {
         "items": found.sets.take(order).to_arrow(vocabulary.names)
     }

@@ -15,7 +15,7 @@ from rulemill.config.layout import Layout
 from rulemill.config.loader import load
 from rulemill.errors import ConfigError, DataError, listing
 from rulemill.items.records import Records
-from rulemill.items.vocabulary import Vocabulary
+from rulemill.items.vocabulary import GROUPS, Vocabulary
 from rulemill.sources.extract import FILE, ROW, Extract, unique_names
 from rulemill.store.results import Result
 from rulemill.store.workspace import CONFIG
@@ -31,7 +31,7 @@ def score(result: Result, file: Path) -> pd.DataFrame:
     if not config.target or "rule_list" not in result.tables():
         raise ConfigError(f"Run {result.id} has no grader. That takes a `target`, and a run through classify.")
     rules, items = result.table("rule_list"), result.table("items")
-    needed = items["column"][items["item"].isin(rules["antecedent"].explode())].unique().tolist()
+    needed = Vocabulary(items).columns_behind(items["item"].isin(rules["antecedent"].explode()).to_numpy())
     plan = frozen.plan(config, result)
     try:
         extract = extract_of(frozen.source(config.source, file), plan, pipeline.folder)
@@ -42,7 +42,7 @@ def score(result: Result, file: Path) -> pd.DataFrame:
 
     fills = dict(result.query('SELECT "column", value FROM fills').to_numpy())
     records = Records(cleaned.table.column, len(cleaned.table), layout, fills)
-    vocabulary = Vocabulary(items[items["column"].isin(set(cleaned.columns) - {config.target.column})])
+    vocabulary = Vocabulary(items[items["column"].isin({GROUPS, *cleaned.columns} - {config.target.column})])
     graded = _grade(result, records, vocabulary, rules, needed)
     for name in ("prediction", "profile"):
         graded[name] = _as_values(graded[name], config.target.column, result)

@@ -18,6 +18,8 @@ FIRST, NEXT, END, PARENT_COUNT, ARENA_USED = range(5)  # the columns of the stac
 END_OF_ROW = -1
 WORTH_PROJECTING = 16  # with fewer extensions, dense data is quicker intersected at full length
 
+Clashes = tuple[np.ndarray, np.ndarray]  # where each rank's run starts, and in those runs the ranks it clashes with
+
 
 @kernel
 def index_rows(
@@ -77,6 +79,17 @@ def _project_rows(rows: np.ndarray, positions: np.ndarray, slots: np.ndarray, ou
 
 
 @kernel
+def _clash(clashes: Clashes, a: int, b: int) -> bool:
+    low, high = clashes[0][a], clashes[0][a + 1]
+    while low < high:
+        middle = (low + high) // 2
+        if clashes[1][middle] == b:
+            return True
+        low, high = (middle + 1, high) if clashes[1][middle] < b else (low, middle)
+    return False
+
+
+@kernel
 def _with_room(array: np.ndarray, rows: int) -> np.ndarray:
     larger = np.empty((2 * rows, array.shape[1]), array.dtype)
     old, new = array.reshape(-1), larger.reshape(-1)
@@ -91,6 +104,7 @@ def search(
     index: tuple[np.ndarray, np.ndarray, np.ndarray],
     counts: np.ndarray,
     groups: np.ndarray,
+    clashes: Clashes,
     roots: tuple[int, int],
     min_count: int,
     max_length: int,
@@ -100,7 +114,8 @@ def search(
     """The nodes below a range of first items, from `words` or, if that is empty, from `index`.
 
     A parent is a position in the result, or `-1 - rank` for a first item. Items of one group are never
-    combined. `room[0]` is how many more nodes all threads together may find; a race can only leave it
+    combined, nor are those that clash.
+    `room[0]` is how many more nodes all threads together may find; a race can only leave it
     too high. The search gives up, with its result incomplete, if that runs out or `cancel` is set.
     """
     rows, positions, first = index
@@ -121,7 +136,7 @@ def search(
         extensions = 0
         for other in range(root + 1, size):
             slots[other] = 0
-            if pairs[other] >= min_count and groups[other] != groups[root]:
+            if pairs[other] >= min_count and groups[other] != groups[root] and not _clash(clashes, root, other):
                 nodes[found, PARENT], nodes[found, RANK] = -1 - root, other
                 nodes[found, COUNT], nodes[found, LENGTH] = pairs[other], 2
                 chosen[extensions] = other
@@ -142,7 +157,7 @@ def search(
             for slot in range(extensions):
                 for w in range(width):
                     arena[slot + 1, w] = words[chosen[slot], w] & words[root, w]
-        nodes, found = _descend(arena, nodes, found, counts[root], groups, min_count, max_length, room, cancel)
+        nodes, found = _descend(arena, nodes, found, counts[root], groups, clashes, min_count, max_length, room, cancel)
     return nodes[:found]
 
 
@@ -153,6 +168,7 @@ def _descend(
     found: int,
     root_count: int,
     groups: np.ndarray,
+    clashes: Clashes,
     min_count: int,
     max_length: int,
     room: np.ndarray,
@@ -172,7 +188,7 @@ def _descend(
         if level + 3 < max_length and stack[level, ARENA_USED] + size > len(arena):
             arena = _with_room(arena, stack[level, ARENA_USED] + size)
         before = found
-        level, found = _walk(arena, nodes, found, stack, slots, level, groups, min_count, max_length)
+        level, found = _walk(arena, nodes, found, stack, slots, level, groups, clashes, min_count, max_length)
         room[0] -= found - before
     return nodes, found
 
@@ -192,11 +208,12 @@ def _walk(
     slots: np.ndarray,
     level: int,
     groups: np.ndarray,
+    clashes: Clashes,
     min_count: int,
     max_length: int,
 ) -> tuple[int, int]:
     """Extend itemsets for a while, or until an array may be too small for the next one."""
-    size, work = slots.shape[1], 0
+    size, work, may_clash = slots.shape[1], 0, len(clashes[1]) > 0
     while level >= 0 and work < 1 << 24:
         a, first, end = stack[level, NEXT], stack[level, FIRST], stack[level, END]
         free, children, deepest = stack[level, ARENA_USED], found, level + 3 >= max_length
@@ -208,7 +225,7 @@ def _walk(
         parent_count = stack[level, PARENT_COUNT]
         for b in range(np.uint64(a + 1), np.uint64(end)):
             rank, slot = nodes[b, RANK], slots[level, b - np.uint64(first)]
-            if groups[np.uint32(rank)] == group_a:
+            if groups[np.uint32(rank)] == group_a or (may_clash and _clash(clashes, nodes[a, RANK], rank)):
                 continue
             # An item that all the parent's records hold changes nothing: a perfect extension.
             if nodes[b, COUNT] == parent_count:

@@ -31,7 +31,11 @@ def itemsets(tree: Tree, data: Incidence, search: Search, algorithm: str, cancel
     groups = items if search.groups is None else search.groups[items]
     found = [(members, count) for members, count in found if len(set(groups[members])) == len(members)]
     sets = Sets.of(np.array([len(members) for members, _ in found]), items[[i for m, _ in found for i in m]])
-    return Itemsets(sets, np.array([count for _, count in found], np.int64))
+    counts, kept = np.array([count for _, count in found], np.int64), np.ones(len(sets), bool)
+    if search.clashes is not None:
+        held = sets.matrix(data.size)
+        kept = (held @ search.clashes).multiply(held).sum(axis=1) == 0
+    return Itemsets(sets.take(kept), counts[kept])
 
 
 def _mlxtend(flags: np.ndarray, algorithm: str, min_count: int, max_length: int | None) -> list[tuple[list[int], int]]:

@@ -1,7 +1,7 @@
 """Which records hold which items, in a dense form and a sparse one. Items are numbered from 0."""
 
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,9 @@ class Sets:
 
     def __len__(self) -> int:
         return len(self.starts) - 1
+
+    def __getitem__(self, position: int) -> np.ndarray:
+        return self.items[self.starts[position] : self.starts[position + 1]]
 
     @classmethod
     def of(cls, lengths: np.ndarray, items: np.ndarray) -> Self:
@@ -63,6 +66,13 @@ class Sets:
         """Whether each set has an item for which `chosen` is true."""
         return self.keep(chosen[self.items]).lengths > 0 if chosen.any() else np.zeros(len(self), bool)
 
+    def matrix(self, size: int, values: np.ndarray | None = None) -> Any:
+        """A sparse matrix with a row per set and a column per item, filled with each set's value or with 1."""
+        from scipy import sparse
+
+        cells = np.ones(len(self.items)) if values is None else np.repeat(values, self.lengths)
+        return sparse.csr_array((cells, self.items, self.starts), (len(self), size), copy=True)
+
     def to_arrow(self, labels: pa.Array | None = None) -> pa.Array:
         """A list per set, of the items' labels or else their numbers."""
         values = pa.array(self.items) if labels is None else labels.take(self.items)
@@ -98,6 +108,13 @@ class Bitsets:
         """Only the given items, renumbered in that order."""
         return Bitsets(self.words[items], self.records)
 
+    def widened(self, members: Any) -> "Bitsets":
+        """A record holds an item if it holds it or any in that item's row of the sparse matrix `members`."""
+        words, rows = self.words.copy(), Sets(members.indptr, members.indices)
+        for item in np.flatnonzero(rows.lengths):
+            words[item] |= np.bitwise_or.reduce(self.words[rows[item]])
+        return Bitsets(words, self.records)
+
     def baskets(self, items: np.ndarray) -> "Baskets":
         """Only the given items, renumbered in that order."""
         return Baskets(Sets(*_rows_of_bits(self.words, items, self.records)), len(items))
@@ -131,6 +148,11 @@ class Baskets:
 
     def select(self, chosen: np.ndarray) -> "Baskets":
         return Baskets(self.sets.take(chosen), self.size)
+
+    def widened(self, members: Any) -> "Baskets":
+        held = self.sets.matrix(self.size)
+        held += held @ members.T
+        return Baskets(Sets.of(np.diff(held.indptr), held.indices), self.size)
 
     def renumbering(self, items: np.ndarray) -> np.ndarray:
         """Each item's position in `items`, or `len(items)` where it has none."""

@@ -5,6 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import accumulate, pairwise
+from typing import Any
 
 import numpy as np
 
@@ -40,6 +41,7 @@ class Search:
     groups: np.ndarray | None = None
     allowed: np.ndarray | None = None  # a boolean per item
     limit: int = MAX_ITEMSETS
+    clashes: Any = None  # a sparse matrix of further pairs that are never combined
 
 
 @dataclass(frozen=True)
@@ -94,10 +96,14 @@ def frequent(data: Incidence, search: Search, cancel: Cancel) -> Tree:
         index = eclat.index_rows(rows.starts, rows.items, np.arange(size, dtype=np.int32), counts)
 
     groups = (items if search.groups is None else search.groups[items]).astype(np.int32)
+    clashes = np.zeros(size + 1, np.int64), np.zeros(0, np.int32)
+    if search.clashes is not None:
+        among = search.clashes[items][:, items].sorted_indices()
+        clashes = among.indptr.astype(np.int64), among.indices.astype(np.int32)
     room = np.array([search.limit - size])
     parts = spread(
         lambda roots: eclat.search(
-            words, index, counts, groups, roots, search.min_count, max_length, room, cancel.flag
+            words, index, counts, groups, clashes, roots, search.min_count, max_length, room, cancel.flag
         ),
         ranges(size, per_core=12),
     )

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rulemill.algorithms.mining.incidence import Incidence, Sets
-from rulemill.algorithms.mining.rules import rule_hashes, set_hashes
+from rulemill.algorithms.mining.rules import distinct, rule_hashes, set_hashes
 from rulemill.algorithms.threads import Cancel
 
 
@@ -35,7 +35,7 @@ class Lattice:
             own = np.flatnonzero(lengths == length)
             matrix = antecedent.items[antecedent.starts[own, None] + np.arange(length)]
             level = [np.concatenate(pair) for pair in zip(below, (ids[own], matrix, own), strict=True)]
-            numbers, first = _distinct(level[0])
+            numbers, first = distinct(level[0])
             simpler.append(start + numbers[: len(below[0])])
             given[own] = start + numbers[len(below[0]) :]
             level_ids, matrix, rule = (column[first] for column in level)
@@ -54,7 +54,7 @@ class Lattice:
     def count(self, data: Incidence, cancel: Cancel) -> tuple[np.ndarray, np.ndarray]:
         """For each node, the records that hold its antecedent, and those that hold its consequent as well."""
         sets = Sets.concatenate([self.antecedent, self.antecedent.join(self.consequent)])
-        numbers, first = _distinct(set_hashes(sets, self.hashes))
+        numbers, first = distinct(set_hashes(sets, self.hashes))
         counts, filled = np.full(len(first), data.records), sets.lengths[first] > 0
         counts[filled] = data.count(sets.take(first[filled]), cancel)
         covered, hits = np.split(counts[numbers], 2)
@@ -74,11 +74,3 @@ class Lattice:
             options = np.hstack([best[parents], parents])  # a tie goes to the simpler
             best[nodes] = options[np.arange(len(nodes)), confidence[options].argmax(axis=1)]
         return best
-
-
-def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A number for each value, and the first position of each number."""
-    numbers, distinct = pd.factorize(values)
-    first = np.empty(len(distinct), np.int64)
-    first[numbers[::-1]] = np.arange(len(values))[::-1]
-    return numbers, first

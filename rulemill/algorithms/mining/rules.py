@@ -33,6 +33,14 @@ def rule_hashes(antecedent: np.ndarray, consequent: np.ndarray) -> np.ndarray:
     return antecedent + consequent * np.uint64(0x9E3779B97F4A7C15)
 
 
+def distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A number for each value, and the first position of each number."""
+    numbers, distinct = pd.factorize(values)
+    first = np.empty(len(distinct), np.int64)
+    first[numbers[::-1]] = np.arange(len(values))[::-1]
+    return numbers, first
+
+
 def hexadecimal(hashes: np.ndarray) -> pa.Array:
     """Hashes as text of 16 digits."""
     digits, offsets = (hashes.astype(">u8").tobytes().hex().encode(), 16 * np.arange(len(hashes) + 1, dtype=np.int32))
@@ -44,6 +52,8 @@ def at_least(numerator: np.ndarray, denominator: np.ndarray, threshold: Fraction
     margin = numerator - denominator * float(threshold)
     close = np.flatnonzero(np.abs(margin) <= 1e-12 * numerator)
     reached = margin > 0
+    if numerator.dtype.kind == "f":  # sums of degrees, which are exact to no more than rounding
+        return reached | (np.abs(margin) <= 1e-12 * numerator)
     left, right = numerator[close].astype(object), denominator[close].astype(object)
     reached[close] = left * threshold.denominator >= right * threshold.numerator
     return reached
@@ -77,7 +87,7 @@ class Rules:
     def measures(self) -> dict[str, np.ndarray]:
         """For A → C: support P(AC), confidence P(C|A), lift P(C|A) / P(C), leverage P(AC) - P(A) P(C), and
         conviction (1 - P(C)) / (1 - P(C|A)), which is infinite for a rule without exceptions."""
-        support, confidence = self.count / self.records, self.count / self.antecedent_count
+        support, confidence = self.count / self.records, np.minimum(self.count / self.antecedent_count, 1)
         base = self.consequent_count / self.records
         return {
             "support": support,

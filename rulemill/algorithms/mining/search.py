@@ -3,10 +3,12 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
 from rulemill.algorithms.mining import engines
+from rulemill.algorithms.mining.fuzzy import Fuzzy, crisp
 from rulemill.algorithms.mining.incidence import Incidence, Sets
 from rulemill.algorithms.mining.itemsets import (
     Search,
@@ -66,13 +68,25 @@ class Miner:
     max_length: int | None = 4
     max_consequent: int = 1
     algorithm: str = "bitset"
+    clashes: Any = None  # a sparse matrix of the pairs of items that share a descendant
+    weights: np.ndarray | None = None  # per item, at most 1
 
-    def rules(self, data: Incidence, min_count: int | None = None) -> tuple[Rules, list[Thresholds]]:
+    def rules(self, data: Incidence | Fuzzy, min_count: int | None = None) -> tuple[Rules, list[Thresholds]]:
         found = list(self._by_class(data, min_count) if self.by_class else self._any_consequent(data, min_count))
+        if self.weights is not None:  # a weighted support is at most the plain one, which the search pruned by
+            found = [
+                (
+                    rules.take(
+                        self.weight(rules) * rules.count >= self._least(used.min_count, data.records, min_count)
+                    ),
+                    used,
+                )
+                for rules, used in found
+            ]
         _check_size(sum(len(rules) for rules, _ in found))
         return Rules.concatenate([rules for rules, _ in found]), [thresholds for _, thresholds in found]
 
-    def top(self, data: Incidence, count: int, measure: str, min_lift: float) -> tuple[Rules, list[Thresholds]]:
+    def top(self, data: Incidence | Fuzzy, count: int, measure: str, min_lift: float) -> tuple[Rules, list[Thresholds]]:
         """The best rules by a measure, found by halving the support until lower ones cannot compete.
 
         Support bounds itself and leverage, which makes those exact. For the other measures the search ends
@@ -100,14 +114,20 @@ class Miner:
                 break
         return best
 
+    def weight(self, rules: Rules) -> np.ndarray:
+        """The mean weight of each rule's items."""
+        assert self.weights is not None
+        items = rules.antecedent.join(rules.consequent)
+        return items.matrix(len(self.weights)) @ self.weights / items.lengths
+
     def ids(self, rules: Rules) -> np.ndarray:
         return rule_hashes(set_hashes(rules.antecedent, self.hashes), set_hashes(rules.consequent, self.hashes))
 
-    def itemsets(self, data: Incidence) -> Itemsets:
+    def itemsets(self, data: Incidence | Fuzzy) -> Itemsets:
         search = Search(0, self.max_length, self.groups, self.antecedent.allowed | self.consequent.allowed)
         return self._frequent(data, search, data.records, None, math.ceil(data.records / 1000), BUDGET)[0]
 
-    def _by_class(self, data: Incidence, min_count: int | None) -> Iterator[tuple[Rules, Thresholds]]:
+    def _by_class(self, data: Incidence | Fuzzy, min_count: int | None) -> Iterator[tuple[Rules, Thresholds]]:
         counts, focus = data.counts(), self._focus(data)
         classes = np.flatnonzero(self.consequent.admits(Sets.singles(np.arange(data.size))) & (counts > 0))
         for label in classes.tolist():
@@ -128,7 +148,7 @@ class Miner:
             thresholds = Thresholds(label, search.min_count, float(least), search.max_length and search.max_length + 1)
             yield rules.take(at_least(hits, covered, exact(float(least)))), thresholds
 
-    def _any_consequent(self, data: Incidence, min_count: int | None) -> Iterator[tuple[Rules, Thresholds]]:
+    def _any_consequent(self, data: Incidence | Fuzzy, min_count: int | None) -> Iterator[tuple[Rules, Thresholds]]:
         focus = self._focus(data)
         search = Search(0, self.max_length, self.groups, self.antecedent.allowed | self.consequent.allowed)
         cases = data if focus.all() else data.select(focus)
@@ -148,7 +168,7 @@ class Miner:
             parts.append(Rules(*sides, counts[whole], counts[rest], counts[part], records))
         yield (Rules.concatenate(parts), Thresholds(-1, search.min_count, self.min_confidence, search.max_length))
 
-    def _focus(self, data: Incidence) -> np.ndarray:
+    def _focus(self, data: Incidence | Fuzzy) -> np.ndarray:
         """The records that hold every required item. No other record can support a rule."""
         focus = np.ones(data.records, bool)
         for choice in self.antecedent.required + self.consequent.required:
@@ -157,7 +177,7 @@ class Miner:
 
     def _frequent(
         self,
-        data: Incidence,
+        data: Incidence | Fuzzy,
         search: Search,
         records: int,
         min_count: int | None,
@@ -166,6 +186,7 @@ class Miner:
         extra: int = 0,
     ) -> tuple[Itemsets, Search]:
         """Without a support, it rises from `start` until the budget is met; past a quarter, the length falls."""
+        graded, data, search = data, crisp(data), replace(search, clashes=self.clashes)
         if min_count:
             search = replace(search, min_count=min_count, limit=TOP_BUDGET)
             tree = frequent(data, search, self.cancel)
@@ -184,7 +205,17 @@ class Miner:
                         search = replace(search, min_count=start, max_length=min(search.max_length or 7, 7) - 1)
                     else:
                         search = replace(search, min_count=math.ceil(1.3 * search.min_count))
-        return engines.itemsets(tree, data, search, self.algorithm, self.cancel), search
+        found = engines.itemsets(tree, data, search, self.algorithm, self.cancel)
+        if isinstance(graded, Fuzzy):
+            degrees = graded.count(found.sets, self.cancel)
+            kept = degrees >= self._least(search.min_count, records, min_count)
+            found = Itemsets(found.sets.take(kept), degrees[kept])
+        return found, search
+
+    def _least(self, searched: int, records: int, asked: int | None) -> float:
+        """The threshold for sums of degrees, which need not be whole and may be a rounding error short."""
+        given = self.min_support and (not asked or asked == least_count(self.min_support, records))
+        return (self.min_support * records if given and self.min_support else searched) * (1 - 1e-12)
 
 
 def reaches_lift(rules: Rules, min_lift: float) -> np.ndarray:

@@ -1,7 +1,10 @@
 """The steps from records to rules."""
 
 from rulemill.config.layout import Layout
+from rulemill.sources import files
 from rulemill.tasks.steps.step import Step
+
+ITEMS = ("clean", "split", "discretize", "taxonomy")  # what it takes to know which records hold which items
 
 STEPS = (
     Step(
@@ -17,14 +20,21 @@ STEPS = (
         applies=lambda c: c.mines or c.networks is not None,
     ),
     Step(
+        "taxonomy",
+        ITEMS[:-1],
+        lambda c: {"layout": Layout.of(c.source), "target": c.target_column, "taxonomy": c.taxonomy},
+        applies=lambda c: c.taxonomy is not None,
+        files=lambda c: files.matching(c.taxonomy.file.path) if c.taxonomy and c.taxonomy.file else [],
+    ),
+    Step(
         "mine",
-        ("clean", "split", "discretize"),
+        ITEMS,
         lambda c: {"layout": Layout.of(c.source), "target": c.target_column, "mining": c.mining},
         applies=lambda c: c.mines,
     ),
     Step(
         "validate",
-        ("clean", "split", "discretize", "mine"),
+        (*ITEMS, "mine"),
         lambda c: {
             "layout": Layout.of(c.source),
             "target": c.target,
@@ -37,7 +47,7 @@ STEPS = (
     ),
     Step(
         "classify",
-        ("clean", "split", "discretize"),
+        ITEMS,
         lambda c: {
             "layout": Layout.of(c.source),
             "target": c.target_column,
@@ -47,5 +57,17 @@ STEPS = (
             "seed": c.seed,
         },
         applies=lambda c: c.target is not None,
+    ),
+    Step(
+        "distances",
+        (*ITEMS, "validate"),
+        lambda c: {"layout": Layout.of(c.source), "clustering": c.clustering},
+        applies=lambda c: bool(c.taxonomy or c.clustering),
+    ),
+    Step(
+        "cluster",
+        (*ITEMS, "validate"),
+        lambda c: {"layout": Layout.of(c.source), "clustering": c.clustering, "seed": c.seed},
+        applies=lambda c: c.clustering is not None,
     ),
 )
