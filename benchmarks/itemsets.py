@@ -1,6 +1,6 @@
 """Time `rulemill.frequent_itemsets` against pyfim and rusket, each at its best algorithm and input form.
 
-    python benchmarks/itemsets.py [FOLDER]
+python -m benchmarks.itemsets [FOLDER]
 
 FOLDER holds the FIMI sets as NAME.dat.gz; without it only the simulated inputs run. Inputs are built
 before the clock starts. Each contender is warmed up, and its best of several runs is reported.

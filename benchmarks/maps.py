@@ -1,6 +1,6 @@
 """Rule maps: how well they recover planted families, how they compare with average linkage, and their speed.
 
-python benchmarks/maps.py [planted] [speed] [scale] [public]
+python -m benchmarks.maps [planted] [speed] [scale] [public]
 
 `public` needs RULEMILL_DATA.
 """

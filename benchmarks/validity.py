@@ -1,6 +1,6 @@
 """How often rules are confirmed on simulated tables: on noise, and where one is planted.
 
-python benchmarks/validity.py [TABLES] [SCENARIO...]
+python -m benchmarks.validity [TABLES] [SCENARIO...]
 """
 
 import sys

@@ -6,15 +6,27 @@ from typing import TYPE_CHECKING, Any
 from rulemill.errors import RulemillError
 
 if TYPE_CHECKING:
+    from rulemill.algorithms.rbf import RBFNetwork
+    from rulemill.api.ahp import ahp_weights
     from rulemill.api.itemsets import frequent_itemsets
     from rulemill.api.pipeline import Result, nearest_rules, results, run, score
 
-__all__ = ["Result", "RulemillError", "frequent_itemsets", "nearest_rules", "results", "run", "score"]
+__all__ = [
+    "RBFNetwork",
+    "Result",
+    "RulemillError",
+    "ahp_weights",
+    "frequent_itemsets",
+    "nearest_rules",
+    "results",
+    "run",
+    "score",
+]
+_MODULES = {"RBFNetwork": "algorithms.rbf", "ahp_weights": "api.ahp", "frequent_itemsets": "api.itemsets"}
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that `rulemill --help` does not wait for the numerical libraries."""
     if name not in __all__:
         raise AttributeError(f"module 'rulemill' has no attribute {name!r}")
-    module = "itemsets" if name == "frequent_itemsets" else "pipeline"
-    return getattr(import_module(f"rulemill.api.{module}"), name)
+    return getattr(import_module(f"rulemill.{_MODULES.get(name, 'api.pipeline')}"), name)

@@ -1,6 +1,8 @@
 import os
+import shutil
 import subprocess
 import sys
+from functools import cache
 from pathlib import Path
 
 import pandas as pd
@@ -97,10 +99,20 @@ def lots():
 
 
 @pytest.fixture(scope="session")
-def example(tmp_path_factory):
-    """A copy of config/quality.yaml that has been run."""
-    project = Project(tmp_path_factory.mktemp("example"))
-    project.write((ROOT / "config/quality.yaml").read_bytes(), "plant.yaml")
-    project.write((ROOT / "config/data/quality-simulated.csv").read_bytes(), "data/quality-simulated.csv")
-    project.result = rulemill.run(project.config, track=False)
-    return project
+def examples(tmp_path_factory):
+    """By name, a copy of an example in config/ that has been run."""
+
+    @cache
+    def example(name):
+        project = Project(tmp_path_factory.mktemp(name))
+        project.write((ROOT / f"config/{name}.yaml").read_bytes(), "plant.yaml")
+        shutil.copytree(ROOT / "config/data", project.folder / "data")
+        project.result = rulemill.run(project.config, track=False)
+        return project
+
+    return example
+
+
+@pytest.fixture(scope="session")
+def example(examples):
+    return examples("quality")

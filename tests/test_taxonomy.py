@@ -1,12 +1,10 @@
 """Taxonomies, fuzzy mining and their verdicts, against the paper's figures and brute force."""
 
-import shutil
 from itertools import combinations, pairwise
 
 import numpy as np
 import pandas as pd
 import pytest
-from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -42,9 +40,8 @@ def random_dag(random, memberships):
     return {pair: float(random.choice(memberships)) for pair in [*pairs, ("g3", "i0")]}
 
 
-def test_the_papers_distances(project):
-    shutil.copytree(ROOT / "config/data", project.folder / "data")
-    result = rulemill.run(project.write((ROOT / "config/defects.yaml").read_text("utf-8"), "plant.yaml"), track=False)
+def test_the_papers_distances(examples):
+    result = examples("defects").result
     distance = result.table("item_distances").set_index(["a", "b"])["distance"]
     printed = {"S XS": 0.34, "S R": 0.6, "TC YH": 0.67, "TC JZ": 0.6, "XS YH": 0.31, "XS JZ": 0.24}
     for pair, value in (printed | {"YB YH": 1.47, "YB JZ": 1.4}).items():

@@ -96,7 +96,46 @@ def defects(coils: int = 6000) -> pd.DataFrame:
     return pd.DataFrame({"coil": codes.index.map("C{:04}".format), "defect": codes})
 
 
+def inspections(sites: int = 1500) -> pd.DataFrame:
+    """Safety inspections, a row per site and finding, with the points deducted for it.
+
+    Planted: lax sites lose more in every category. Fire safety follows the other categories, and steeply where
+    electrical faults meet stored chemicals. Management follows the site's laxity alone.
+    """
+    random = np.random.default_rng(4)
+    laxity = random.gamma(4, 0.25, sites)
+    points = {name: random.poisson(rate * laxity) for name, rate in (("E", 1.2), ("C", 0.9), ("M", 1.0), ("H", 0.5))}
+    points["F"] = random.poisson(1.8 + 0.5 * points["M"] + 6 * ((points["E"] > 0) & (points["C"] > 0)))
+    points["S"] = random.poisson(1 + 3 * laxity)
+    rows = [
+        (f"S{site:04}", f"{name}{kind + 1}", count)
+        for site in range(sites)
+        for name, totals in points.items()
+        for kind, count in enumerate(random.multinomial(totals[site], [0.6, 0.4]))
+        if count
+    ]
+    return pd.DataFrame(rows, columns=["site", "finding", "points"])
+
+
+def mine_risk(samples: int = 24) -> pd.DataFrame:
+    """Assessments of a coal mine on 15 made-up indicators, which tend to be poor together."""
+    random = np.random.default_rng(5)
+    safest_to_worst = {
+        "training_hours": (80, 10), "violations": (0, 20), "years_served": (15, 2), "overtime_hours": (0, 40),
+        "breakdowns": (0, 12), "overdue_services": (0, 10), "guards_working": (100, 70),
+        "gas": (0.1, 1), "dust": (1, 10), "water_inflow": (20, 300), "roof_sag": (5, 80),
+        "inspections": (30, 4), "open_hazards": (0, 25), "drills": (12, 0), "safety_spend": (6, 1),
+    }  # fmt: skip
+    state = random.uniform(0.1, 0.9, samples)
+    columns = {
+        name: (best + (worst - best) * (state + random.normal(0, 0.15, samples)).clip(0, 1)).round(
+            2 if name == "gas" else 0
+        )
+        for name, (best, worst) in safest_to_worst.items()
+    }
+    return pd.DataFrame({"sample": [f"M{number:02}" for number in range(1, samples + 1)]} | columns).convert_dtypes()
+
+
 if __name__ == "__main__":
-    weather().to_csv(HERE / "weather-simulated.csv", index=False, lineterminator="\n")
-    defects().to_csv(HERE / "defects-simulated.csv", index=False, lineterminator="\n")
-    quality().to_csv(HERE / "quality-simulated.csv", index=False, lineterminator="\n")
+    for simulate in (quality, weather, defects, inspections, mine_risk):
+        simulate().to_csv(HERE / f"{simulate.__name__}-simulated.csv", index=False, lineterminator="\n")

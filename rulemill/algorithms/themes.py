@@ -7,11 +7,10 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from sklearn.metrics import silhouette_samples
-from threadpoolctl import threadpool_limits
 
 from rulemill.algorithms.distances import Points, Space
 from rulemill.algorithms.som import Map
-from rulemill.algorithms.threads import Cancel
+from rulemill.algorithms.threads import Cancel, steady_blas
 
 SAMPLE = 2_000  # rules on which basins are merged and the map is measured
 TRAINING = 20_000  # rules that train a map on landmarks, whose products are dense
@@ -37,7 +36,7 @@ class Themes:
 def find_themes(
     space: Space, grid: tuple[int, ...], epochs: int, count: int | None, seed: int, cancel: Cancel
 ) -> Themes:
-    with threadpool_limits(1, "blas"):  # its rounding depends on the number of threads
+    with steady_blas:
         points = space.points(seed)
         order = np.random.default_rng(seed).permutation(space.size)
         sample = np.sort(order[:SAMPLE])

@@ -10,7 +10,7 @@ from rulemill.config.pipeline import Config
 from rulemill.config.plan import Plan
 from rulemill.config.source import Source
 from rulemill.errors import DataError, listing
-from rulemill.store.results import Result
+from rulemill.store.database import Connection, rows
 from rulemill.text import fold, quoted
 
 _ORDERS = {"day first": "%d/%m/%Y", "month first": "%m/%d/%Y"}
@@ -23,14 +23,10 @@ def source(trained: Source, file: Path) -> Source:
     return trained.model_copy(update=fresh | ({"query": None} if own_query else {}))
 
 
-def plan(config: Config, result: Result) -> Plan:
+def plan(config: Config, run: Connection) -> Plan:
     given, columns = Plan.of(config), {}
-    with result.connect() as connection:
-        stored = connection.sql("FROM clean LIMIT 0").to_arrow_table().schema
-        found = connection.sql("FROM columns").to_arrow_table().to_pylist()
-        spellings = dict(
-            connection.execute('SELECT "column", list(value) FROM items WHERE value NOT NULL GROUP BY 1').fetchall()
-        )
+    stored, found = run.sql("FROM clean LIMIT 0").to_arrow_table().schema, rows(run, "FROM columns")
+    spellings = dict(run.execute('SELECT "column", list(value) FROM items WHERE value NOT NULL GROUP BY 1').fetchall())
     for row in found:
         name, column = row["column"], given.column(row["column"])
         kind = stored.field(name).type
@@ -60,7 +56,7 @@ def for_columns(plan: Plan, present: list[str], needed: list[str], file: str) ->
     absent = [name for name in plan.columns if name not in present]
     require = [c for c in plan.cleaning.require if not any(re.search(rf"\b{re.escape(n)}\b", c, re.I) for n in absent)]
     columns = {name: column for name, column in plan.columns.items() if name in present or name in history}
-    unused = [name for name in present if name not in columns or (name == plan.target and name not in inputs)]
+    unused = [name for name in present if name not in columns or (name == plan.target and name not in wanted)]
     unused = [name for name in unused if name not in columns or not any(name in condition for condition in require)]
     columns |= {name: plan.column(name).model_copy(update={"type": "ignore"}) for name in unused}
     return replace(
@@ -74,7 +70,7 @@ def for_columns(plan: Plan, present: list[str], needed: list[str], file: str) ->
     )
 
 
-def past(plan: Plan, result: Result) -> pa.Table | None:
+def past(plan: Plan, run: Connection) -> pa.Table | None:
     """The run's own rows, as far as the new records' history may draw on them."""
     if not (plan.history and plan.time):
         return None
@@ -83,5 +79,4 @@ def past(plan: Plan, result: Result) -> pa.Table | None:
         plan.group,
         *plan.record,
     }
-    with result.connect() as connection:
-        return connection.sql(f"SELECT {', '.join(quoted(name) for name in names if name)} FROM clean").to_arrow_table()
+    return run.sql(f"SELECT {', '.join(quoted(name) for name in names if name)} FROM clean").to_arrow_table()

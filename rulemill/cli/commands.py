@@ -134,7 +134,7 @@ def score(
     run: RunId = None,
     no_track: NoTrack = False,
 ) -> None:
-    """Grade new records with the latest run, giving the rule and probability behind each answer."""
+    """Apply the latest run to new records: its rule list, networks and risk scale."""
     from rulemill.api.pipeline import score
 
     if out.exists() and file.exists() and out.samefile(file):
@@ -143,7 +143,7 @@ def score(
         raise RulemillError(f"{out} must end in .csv, which is the format of the grades.")
     graded = score(config, file, track=not no_track, run=run)
     output.save_csv(graded, out)
-    ungraded = int(graded["prediction"].isna().sum())
+    ungraded = int(graded["reason"].notna().sum())
     rest = f" The column `reason` says why {ungraded:,} could not be." if ungraded else ""
     say(f"Graded {plural(len(graded) - ungraded, 'record')} into {out}.{rest}")
 

@@ -57,10 +57,11 @@ def show_result(result: Result, name: str, trial: bool) -> None:
         say("\nThemes")
     for number, theme in enumerate(told.themes):
         say(theme, f"{number:3}. " if number else "  ")
-    if told.graders:
-        say("\nGrading")
-    for sentence in told.graders:
-        say(sentence, "  ")
+    for heading, sentences in (("Grading", told.graders), ("Risk", told.risk), ("Networks", told.networks)):
+        if sentences:
+            say(f"\n{heading}")
+        for sentence in sentences:
+            say(sentence, "  ")
     if told.cautions:
         say("\nCautions")
     for caution in told.cautions[:8]:

@@ -10,7 +10,7 @@ import yaml
 from pydantic import ValidationError
 
 from rulemill.config.document import MAX_BYTES, Document, Key, dotted
-from rulemill.config.pipeline import OPTIONAL, Config
+from rulemill.config.pipeline import Config
 from rulemill.errors import ConfigError, suggest
 from rulemill.text import encoding_of
 
@@ -57,9 +57,7 @@ class Pipeline:
 
     def resolved(self) -> str:
         """The config as YAML that runs from anywhere, with every default spelled out."""
-        unused = {name for name in OPTIONAL if not getattr(self.config, name)} | (
-            {"mining"} if not self.config.mines else set()
-        )
+        unused = [] if self.config.mines else ["mining"]
         data = self.config.model_dump(mode="json", exclude={"columns", "policies", *unused})
         data |= self.config.model_dump(mode="json", include={"columns", "policies"}, exclude_unset=True)
         return yaml.safe_dump(data, sort_keys=False, allow_unicode=True)

@@ -8,9 +8,10 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from rulemill.config.analysis import Classify, Findings, Mining, TargetOrName, Validation
 from rulemill.config.columns import Cleaning, ColumnOrType, Discretize, History
 from rulemill.config.maps import Clustering, Taxonomy
-from rulemill.config.models import Networks, Risk
+from rulemill.config.networks import Networks
+from rulemill.config.risk import Risk
 from rulemill.config.source import Source
-from rulemill.config.values import Duration, Location, Name, Section
+from rulemill.config.values import Duration, Location, Name, Section, Switch
 from rulemill.errors import ConfigError
 
 StepName = Literal[
@@ -29,7 +30,6 @@ StepName = Literal[
     "risk",
     "report",
 ]
-OPTIONAL = ("taxonomy", "clustering", "networks", "risk")  # each runs when its key is present
 
 
 class Policy(Section, frozen=True):
@@ -69,21 +69,16 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
     validation: Validation = Validation()
     findings: Findings = Findings()
     classify: Classify = Classify()
-    taxonomy: Taxonomy | None = None
+    taxonomy: Switch[Taxonomy] = None
     """Groups the items, so that rules may speak of the groups."""
-    clustering: Clustering | None = None
+    clustering: Switch[Clustering] = None
     """Maps the rules, and groups them into themes."""
-    networks: Networks | None = None
+    networks: Switch[Networks] = None
     """Predicts counts or measurements from the inputs that rules select."""
-    risk: Risk | None = None
+    risk: Switch[Risk] = None
     """Scores and grades each record by experts' judgements."""
     policies: dict[Literal["default", StepName], Policy] = {}
     """`default`, then overrides by step name."""
-
-    @field_validator(*OPTIONAL, mode="before")
-    @classmethod
-    def _bare_key(cls, given: Any) -> Any:
-        return {} if given is None else given
 
     @field_validator("name")
     @classmethod

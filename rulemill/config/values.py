@@ -48,8 +48,9 @@ def number_in(cell: str) -> float:
     """A cell of a side file, such as 0.7, 0,7, 70% or 1/3."""
     try:
         return float(Fraction(_number(cell.replace(",", "."))))
-    except ValueError:
-        raise DataError(f"{cell} is not a number.") from None
+    except (ValueError, ZeroDivisionError):
+        hint = " A spreadsheet turns 1/3 into a date; type =1/3." if re.search(r"\w-\w|/.*/|月", cell) else ""
+        raise DataError(f"{cell} is not a number.{hint}") from None
 
 
 def _seconds(value: Any) -> Any:
@@ -86,4 +87,10 @@ Auto = Annotated[
     T | None,
     BeforeValidator(lambda value: None if value == "auto" else value, float | _RATIO | Literal["auto"]),
     PlainSerializer(lambda value: "auto" if value is None else value),
+]
+# A section that is in force when its key is present, even with nothing under it. It is never written as null.
+Switch = Annotated[
+    T | None,
+    BeforeValidator(lambda given: {} if given is None else given),
+    Field(exclude_if=lambda section: section is None),
 ]

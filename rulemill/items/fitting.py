@@ -88,7 +88,7 @@ def fit_count(records: Records, name: str, mined: np.ndarray) -> Fitted:
 
 
 def fit_events(records: Records, name: str, mined: np.ndarray) -> Fitted:
-    holders, numbers, values = records.events()
+    holders, numbers, values, _ = records.events()
     pairs = pd.unique((holders * len(values) + numbers)[mined[holders]])
     counts = np.bincount(pairs % max(len(values), 1), minlength=len(values))
     items = [_item(value, name, "event", value, count) for value, count in zip(values, counts, strict=True)]

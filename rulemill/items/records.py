@@ -63,13 +63,16 @@ class Records:
         numbers, distinct = codes(self.column(name))
         return numbers, distinct.cast(pa.string()).to_pylist()
 
-    def events(self) -> tuple[np.ndarray, np.ndarray, list[str]]:
-        """The entries of events or baskets: each one's record and its number among the distinct names."""
+    def events(self) -> tuple[np.ndarray, np.ndarray, list[str], np.ndarray]:
+        """The entries of events or baskets: their records, their numbers, the names for those, and their counts."""
         values, records = self.load(self.layout.item or "").combine_chunks(), self.of_row
         if self.layout.kind == "baskets":
             values, records = values.flatten(), pc.list_parent_indices(values).to_numpy()
         numbers, distinct = codes(values)
-        present = numbers >= 0
-        if self.layout.count:
-            present &= self.load(self.layout.count).cast(pa.float64()).to_numpy() > 0
-        return records[present], numbers[present], distinct.cast(pa.string()).to_pylist()
+        amounts = (
+            self.load(self.layout.count).cast(pa.float64()).to_numpy()
+            if self.layout.count
+            else np.ones(len(numbers), np.int8)
+        )
+        present = (numbers >= 0) & (amounts > 0)
+        return records[present], numbers[present], distinct.cast(pa.string()).to_pylist(), amounts[present]

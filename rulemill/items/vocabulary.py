@@ -174,7 +174,7 @@ def _pairs(items: pd.DataFrame, records: Records) -> Iterator[tuple[np.ndarray, 
             yield (holders := np.flatnonzero(flags)), np.full(len(holders), item, np.int32)
         return
     holders, numbers, values = (
-        records.events() if kind == "event" else (np.arange(len(records)), *records.categories(name))
+        records.events()[:3] if kind == "event" else (np.arange(len(records)), *records.categories(name))
     )
     known = np.append(items.index.to_numpy(np.int32), -1)[pd.Index(items["value"]).get_indexer(values)]
     found = np.append(known, -1).astype(np.int32)[numbers]

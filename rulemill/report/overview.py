@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from rulemill.errors import listing
-from rulemill.store.database import Connection
+from rulemill.report import sentences
+from rulemill.store.database import Connection, rows
 from rulemill.text import percent, plural
 
 _HOLDOUT = {"random": "at random", "time": "the latest", "row": "the last rows", "group": "whole groups"}
@@ -16,14 +17,10 @@ class Overview:
     findings: list[str] = field(default_factory=list)
     instead: str | None = None  # why there are no findings
     themes: list[str] = field(default_factory=list)  # a sentence on the map, then one for each cluster
+    networks: list[str] = field(default_factory=list)
+    risk: list[str] = field(default_factory=list)
     graders: list[str] = field(default_factory=list)
     cautions: list[str] = field(default_factory=list)
-
-
-def rows(connection: Connection, query: str) -> list[dict[str, Any]]:
-    found = connection.execute(query)
-    names = [column[0] for column in found.description]
-    return [dict(zip(names, row, strict=True)) for row in found.fetchall()]
 
 
 def overview(connection: Connection) -> Overview:
@@ -33,9 +30,10 @@ def overview(connection: Connection) -> Overview:
         told.account += _reading(connection)
     if "clean" in tables:
         told.account.append(_cleaning(connection))
-    if "split" in tables:
-        told.account.append(_split(rows(connection, "FROM split")[0]))
-    if "left_out" in tables:
+    only_risk = "risk_scores" in tables and "rules" not in tables
+    if "split" in tables and (not only_risk or "models" in tables):
+        told.account.append(_split(rows(connection, "FROM split")[0], "Learned from" if only_risk else "Mined"))
+    if "left_out" in tables and not only_risk:
         reasons = rows(
             connection, 'SELECT reason, list("column" ORDER BY "column") names FROM left_out GROUP BY 1 ORDER BY 1'
         )
@@ -50,11 +48,9 @@ def overview(connection: Connection) -> Overview:
         told.findings = [row["sentence"] for row in rows(connection, "FROM findings ORDER BY rank")]
         told.cautions = [row["message"] for row in rows(connection, "FROM cautions")]
         told.instead = None if told.findings else _why_none(connection)
-    if "map" in tables:
-        told.themes = [rows(connection, "FROM map")[0]["sentence"]] + [
-            f"{row['label']} ({plural(row['rules'], 'rule')}, covering {percent(row['coverage'])} of the records)"
-            for row in rows(connection, "FROM clusters")
-        ]
+    for part, table in (("themes", "map"), ("networks", "models"), ("risk", "risk_scores")):
+        if table in tables:
+            setattr(told, part, getattr(sentences, part)(connection))
     if "grader_metrics" in tables:
         ours, *others = rows(connection, "FROM grader_metrics")
         names = {"profile": "matching profiles", "tree": "a decision tree", "commonest": "the commonest class"}
@@ -87,10 +83,10 @@ def _cleaning(connection: Connection) -> str:
     )
 
 
-def _split(split: dict[str, Any]) -> str:
+def _split(split: dict[str, Any], verb: str) -> str:
     kept = f"kept back {split['holdout']:,} ({_HOLDOUT[split['by']]})" if split["holdout"] else "kept none back"
     unlabelled = f" Left {split['unlabelled']:,} without a {split['target']} out." if split["unlabelled"] else ""
-    return f"Mined {plural(split['mined'], 'record')} and {kept}.{unlabelled}"
+    return f"{verb} {plural(split['mined'], 'record')} and {kept}.{unlabelled}"
 
 
 def _rules(connection: Connection) -> list[str]:

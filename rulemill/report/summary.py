@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from rulemill.report.overview import overview, rows
-from rulemill.store.database import Connection
+from rulemill.report.overview import overview
+from rulemill.store.database import Connection, rows
 
 MOST_ROWS = 200  # in any table of the page; the database has the rest
 
@@ -22,14 +22,18 @@ _SECTIONS = {
 
 def summarise(connection: Connection) -> dict[str, Any]:
     summary: dict[str, Any] = {"overview": overview(connection), "totals": {}}
+    tables = {row["name"] for row in rows(connection, "SHOW TABLES")}
     for name, query in _SECTIONS.items():
+        if name not in tables:
+            summary[name], summary["totals"][name] = [], 0
+            continue
         summary[name] = rows(connection, f"{query} LIMIT {MOST_ROWS}")
         summary["totals"][name] = rows(connection, f"SELECT count(*) n FROM {name}")[0]["n"]
     summary["left_out"] = {row["column"]: row["reason"] for row in rows(connection, "FROM left_out")}
     summary["bins"] = {}
     for row in rows(connection, "FROM bins"):
         summary["bins"].setdefault(row["column"], []).append(row | {"label": row["item"][len(row["column"]) + 1 :]})
-    summary["curve"] = rows(connection, "FROM support_curve")
+    summary["curve"] = rows(connection, "FROM support_curve") if "rules" in tables else []
     graded = summary["overview"].graders
     summary["graders"] = [_grader(connection, row) for row in rows(connection, "FROM grader_metrics")] if graded else []
     summary["rule_list"] = rows(connection, "FROM rule_list") if graded else []

@@ -37,7 +37,7 @@ class Sheet:
 def read(file: SideFile, key: str) -> Sheet:
     """`key` is the file's place in the config, for messages that name a setting."""
     try:
-        extract = reader.read(Source(**{name: getattr(file, name) for name in SideFile.model_fields}), Path())
+        extract = reader.read(Source(**{name: getattr(file, name) for name in SideFile.model_fields}, pad=True), Path())
     except DataError as error:
         raise DataError(str(error).replace("source.", f"{key}.")) from None
     if fault := next((row for row in extract.rejected if row.fault), None):

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import duckdb
 
@@ -39,3 +40,9 @@ def reading(connection: Connection, path: Path) -> Iterator[Connection]:
                 raise DataError(f"Cannot open {path}: {error}. Run the pipeline again.") from None
         connection.execute("USE results")
         yield connection
+
+
+def rows(connection: Connection, query: str) -> list[dict[str, Any]]:
+    found = connection.execute(query)
+    names = [column[0] for column in found.description]
+    return [dict(zip(names, row, strict=True)) for row in found.fetchall()]

@@ -24,13 +24,17 @@ class Job(Tables):
         self.cancel.set()
         self.connection.interrupt()
 
-    def write(self, name: str, data: Any, schema: Any = None) -> None:
-        """Store a table once it has passed its schema. A schema given here knows its columns by position."""
+    def write(self, name: str, data: Any, schema: Any = None, append: bool = False) -> None:
+        """Store a table once it has passed its schema. A schema given here knows its columns by position.
+
+        The table replaces an earlier step's of the same name, unless it is to `append` to that.
+        """
         self.cancel.check()
         if schema is None:
             data = schemas.conform(data, schemas.TABLES[name])
         else:
             schemas.conform(data.rename_columns([*schema.columns]), schema)
         self.connection.register("written", data)
-        self.connection.execute(f"CREATE TABLE output.{quoted(name)} AS FROM written")
+        earlier = f"FROM {quoted(name)} UNION ALL " if append and name in self.names else ""
+        self.connection.execute(f"CREATE TABLE output.{quoted(name)} AS {earlier}FROM written")
         self.connection.unregister("written")

@@ -17,7 +17,6 @@ STEPS = (
             "bins": {name: column.bins for name, column in c.columns.items() if column.bins},
             "fills": {name: column.fill for name, column in c.columns.items() if column.if_missing == "fill"},
         },
-        applies=lambda c: c.mines or c.networks is not None,
     ),
     Step(
         "taxonomy",

@@ -1,0 +1,63 @@
+"""A run's networks and risk scale, applied to new records."""
+
+import numpy as np
+import pandas as pd
+
+from rulemill.items.records import Records
+from rulemill.items.tables import Tables
+from rulemill.models.model import Model, scaled_residuals
+from rulemill.models.scale import Scale
+from rulemill.models.variables import Values, Variables
+
+
+class Applied:
+    def __init__(self, tables: Tables) -> None:
+        self.variables, self.models, self.scale = Variables(tables), Model.stored(tables), Scale.stored(tables)
+        self.inputs = [name for model in self.models for name in model.scaling.names]
+        self.inputs += self.scale.names if self.scale else []
+
+    def has(self, names: list[str], columns: list[str]) -> bool:
+        return {*self.variables.columns_behind(names)} <= {*columns}
+
+    def answers(self, records: Records, columns: list[str]) -> pd.DataFrame:
+        """A row per record. `columns` are those that it has, which may include what is predicted."""
+        values, found = Values(self.variables, records), pd.DataFrame(index=range(len(records)))
+        outside: dict[str, np.ndarray] = {}
+        lacking: dict[str, dict[str, np.ndarray]] = {"note": {}, "reason": {}}
+        short = {}
+
+        def inputs(names: list[str], part: Model | Scale, gaps: str) -> np.ndarray:
+            x = values.matrix(names)
+            beyond = part.scaling.outside(x) if isinstance(part, Model) else part.outside(x)
+            outside.update(
+                {name: outside.get(name, False) | flags for name, flags in zip(names, beyond.T, strict=True)}
+            )
+            lacking[gaps].update(zip(names, np.isnan(x).T, strict=True))
+            return x
+
+        for model in self.models:
+            x = inputs(model.scaling.names, model, "note")
+            predicted = np.where(np.isnan(x).all(axis=1), np.nan, model.predict(x))
+            found[f"predicted_{model.target}"] = predicted if model.shortfall is None else predicted.clip(0)
+            if model.shortfall is not None and self.has([model.target], columns):
+                actual = values.of(model.target)
+                short[model.target] = (scaled_residuals(actual, predicted) < model.shortfall) & (
+                    predicted >= actual + 1
+                )
+        if short:
+            found["look_next"] = _named(short, len(found))
+        if self.scale:
+            assessed = self.scale.assess(self.scale.contributions(inputs(self.scale.names, self.scale, "reason")))
+            found = found.join(assessed.add_prefix("risk_"))
+        found["outside_range"] = _named(outside, len(found))
+        found["note"] = "the mean stands in for " + _named(lacking["note"], len(found))
+        found["reason"] = "has no risk score without " + _named(lacking["reason"], len(found))
+        return found
+
+
+def _named(flags: dict[str, np.ndarray], records: int) -> pd.Series:
+    """For each record, the names whose flag is set, or nothing."""
+    names = np.full(records, "", object)
+    for name, chosen in sorted(flags.items()):
+        names[chosen] += f", {name}"
+    return pd.Series(names, dtype="str").str.slice(2).replace("", None)

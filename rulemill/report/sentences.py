@@ -1,0 +1,44 @@
+"""The themes, the networks and the risk scores in words."""
+
+from rulemill.errors import listing
+from rulemill.store.database import Connection, rows
+from rulemill.text import percent, plural
+
+
+def themes(connection: Connection) -> list[str]:
+    """A sentence on the map, then one for each cluster."""
+    return [rows(connection, "FROM map")[0]["sentence"]] + [
+        f"{row['label']} ({plural(row['rules'], 'rule')}, covering {percent(row['coverage'])} of the records)"
+        for row in rows(connection, "FROM clusters")
+    ]
+
+
+def networks(connection: Connection) -> list[str]:
+    return [row["sentence"] for row in rows(connection, "FROM models")] or [
+        "No rule reaches the thresholds, so there are no hubs. "
+        "Lower networks.min_confidence or networks.min_support, or name networks.targets."
+    ]
+
+
+def risk(connection: Connection) -> list[str]:
+    indicators = rows(connection, "FROM risk_weights WHERE direction NOT NULL ORDER BY weight DESC, node")
+    ratio = rows(connection, "FROM risk_consistency")[-1]["consistency_ratio"]
+    heaviest = listing((f"{row['node']} {percent(row['weight'])}" for row in indicators), 3)
+    grades = listing((f"{row['records']:,} {row['grade']}" for row in rows(connection, "FROM risk_grades")[::-1]), 12)
+    told = [
+        f"The judgements have an overall consistency ratio of {ratio:.3f}. The weights: {heaviest}.",
+        f"Grades: {grades}.",
+    ]
+    if top := rows(connection, "FROM risk_scores WHERE score NOT NULL ORDER BY rank, source_row LIMIT 3"):
+        riskiest = (f"{row['record']} ({row['score']:.2f}, {row['grade']}, most from {row['driver']})" for row in top)
+        told.append(f"The riskiest: {listing(riskiest)}.")
+    for row in rows(connection, "FROM risk_sensitivity WHERE rank_move NOT NULL ORDER BY abs(rank_move), node LIMIT 1"):
+        move = f"from {row['weight']:.3f} to {row['weight'] + row['rank_move']:.3f}"
+        told.append(f"That order first changes when the weight of {row['node']} moves {move}.")
+    if unscored := rows(connection, "SELECT count(*) n FROM risk_scores WHERE score IS NULL")[0]["n"]:
+        told.append(
+            f"No score for {plural(unscored, 'record')} with a missing indicator. A column's `fill` stands in for gaps."
+        )
+    if flat := [row["node"] for row in indicators if row["lower"] == row["upper"]]:
+        told.append(f"{listing(flat)} never varies, and so adds nothing. Give it a `min` and `max`.")
+    return told

@@ -1,5 +1,0 @@
-"""The tables of the steps for models."""
-
-from pandera.pyarrow import DataFrameSchema
-
-TABLES: list[DataFrameSchema] = []

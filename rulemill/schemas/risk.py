@@ -1,0 +1,66 @@
+"""The tables of the step risk."""
+
+from rulemill.schemas.base import count, number, share, table, text
+
+TABLES = [
+    table(
+        "risk_weights",
+        "The criteria and indicators, in the hierarchy's order.",
+        node=text("Its name.", unique=True),
+        parent=text("The criterion above it, or `(goal)`."),
+        local_weight=share("Its share among its siblings."),
+        weight=share("Its share of the whole."),
+        variable=text("For an indicator: its column or item.", null=True),
+        direction=text("For an indicator.", "higher_is_worse", "higher_is_better", null=True),
+        lower=number("The low end of its range.", null=True),
+        upper=number("The high end.", null=True),
+    ),
+    table(
+        "risk_consistency",
+        "A row per matrix, and a last one for the whole hierarchy.",
+        criterion=text("Whose children it compares; null for the whole.", null=True),
+        expert=text("Where there are several: whose it is, or null for them pooled.", null=True),
+        size=count("Its rows.", null=True),
+        open=count("The pairs that were not judged.", null=True),
+        lambda_max=number("Its largest eigenvalue, as the method estimates it.", null=True),
+        consistency_index=number("(lambda_max - size) / (size - 1). The whole adds them up by weight."),
+        random_index=number("The same for random judgements."),
+        consistency_ratio=number("The one over the other."),
+    ),
+    table(
+        "risk_grades",
+        "The grades, from the least risk.",
+        grade=text("Its name.", unique=True),
+        lower=share("Its lowest score."),
+        records=count("Records with it."),
+    ),
+    table(
+        "risk_scores",
+        "A row per record, in source order. One that lacks an indicator has no score.",
+        source_row=count("Its first row in `clean`."),
+        record=text("Its key, id or row."),
+        score=share("From 0, the least risk, to 1.", null=True),
+        grade=text("Its grade.", null=True),
+        rank=count("From 1, the riskiest.", null=True),
+        driver=text("The indicator that contributes most.", null=True),
+        grade_move=number("The least change of one weight that changes its grade.", null=True),
+        grade_node=text("Which weight that is.", null=True),
+    ),
+    table(
+        "risk_contributions",
+        "A row per record and indicator. A record's add up to its score.",
+        source_row=count("The record's first row in `clean`."),
+        indicator=text("The indicator."),
+        contribution=number("Its weight times its scaled value.", null=True),
+    ),
+    table(
+        "risk_sensitivity",
+        "How far each weight must move to matter, the others keeping their proportions. Null if no move does.",
+        node=text("The criterion or indicator.", unique=True),
+        weight=share("Its weight now."),
+        grade_move=number("The least change, up or down, at which some record's grade changes.", null=True),
+        grade_record=text("That record.", null=True),
+        rank_move=number("The least change at which the three riskiest records, or their order, change.", null=True),
+        rank_record=text("The record that moves up.", null=True),
+    ),
+]

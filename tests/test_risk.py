@@ -1,0 +1,189 @@
+"""AHP weights, risk scores and their sensitivity."""
+
+import re
+from fractions import Fraction
+
+import numpy as np
+import pandas as pd
+import pytest
+import yaml
+from conftest import ROOT
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rulemill
+from rulemill.algorithms.ahp import METHODS
+
+SITES = "site,gas,dust,drills\nA,0,0,10\nB,10,10,0\nC,5,2,5\nD,8,,1\n"
+TREE = {"air": ["gas", "dust"], "drills": None}
+
+
+def risk(project, **section):
+    project.configure(
+        SITES, risk={"hierarchy": TREE, "indicators": {"drills": "higher_is_better"}} | section, columns={"site": "id"}
+    )
+    return rulemill.run(project.config, track=False)
+
+
+def weights(result):
+    return result.table("risk_weights").set_index("node")["weight"].to_dict()
+
+
+def test_the_published_matrices(data):
+    for case in yaml.safe_load((data / "ahp_published.yaml").read_text()).values():
+        found = rulemill.ahp_weights(case["matrix"], random_index="saaty2005")
+        assert found.weights == pytest.approx(case["published_weights"], abs=0.002)
+        assert found.consistency_ratio == pytest.approx(case["published_consistency_ratio"], abs=0.002)
+        assert found.random_index == pytest.approx(case["random_index"])
+
+
+@given(st.integers(1, 16), st.sampled_from(METHODS), st.integers(0, 999))
+def test_consistent_judgements_give_their_weights_however_few(size, method, seed):
+    random = np.random.default_rng(seed)
+    truth = random.dirichlet(np.full(size, 3))
+    judged = (random.random((size, size)) < 0.4) | np.eye(size, k=1, dtype=bool)
+    found = rulemill.ahp_weights(np.where(judged, truth[:, None] / truth, np.nan), method)
+    assert found.weights == pytest.approx(truth)
+    assert found.consistency_ratio == pytest.approx(0, abs=1e-9)
+
+
+def test_the_three_methods_by_hand():
+    matrix = [[1, 2, 6], ["1/2", 1, 1], [0.17, 1, 1]]
+    summed, geometric = (rulemill.ahp_weights(matrix, method).weights for method in ("sum", "geometric"))
+    assert summed[0] == pytest.approx((1 / (1 + 1 / 2 + 1 / 6) + 2 / 4 + 6 / 8) / 3)
+    assert geometric[0] / geometric[1] == pytest.approx(24 ** (1 / 3))
+    assert rulemill.ahp_weights(matrix).consistency_ratio == pytest.approx(
+        (3 ** (1 / 3) + 3 ** (-1 / 3) - 2) / 2 / 0.58
+    )
+    assert (
+        rulemill.ahp_weights([[1, 7], [None, 1]]).consistency_ratio
+        == rulemill.ahp_weights([[1]]).consistency_ratio
+        == 0
+    )
+    assert rulemill.ahp_weights(np.ones((16, 16))).random_index == pytest.approx(1.6, abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "message"),
+    [
+        ([[1, 3], [3, 1]], "inverse"),
+        ([[1, 0], [None, 1]], "above 0"),
+        ([[1, 2]], "1 rows of 1"),
+        ([[2]], "itself"),
+        ([], "0 rows"),
+        ([1, 2], "list of rows"),
+    ],
+)
+def test_a_bad_matrix_is_named(matrix, message):
+    with pytest.raises(rulemill.RulemillError, match=message):
+        rulemill.ahp_weights(matrix)
+
+
+def test_scores_by_hand_and_no_mining(project):
+    result = risk(project, judgements=[["air", "drills", 3], {"a": "dust", "b": "gas", "ratio": "1/4"}])
+    assert weights(result) == pytest.approx({"air": 0.75, "gas": 0.6, "dust": 0.15, "drills": 0.25})
+    scores = result.table("risk_scores")
+    assert scores["score"][:3].tolist() == pytest.approx([0, 1, 0.3 + 0.03 + 0.125])
+    assert scores["grade"].fillna("").tolist() == ["low", "severe", "moderate", ""]
+    assert "rules" not in result.tables()
+    new = rulemill.score(
+        project.config, project.write("drills,gas,dust\n5,5,2\n10,99,0\n1,,1\n", "new.csv"), track=False
+    )
+    assert new["risk_score"][:2].tolist() == pytest.approx([0.455, 0.6])
+    assert new[["risk_grade", "outside_range", "reason"]].fillna("").to_numpy().tolist() == [
+        ["moderate", "", ""],
+        ["high", "gas", ""],
+        ["", "", "has no risk score without gas"],
+    ]
+
+
+@pytest.mark.parametrize(
+    "sheet",
+    [
+        "expert,a,b,ratio\nAn,air,drills,8\nBo,drills,air,1\nBo,gas,dust,4\n",
+        "Expert;;air;drills;gas;dust\nAn;air;1;8\nAn;drills;0,125;1\nBo;air;1;1\nBo;dust;;;1/4;1\n",
+    ],
+)
+def test_weighted_experts_from_a_sheet(project, sheet):
+    project.write(sheet, "judgements.csv")
+    result = risk(project, judgements="judgements.csv", experts={"An": 2})
+    assert weights(result) == pytest.approx({"air": 0.8, "gas": 0.64, "dust": 0.16, "drills": 0.2})
+
+
+def test_an_inconsistent_matrix_names_a_value_that_passes(project):
+    judgements = [["gas", "dust", 3], ["dust", "drills", 3], ["gas", "drills", "1/2"]]
+    with pytest.raises(rulemill.RulemillError, match="inconsistent") as raised:
+        risk(project, hierarchy=["gas", "dust", "drills"], judgements=judgements)
+    a, b, value = re.search(r"Revisit (\w+) : (\w+), .* At (\S+) the ratio .* passes", str(raised.value)).groups()
+    mended = [[a, b, value] if pair[:2] == [a, b] else pair for pair in judgements]
+    assert Fraction(value) > 0
+    assert (
+        risk(project, hierarchy=["gas", "dust", "drills"], judgements=mended)
+        .table("risk_consistency")["consistency_ratio"]
+        .max()
+        <= 0.1
+    )
+
+
+@pytest.mark.parametrize(
+    ("section", "message"),
+    [
+        (
+            {"hierarchy": [*"abcd"], "indicators": {}, "judgements": [["a", "b", 2], ["c", "d", 2]]},
+            "groups {a, b}, {c, d}",
+        ),
+        ({"judgements": [["gas", "drills", 2]]}, r"plant.yaml:\d+.*different parents"),
+        ({"judgements": [["gass", "dust", 2]]}, "Did you mean gas"),
+        ({"hierarchy": {"air": ["gas", "gas"]}}, "gas more than once"),
+        ({"hierarchy": ["site"], "indicators": {}}, "no numeric column"),
+        ({"grades": {"low": 0.2}}, "starting from 0"),
+    ],
+)
+def test_faults(project, section, message):
+    with pytest.raises(rulemill.RulemillError, match=message):
+        risk(project, **section)
+
+
+def test_the_stated_moves_are_the_least_that_change_a_grade_or_rank(examples):
+    result = examples("mine_risk").result
+    parts = result.table("risk_contributions").pivot(index="source_row", columns="indicator", values="contribution")
+    nodes, lowest = result.table("risk_weights").set_index("node"), result.table("risk_grades")["lower"]
+
+    def after(node, move):
+        own, weight = (
+            parts.loc[:, [node in (name, nodes["parent"][name]) for name in parts]].sum(axis=1),
+            nodes["weight"][node],
+        )
+        scores = own * (weight + move) / weight + (parts.sum(axis=1) - own) * (1 - weight - move) / (1 - weight)
+        return {"grade": np.searchsorted(lowest, scores, "right").tolist(), "rank": scores.nlargest(3).index.tolist()}
+
+    for row in result.table("risk_sensitivity").to_dict("records"):
+        for what, now in after(row["node"], 0).items():
+            move = row[f"{what}_move"]
+            if np.isnan(move):
+                assert all(after(row["node"], end - row["weight"])[what] == now for end in (0, 1))
+                continue
+            assert after(row["node"], 1.001 * move)[what] != now
+            assert all(
+                after(row["node"], max(factor * move, -row["weight"]))[what] == now for factor in (0.999, -0.999)
+            )
+
+
+def test_the_example_shows_that_a_linear_model_is_exact(examples):
+    project = examples("mine_risk")
+    errors = project.result.table("network_metrics").set_index("model")["holdout_mae"]
+    assert errors["linear"] < 1e-9 < errors["rbf"] < 0.01 * errors["mean"]
+    assert "a linear model is exact" in project.result.table("models")["sentence"][0]
+    scored = rulemill.score(project.config, ROOT / "config/data/mine_risk-simulated.csv", track=False)
+    pd.testing.assert_series_equal(
+        scored["risk_score"], project.result.table("risk_scores")["score"], check_names=False
+    )
+
+
+def test_the_rbf_network_learns_an_observed_outcome_and_is_applied(project):
+    table = pd.DataFrame(np.random.default_rng(0).random((300, 2)), columns=["gas", "dust"])
+    table["incidents"] = 10 * table["gas"] * table["dust"]
+    section = {"hierarchy": ["gas", "dust"], "judgements": [["gas", "dust", 1]], "network": {"target": "incidents"}}
+    assert project.run(table, risk=section).table("models")["applied"].tolist() == ["rbf"]
+    scored = rulemill.score(project.config, project.write("gas,dust\n0.5,0.2\n", "new.csv"), track=False)
+    assert scored["predicted_incidents"][0] == pytest.approx(1, abs=0.01)
