@@ -32,7 +32,7 @@ def keys(model: type[BaseModel], path: str) -> Iterator[str]:
         choices = [f"`{choice}`" for part in parts if get_origin(part) is Literal for choice in get_args(part)]
         default = "required" if field.is_required() else "" if section else field.default
         default = "auto" if default is None and "PlainSerializer" in repr(field.metadata) else default
-        if "_seconds" in repr(field) and default:
+        if "function seconds" in repr(field) and default:
             default = next(
                 f"{default // n}{unit}" for unit, n in (("d", 86400), ("m", 60), ("s", 1)) if not default % n
             )

@@ -9,20 +9,25 @@ if TYPE_CHECKING:
     from rulemill.algorithms.rbf import RBFNetwork
     from rulemill.api.ahp import ahp_weights
     from rulemill.api.itemsets import frequent_itemsets
+    from rulemill.api.monitoring import accept, baseline, monitor
     from rulemill.api.pipeline import Result, nearest_rules, results, run, score
 
 __all__ = [
     "RBFNetwork",
     "Result",
     "RulemillError",
+    "accept",
     "ahp_weights",
+    "baseline",
     "frequent_itemsets",
+    "monitor",
     "nearest_rules",
     "results",
     "run",
     "score",
 ]
 _MODULES = {"RBFNetwork": "algorithms.rbf", "ahp_weights": "api.ahp", "frequent_itemsets": "api.itemsets"}
+_MODULES |= dict.fromkeys(["accept", "baseline", "monitor"], "api.monitoring")
 
 
 def __getattr__(name: str) -> Any:

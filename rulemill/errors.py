@@ -20,6 +20,10 @@ class DataError(RulemillError):
     """The source cannot be used as it is."""
 
 
+class NoRecordsError(DataError):
+    """It can be read, but holds no records."""
+
+
 class LimitError(RulemillError):
     """The job is past a stated limit."""
 

@@ -59,3 +59,10 @@ def percent(share: float) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def duration(seconds: float) -> str:
+    unit, size = next(
+        (pair for pair in (("day", 86400), ("hour", 3600), ("minute", 60)) if seconds >= 2 * pair[1]), ("second", 1)
+    )
+    return plural(round(seconds / size), unit)

@@ -19,7 +19,7 @@ STEPS = ["read", "clean", "split", "discretize", "mine", "validate", "classify",
 @pytest.fixture(scope="module")
 def server(tmp_path_factory):
     home = tmp_path_factory.mktemp("server")
-    command, pipe = [sys.executable, "-m", "rulemill.flows.temporary"], subprocess.PIPE
+    command, pipe = [sys.executable, "-m", "rulemill.flows.local_server"], subprocess.PIPE
     with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=os.environ | {"PREFECT_HOME": str(home)}) as process:
         yield f"http://127.0.0.1:{int(process.stdout.readline())}/api"
 

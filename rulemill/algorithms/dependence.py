@@ -114,26 +114,13 @@ Spans = tuple[np.ndarray, np.ndarray]
 @kernel
 def _unit_counts(words: np.ndarray, starts: np.ndarray, rule: Spans, simpler: Spans, consequent: Spans) -> np.ndarray:
     """Per unit, the records of: the rule, its hits, the simpler rule, its hits, and the consequent."""
-    width = words.shape[1]
     counts = np.empty((5, len(rule[0]) - 1, len(starts) - 1), np.int32)
-    rows, before = np.empty((5, width), np.uint64), np.zeros(width + 1, np.int64)
+    rows = np.empty((5, words.shape[1]), np.uint64)
     for test in range(counts.shape[1]):
         for row, (bounds, items) in ((0, rule), (2, simpler), (4, consequent)):
-            for w in range(width):
-                rows[row, w] = ~np.uint64(0)
-            for item in items[bounds[test] : bounds[test + 1]]:
-                for w in range(width):
-                    rows[row, w] &= words[item, w]
+            bits.all_of(words, items[bounds[test] : bounds[test + 1]], rows[row])
         bits.intersect(rows, 0, 4, 1)
         bits.intersect(rows, 2, 4, 3)
         for row in range(5):
-            for w in range(width):
-                before[w + 1] = before[w] + bits.popcount(rows[row, w])
-            done = 0
-            for unit in range(counts.shape[2]):
-                end = starts[unit + 1]
-                total = before[end >> 6] + bits.popcount(
-                    rows[row, end >> 6] & ((bits.ONE << np.uint64(end & 63)) - bits.ONE)
-                )
-                counts[row, test, unit], done = total - done, total
+            bits.run_counts(rows[row], starts, counts[row, test])
     return counts

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager, nullcontext
+from contextvars import copy_context
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -12,6 +14,7 @@ from typing import TYPE_CHECKING
 from rulemill.config.layout import Layout
 from rulemill.config.loader import Pipeline, load
 from rulemill.config.maps import Clustering
+from rulemill.errors import ConfigError, RulemillError
 from rulemill.flows import environment
 from rulemill.flows.analysis import analyse, workspace_of
 from rulemill.store.results import Result
@@ -29,15 +32,18 @@ def run(
     until: str | None = None,
     overrides: Sequence[str] = (),
     refresh: bool = False,
+    dask: str | None = None,
 ) -> Result:
     """Run a config's pipeline, as a Prefect flow run unless `track` is false.
 
     `until` names the last step. Each override is `key=value`, such as `mining.min_support=0.05`. Either makes
-    the run a trial, which is stored but does not become the latest. `refresh` ignores the cache.
+    the run a trial, which is stored but does not become the latest. `refresh` ignores the cache. `dask` is the
+    address of a Dask scheduler.
     """
-    pipeline = load(config, overrides)
-    with running([pipeline], track, until, refresh) as start:
-        return start(pipeline)
+    (outcome,) = run_all([load(config, overrides)], track, until, refresh, dask)
+    if isinstance(outcome, RulemillError):
+        raise outcome
+    return outcome
 
 
 def results(config: str | Path, run: str | None = None) -> Result:
@@ -52,7 +58,7 @@ def score(config: str | Path, file: str | Path, *, track: bool = True, run: str 
         from rulemill.tasks.score import score
 
         return score(result, Path(file))
-    with _prefect(["score"]) as tracked:
+    with prefect_flows(["tasks.score"]) as tracked:
         return tracked.score(result, Path(file))
 
 
@@ -63,31 +69,43 @@ def nearest_rules(config: str | Path, rule_id: str, count: int = 10, *, run: str
 
     result = results(config, run)
     used = load(result.folder / CONFIG).config
-    with result.connect() as connection:
+    with result.connect(history=()) as connection:
         return nearest(Tables(connection), Layout.of(used.source), used.clustering or Clustering(), rule_id, count)
 
 
-@contextmanager
-def running(
-    pipelines: Sequence[Pipeline], track: bool, until: str | None, refresh: bool
-) -> Iterator[Callable[[Pipeline], Result]]:
-    """A function that runs each of the pipelines, all on one Prefect server."""
-    steps = steps_until(until)
-    if not track:
-        yield lambda pipeline: Result(analyse(pipeline, until, refresh))
-        return
-    with _prefect(
-        [step.name for step in steps if any(step.applies(pipeline.config) for pipeline in pipelines)]
-    ) as tracked:
-        yield lambda pipeline: Result(tracked.run(pipeline, until, refresh))
+def run_all(
+    pipelines: Sequence[Pipeline], track: bool, until: str | None, refresh: bool, dask: str | None
+) -> Iterator[Result | RulemillError]:
+    """Each pipeline's result or fault, all on one Prefect server. On Dask they run side by side."""
+    steps = [step.name for step in steps_until(until) if any(step.applies(own.config) for own in pipelines)]
+    if dask and not track:
+        raise ConfigError("Dask runs Prefect's tasks, so it cannot be used without tracking.")
+    with prefect_flows([f"tasks.{name}" for name in steps]) if track else nullcontext() as tracked:
+
+        def attempt(pipeline: Pipeline) -> Result | RulemillError:
+            try:
+                return Result(
+                    tracked.run(pipeline, until, refresh, dask) if tracked else analyse(pipeline, until, refresh)
+                )
+            except RulemillError as error:
+                return error
+
+        if dask:
+            with ThreadPoolExecutor(len(pipelines)) as pool:
+                yield from map(Future.result, [pool.submit(copy_context().run, attempt, own) for own in pipelines])
+        else:
+            yield from map(attempt, pipelines)
 
 
 @contextmanager
-def _prefect(tasks: list[str]) -> Iterator[ModuleType]:
-    """The module of flows, connected to a server. The tasks are imported while a temporary one starts."""
+def prefect_flows(modules: list[str]) -> Iterator[ModuleType]:
+    """The module of flows, connected to a server. The other modules are imported while a temporary one starts."""
     environment.prepare()
     from rulemill.flows import server
 
-    modules = ["rulemill.flows.tracked", *(f"rulemill.tasks.{name}" for name in tasks)]
-    with server.connected(meanwhile=lambda: [*map(import_module, modules)]):
-        yield import_module(modules[0])
+    with server.connected(lambda: [import_module(f"rulemill.{name}") for name in ("flows.tracked", *modules)]):
+        tracked = import_module("rulemill.flows.tracked")
+        try:
+            yield tracked
+        finally:
+            tracked.drain()

@@ -2,25 +2,25 @@
 
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import pyarrow as pa
 
 from rulemill.config.pipeline import Config
 from rulemill.config.plan import Plan
-from rulemill.config.source import Source
+from rulemill.config.source import Origin, Source
 from rulemill.errors import DataError, listing
 from rulemill.store.database import Connection, rows
-from rulemill.text import fold, quoted
+from rulemill.text import fold
 
 _ORDERS = {"day first": "%d/%m/%Y", "month first": "%m/%d/%Y"}
 
 
-def source(trained: Source, file: Path) -> Source:
-    """The new file, in the same layout. How it was saved is worked out anew, and a database's query is dropped."""
+def source(trained: Source, new: Origin) -> Source:
+    """New records in the same layout. They are taken to be saved alike, but for the sheet and a database's query."""
     own_query = trained.url or (trained.path and trained.path.suffix in (".duckdb", ".db") and not trained.table)
-    fresh = {"path": file.absolute(), "url": None, "table": None, "sheet": ()}
-    return trained.model_copy(update=fresh | ({"query": None} if own_query else {}))
+    fresh = {"path": None, "url": None, "table": None, "sheet": ()} | ({"query": None} if own_query or new.url else {})
+    given = {name: getattr(new, name) for name in Origin.model_fields if getattr(new, name)}
+    return trained.model_copy(update=fresh | given)
 
 
 def plan(config: Config, run: Connection) -> Plan:
@@ -70,13 +70,8 @@ def for_columns(plan: Plan, present: list[str], needed: list[str], file: str) ->
     )
 
 
-def past(plan: Plan, run: Connection) -> pa.Table | None:
-    """The run's own rows, as far as the new records' history may draw on them."""
-    if not (plan.history and plan.time):
-        return None
-    names = {name for own in plan.history.values() for name in (own.of, *own.by)} | {
-        plan.time,
-        plan.group,
-        *plan.record,
-    }
-    return run.sql(f"SELECT {', '.join(quoted(name) for name in names if name)} FROM clean").to_arrow_table()
+def history_columns(config: Config) -> list[str]:
+    """Those that new records' history columns look back on. Without a time, nothing tells what came earlier."""
+    names = [name for own in config.history.values() for name in (own.of, *own.by)]
+    names += [config.time, config.validation.group, *config.source.record]
+    return [*dict.fromkeys(filter(None, names))] if config.history and config.time else []

@@ -23,6 +23,8 @@ app = typer.Typer(
 )
 
 ConfigPath = Annotated[Path, Argument(metavar="CONFIG", help="A pipeline's YAML file.")]
+ConfigPaths = Annotated[list[Path], Argument(metavar="CONFIG...", help="One or more pipelines' YAML files.")]
+Dask = Annotated[str | None, Option(metavar="ADDRESS", help="Run the tasks on this Dask scheduler.")]
 RunId = Annotated[str | None, Option("--run", metavar="ID", help="A past run, in place of the latest.")]
 NoTrack = Annotated[bool, Option("--no-track", help="Run without Prefect.")]
 Overrides = Annotated[list[str] | None, Option("--set", metavar="KEY=VALUE", help="Set a key of the config.")]
@@ -65,27 +67,27 @@ def check(config: ConfigPath) -> None:
 
 @app.command()
 def run(
-    configs: Annotated[list[Path], Argument(metavar="CONFIG...", help="One or more pipelines' YAML files.")],
+    configs: ConfigPaths,
     until: Annotated[str | None, Option(metavar="STEP", help="Stop after this step.")] = None,
     overrides: Overrides = None,
     refresh: Annotated[bool, Option("--refresh", help="Ignore the cache.")] = False,
+    dask: Dask = None,
     no_track: NoTrack = False,
 ) -> None:
     """Run pipelines, and show their findings.
 
     With --until or --set the run is a trial: it is stored, but does not become the latest.
     """
-    from rulemill.api.pipeline import running
+    from rulemill.api.pipeline import run_all
     from rulemill.config.loader import load
 
     pipelines, failed = [load(config, overrides or ()) for config in configs], False
-    with running(pipelines, not no_track, until, refresh) as start:
-        for pipeline in pipelines:
-            try:
-                output.show_result(start(pipeline), pipeline.config.name, bool(until or overrides))
-            except RulemillError as error:  # one dataset's fault does not hold up the others
-                output.complain(error)
-                failed = True
+    for outcome, pipeline in zip(run_all(pipelines, not no_track, until, refresh, dask), pipelines, strict=True):
+        if isinstance(outcome, RulemillError):  # one dataset's fault does not hold up the others
+            output.complain(outcome)
+            failed = True
+        else:
+            output.show_result(outcome, pipeline.config.name, bool(until or overrides))
     raise typer.Exit(2 if failed else 0)
 
 
@@ -99,8 +101,9 @@ def query(
     """Run SQL over the latest results."""
     from rulemill import sql
     from rulemill.api.pipeline import results
+    from rulemill.store.results import history_in
 
-    with results(config, run).connect() as connection, sql.blamed_on(()):
+    with results(config, run).connect(history_in(statement)) as connection, sql.blamed_on(()):
         found = connection.execute(statement)
         if found is None or not found.description:
             raise RulemillError("The query is empty.")
@@ -149,17 +152,68 @@ def score(
 
 
 @app.command()
+def monitor(
+    config: ConfigPath,
+    files: Annotated[list[Path] | None, Argument(metavar="[FILE]...", help="In place of monitoring.source.")] = None,
+    no_track: NoTrack = False,
+) -> None:
+    """Check new batches against the baseline. The exit status is 3 if there is a new adverse alert."""
+    from rulemill.api.monitoring import monitor
+    from rulemill.report.overview import monitoring_lines
+
+    result = monitor(config, *files or (), track=not no_track)
+    for line in monitoring_lines(result):
+        say(line.lstrip(), "  " * line.startswith(" "))
+    if result.history("batches") or result.history("alerts"):
+        say(str(result.report), "Report: ")
+    raise typer.Exit(3 if result.raised else 0)
+
+
+@app.command()
+def baseline(
+    config: ConfigPath, run: Annotated[str | None, Argument(metavar="[RUN]", help="By default the latest.")] = None
+) -> None:
+    """Pin the run that monitoring compares with."""
+    from rulemill.api.monitoring import baseline
+
+    say(f"The baseline is now run {baseline(config, run)}.")
+
+
+@app.command()
+def accept(config: ConfigPath, alert: Annotated[str, Argument(metavar="ALERT", help="An open alert's id.")]) -> None:
+    """End an alert, and take its new level for the usual one."""
+    from rulemill.api.monitoring import accept
+
+    say(f"Accepted the new level of {accept(config, alert)}.")
+
+
+@app.command()
+def serve(
+    configs: ConfigPaths,
+    port: Annotated[int, Option(min=0, max=65535, metavar="N", help="The server's port; 0 for any free one.")] = 4200,
+    dask: Dask = None,
+    work_pool: Annotated[
+        str | None, Option(metavar="NAME", help="Only register the deployments, for this pool.")
+    ] = None,
+) -> None:
+    """Start a Prefect server with its UI, and carry out schedules and triggers until stopped."""
+    from rulemill.api.monitoring import serve
+
+    serve(configs, port, dask, work_pool, say)
+
+
+@app.command()
 def runs(config: ConfigPath) -> None:
     """List past runs, newest first. An id starts with the run's date and time in UTC."""
     from rulemill.config.loader import load
     from rulemill.flows.analysis import workspace_of
 
     workspace = workspace_of(load(config).config)
-    latest = workspace.latest()
+    latest, pinned = workspace.latest(), workspace.ledger.get("baseline", {}).get("run")
     rows = [
         (
             run.id,
-            "latest" if run.id == latest else "trial" * run.trial,
+            ", ".join(["latest"] * (run.id == latest) + ["baseline"] * (run.id == pinned) + ["trial"] * run.trial),
             run.seconds,
             f"{len(run.cached)} of {len({name.partition('-')[0] for name in run.outputs})}",
             run.flow_run,
@@ -173,7 +227,7 @@ def runs(config: ConfigPath) -> None:
 def prune(
     config: ConfigPath, keep: Annotated[int, Option(min=0, metavar="N", help="Also keep the N newest runs.")] = 0
 ) -> None:
-    """Delete past runs and their cache. The latest run and those under way are kept."""
+    """Delete past runs and their cache. The latest run, the baseline and those under way are kept."""
     from rulemill.config.loader import load
     from rulemill.flows.analysis import workspace_of
 

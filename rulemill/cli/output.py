@@ -32,7 +32,7 @@ def say(text: str = "", lead: str = "", file: TextIO | None = None) -> None:
         width, indent = min(shutil.get_terminal_size().columns, 110), " " * len(lead)
         text = textwrap.fill(text, width - len(lead), break_long_words=False, break_on_hyphens=False)
         text = text.replace("\n", "\n" + indent)
-    print(lead + text, file=file)
+    print(lead + text, file=file, flush=True)
 
 
 def complain(error: Exception) -> None:
@@ -42,7 +42,7 @@ def complain(error: Exception) -> None:
 def show_result(result: Result, name: str, trial: bool) -> None:
     from rulemill.report.overview import overview
 
-    with result.connect() as connection:
+    with result.connect(history=()) as connection:
         told = overview(connection)
     say(f"\n{name}")
     for line in told.account:

@@ -59,7 +59,7 @@ class Document:
         if not getattr(node, "style", None) and node.value in ("", "~", "null") and not in_list:
             return None
         try:  # a URL is expanded only when it is used, so that its password is never stored
-            return node.value if key[-1:] == ("url",) else expand(node.value)
+            return node.value if key[-1:] in (("url",), ("webhook",)) else expand(node.value)
         except ConfigError as error:
             raise _fault(node, str(error)) from None
 

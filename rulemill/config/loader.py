@@ -21,6 +21,7 @@ _KINDS = {
     "int": "a whole number",
     "bool": "true or false",
     "string": "one piece of text",
+    "date": "a date such as 2024-01-31",
     "path": "a path",
     "tuple": "a list such as [a, b]",
     "dict": "a mapping such as {key: value}",
@@ -54,6 +55,10 @@ class Pipeline:
     def folder(self) -> Path:
         """Where relative paths start."""
         return self.places.path.absolute().parent
+
+    @property
+    def path(self) -> str:
+        return str(self.places.path.absolute())
 
     def resolved(self) -> str:
         """The config as YAML that runs from anywhere, with every default spelled out."""
@@ -106,7 +111,7 @@ def apply_override(data: dict[str, Any], override: str) -> Key:
     if not text.startswith(("[", "{", "'", '"')) and text != "null":
         text = "'" + text.replace("'", "''") + "'"
     try:
-        stand_in = "url" if key[-1] == "url" else "value"
+        stand_in = key[-1] if key[-1] in ("url", "webhook") else "value"
         data[key[-1]] = Document(f"{stand_in}: {text}").data[stand_in]
     except ConfigError as error:
         raise ConfigError(f"--set {name}:{str(error).partition(':')[2]}") from None

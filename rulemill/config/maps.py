@@ -43,7 +43,7 @@ class TaxonomyFile(SideFile, frozen=True):
 class Taxonomy(Section, frozen=True):
     edges: Annotated[tuple[Edge, ...], BeforeValidator(lambda given: given, list[Edge] | str)] = ()
     """A list of edges, or the path of a file."""
-    file: Annotated[TaxonomyFile | None, BeforeValidator(lambda given: given, TaxonomyFile | str)] = None
+    file: Annotated[TaxonomyFile | None, BeforeValidator(lambda given: given, TaxonomyFile | str | None)] = None
     """A file whose columns must be named."""
     levels: dict[Name, Level] = {}
     """For a node that sits deeper than its parent's level + 1. The root is level 1."""

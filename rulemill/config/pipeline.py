@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from rulemill.config.analysis import Classify, Findings, Mining, TargetOrName, Validation
 from rulemill.config.columns import Cleaning, ColumnOrType, Discretize, History
 from rulemill.config.maps import Clustering, Taxonomy
+from rulemill.config.monitoring import Dates, Monitoring, Schedule, Zone
 from rulemill.config.networks import Networks
 from rulemill.config.risk import Risk
 from rulemill.config.source import Source
@@ -77,8 +78,14 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
     """Predicts counts or measurements from the inputs that rules select."""
     risk: Switch[Risk] = None
     """Scores and grades each record by experts' judgements."""
-    policies: dict[Literal["default", StepName], Policy] = {}
-    """`default`, then overrides by step name."""
+    monitoring: Switch[Monitoring] = None
+    """Checks new batches against a baseline."""
+    schedule: Schedule | None = None
+    """When `rulemill serve` runs the analysis: cron, or an interval such as 1d."""
+    timezone: Zone | None = None
+    """For both schedules, such as Asia/Shanghai. By default the machine's."""
+    policies: dict[Literal["default", StepName, "monitor", "deliver"], Policy] = {}
+    """`default`, then overrides by step name, or for checking batches and sending alerts."""
 
     @field_validator("name")
     @classmethod
@@ -96,6 +103,9 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
         for name in ("antecedent", "consequent"):
             if ((side := getattr(self.mining, name)).under or side.level) and not self.taxonomy:
                 raise ConfigError("needs a `taxonomy`.", ("mining", name, "under" if side.under else "level"))
+        if self.monitoring and not self.time and (self.monitoring.period or self.monitoring.baseline != Dates()):
+            key = ("monitoring", "period" if self.monitoring.period else "baseline")
+            raise ConfigError("goes by dates, so a column must be declared with `type: time`.", key)
         methods: dict[tuple[str, ...], Any] = {("discretize",): self.discretize}
         methods |= {("columns", name, "bins"): column.bins for name, column in self.columns.items()}
         for key, bins in methods.items():
@@ -113,8 +123,7 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
             if column.type in ("id", "time", "ignore"):
                 raise ConfigError(f"is {self.target.column}, whose type is {column.type}.", ("target",))
             if column.if_missing == "fill":
-                key = ("columns", self.target.column)
-                raise ConfigError("is the target. Filling it would invent outcomes.", key)
+                raise ConfigError("is the target. Filling it would invent outcomes.", ("columns", self.target.column))
         return self
 
     @property
@@ -134,6 +143,6 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
         declared = (name for name, column in self.columns.items() if column.type == "time")
         return self.validation.time or next(declared, None)
 
-    def policy(self, step: StepName) -> Policy:
+    def policy(self, step: Any) -> Policy:
         layers = [self.policies.get(name, Policy()) for name in ("default", step)]
         return Policy(**layers[0].model_dump(exclude_unset=True) | layers[1].model_dump(exclude_unset=True))

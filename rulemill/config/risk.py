@@ -82,7 +82,7 @@ class Risk(Section, frozen=True):
         tuple[Judgement, ...], BeforeValidator(lambda given: given, list[Judgement | list] | str)
     ] = ()
     """A list of pairs and matrices, or the path of a sheet."""
-    file: Annotated[SideFile | None, BeforeValidator(lambda given: given, SideFile | str)] = None
+    file: Annotated[SideFile | None, BeforeValidator(lambda given: given, SideFile | str | None)] = None
     """A sheet of judgements: the columns `a`, `b` and `ratio`, or a matrix. It may have a column `expert`."""
     experts: dict[Name, Annotated[Number, Field(gt=0)]] = {}
     """By expert, how much their judgements count. 1 unless given."""

@@ -53,7 +53,7 @@ def number_in(cell: str) -> float:
         raise DataError(f"{cell} is not a number.{hint}") from None
 
 
-def _seconds(value: Any) -> Any:
+def seconds(value: Any) -> Any:
     if isinstance(value, str):
         match = re.fullmatch(r"(\d+\.?\d*) *([a-z]*)", value)
         if not match or (match[2] or "s") not in SECONDS:
@@ -77,7 +77,7 @@ Text = Annotated[str, _SCALAR]
 Name = Annotated[str, AfterValidator(trim), Field(min_length=1), _SCALAR]
 Number = Annotated[float, Field(allow_inf_nan=False), BeforeValidator(_number, float | _RATIO)]
 Share = Annotated[Number, Field(ge=0, le=1)]
-Duration = Annotated[float, BeforeValidator(_seconds, float | str)]
+Duration = Annotated[float, BeforeValidator(seconds, float | str)]
 Location = Annotated[Path, AfterValidator(_from_config_folder)]
 Texts = Annotated[tuple[Text, ...], BeforeValidator(_as_list, Text | list[Text])]
 Names = Annotated[tuple[Name, ...], BeforeValidator(_as_list, Text | list[Text])]

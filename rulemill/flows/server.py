@@ -7,11 +7,12 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 
 import httpx
+from filelock import FileLock, Timeout
 from prefect.client.orchestration import get_client
 from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, get_current_settings, temporary_settings
 
@@ -22,7 +23,7 @@ log = logging.getLogger("rulemill")
 
 
 @contextmanager
-def connected(meanwhile: Callable[[], object]) -> Iterator[None]:
+def connected(meanwhile: Callable[[], object] = lambda: None) -> Iterator[None]:
     """Point Prefect at a server. `meanwhile` runs while a temporary one starts."""
     if url := get_current_settings().api.url:
         with get_client(sync_client=True) as client:
@@ -36,10 +37,45 @@ def connected(meanwhile: Callable[[], object]) -> Iterator[None]:
         with temporary_settings({PREFECT_API_URL: url}):
             yield
     else:
-        password = f"rulemill:{secrets.token_hex(16)}"  # keeps out web pages and the machine's other users
-        with _temporary(password, meanwhile) as url:  # noqa: SIM117
-            with temporary_settings({PREFECT_API_URL: url, PREFECT_API_AUTH_STRING: password}):
-                yield
+        log.info("Starting a temporary Prefect server (--no-track skips this)")
+        password = f"rulemill:{secrets.token_hex(16)}"  # keeps out the machine's other users
+        settings = {"PREFECT_SERVER_API_AUTH_STRING": password, "PREFECT_SERVER_UI_ENABLED": "false"}
+        with (
+            _local(None, settings, meanwhile) as url,
+            temporary_settings({PREFECT_API_URL: url, PREFECT_API_AUTH_STRING: password}),
+        ):
+            yield
+
+
+@contextmanager
+def lasting(port: int | None) -> Iterator[None]:
+    """Point Prefect at a server with a scheduler: the user's, another `serve`'s, or given a port, a new one."""
+    home = Path(get_current_settings().home)
+    home.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        if port is not None and not get_current_settings().api.url:
+            with suppress(Timeout):
+                stack.enter_context(FileLock(home / "rulemill-serve.lock", blocking=False))
+                log.info("Starting a Prefect server")
+                settings = {
+                    "PREFECT_SERVER_UI_API_URL": "/api",
+                    "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "rulemill-ui"),
+                }
+                (home / SERVED).write_text(stack.enter_context(_local(port, settings)))
+                stack.callback((home / SERVED).unlink, missing_ok=True)
+        if not (get_current_settings().api.url or _served()):
+            raise RulemillError(
+                "No lasting Prefect server answers. Set PREFECT_API_URL, or wait for `serve` to start one."
+            )
+        with connected():
+            yield
+
+
+def ui_address() -> str:
+    """Without any password."""
+    settings = get_current_settings()
+    address = str(settings.api.url).removesuffix("/api") if _served() == settings.api.url else settings.ui_url
+    return str(httpx.URL(address or "").copy_with(userinfo=b""))
 
 
 def _served() -> str | None:
@@ -51,14 +87,11 @@ def _served() -> str | None:
 
 
 @contextmanager
-def _temporary(password: str, meanwhile: Callable[[], object]) -> Iterator[str]:
-    log.info("Starting a temporary Prefect server (--no-track skips this)")
-    settings = get_current_settings().to_environment_variables(exclude_unset=True) | {
-        "PREFECT_SERVER_API_AUTH_STRING": password,
-        "PREFECT_SERVER_CORS_ALLOWED_ORIGINS": "http://127.0.0.1",
-        "PREFECT_SERVER_UI_ENABLED": "false",
-    }
-    command, pipe = [sys.executable, "-P", "-m", "rulemill.flows.temporary"], subprocess.PIPE
+def _local(port: int | None, settings: dict[str, str], meanwhile: Callable[[], object] = lambda: None) -> Iterator[str]:
+    settings |= {"PREFECT_SERVER_CORS_ALLOWED_ORIGINS": "http://127.0.0.1"}
+    settings = get_current_settings().to_environment_variables(exclude_unset=True) | settings
+    command, pipe = [sys.executable, "-P", "-m", "rulemill.flows.local_server"], subprocess.PIPE
+    command += [] if port is None else [str(port)]
     with TemporaryFile() as errors:
         server = subprocess.Popen(
             command, stdin=pipe, stdout=pipe, stderr=errors, env=os.environ | settings, start_new_session=True
@@ -66,12 +99,15 @@ def _temporary(password: str, meanwhile: Callable[[], object]) -> Iterator[str]:
         assert server.stdin and server.stdout
         try:
             meanwhile()
-            if not (port := server.stdout.readline().decode().strip()).isdecimal():
+            if not (bound := server.stdout.readline().decode().strip()).isdecimal():
                 errors.seek(0)
                 cause = "\n".join(errors.read().decode(errors="replace").strip().splitlines()[-5:])
-                raise RulemillError(f"The Prefect server did not start; --no-track runs without it.\n{cause}")
-            yield f"http://127.0.0.1:{port}/api"
+                remedy = (
+                    "--no-track runs without it" if port is None else "if its port is taken, choose another with --port"
+                )
+                raise RulemillError(f"The Prefect server did not start; {remedy}.\n{cause}")
+            yield f"http://127.0.0.1:{bound}/api"
         finally:
             server.stdin.close()
             server.stdout.close()
-            threading.Thread(target=server.wait, daemon=True).start()  # nothing waits for it to wind down
+            threading.Thread(target=server.wait, daemon=port is None).start()  # nothing waits for a temporary one

@@ -1,95 +1,142 @@
-"""The analysis as a Prefect flow, with a task for each step."""
+"""The flows as Prefect knows them, with a task for each piece of work."""
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
-from uuid import UUID
 
-from prefect import Flow, flow, task
+from prefect import Flow, flow, get_run_logger, task
 from prefect.cache_policies import NO_CACHE
 from prefect.client.orchestration import get_client
 from prefect.events.worker import EventsWorker
 from prefect.futures import wait
 from prefect.logging.handlers import APILogWorker
-from prefect.runtime import flow_run
+from prefect.runtime import deployment, flow_run
 from prefect.states import Completed, State
 from prefect.utilities.annotations import opaque
 
 from rulemill.config.loader import Pipeline, load
+from rulemill.config.pipeline import Policy
+from rulemill.flows import artifacts
 from rulemill.flows.analysis import analyse
-from rulemill.store.outputs import Output
-from rulemill.store.results import Result
-from rulemill.tasks.execute import Request, execute, may_recover
-from rulemill.tasks.steps import Step
+from rulemill.flows.runner import Work, log
+from rulemill.report.overview import monitoring_lines
+from rulemill.store.results import Monitored, Result
 
 RECORDING_PATIENCE = 30  # seconds
-log = logging.getLogger("rulemill")
 
 
 @task(cache_policy=NO_CACHE, persist_result=False)
-def run_step(step: Step, request: Request, inputs: Mapping[str, Output]) -> State:
+def perform(work: Work) -> State:
     """The store is the only cache. A second one in Prefect could point at files that are gone."""
-    output = execute(step, request, inputs)
-    return Completed(name="Cached" if output.cached else "Completed", data=output)
+    result = work.call()
+    return Completed(name="Cached" if getattr(result, "cached", None) is True else "Completed", data=opaque(result))
 
 
-@flow(name="rulemill", persist_result=False)
-def analysis(config: str, until: str | None = None, overrides: list[str] | None = None, refresh: bool = False) -> str:
-    """Run one dataset's pipeline, and return the folder of its results."""
-    states: dict[str, list[State]] = {}
+class Tracker:
+    """A runner. With a Dask cluster, all of its work goes there."""
 
-    def tracked(parts: list[Step], request: Request, inputs: Mapping[str, Output]) -> list[Output]:
-        name = parts[0].name
-        policy = request.pipeline.config.policy(name)
-        upstream = [state for needed in inputs for state in states[needed]]
+    def __init__(self, cluster: Any = None) -> None:
+        self._cluster, self._states, self.tasks = cluster, dict[str, list[State]](), 0
 
-        def attempt(step: Step, parallel: bool) -> Any:
-            configured: Any = run_step.with_options(
-                name=name,
-                task_run_name=lambda: step.label,
-                retries=policy.retries,
-                retry_delay_seconds=policy.retry_delay,
-                retry_condition_fn=lambda _task, _run, state: may_recover(state.data, step, request),
-            )
-            arguments = opaque(step), opaque(request), opaque(inputs)
-            if parallel:
-                return configured.submit(*arguments, wait_for=upstream)
-            return configured(*arguments, wait_for=upstream, return_state=True)
-
-        started = [attempt(step, len(parts) > 1) for step in parts]
-        if len(parts) > 1:
-            wait(started)
-            started = [future.state for future in started]
-        states[name] = started
-        return [state.result() for state in started]
-
-    try:
-        return str(analyse(load(config, overrides or ()), until, refresh, tracked, flow_run.id))
-    finally:
-        _await_recording(flow_run.id, sum(map(len, states.values())))
+    def __call__(self, works: Sequence[Work]) -> list[Any]:
+        upstream = [state for name in works[0].needs for state in self._states.get(name, ())]
+        self.tasks += len(works)
+        if self._cluster:
+            futures = [self._cluster.submit(_configured(work), {"work": opaque(work)}, upstream) for work in works]
+        elif len(works) > 1:
+            futures = [_configured(work).submit(opaque(work), wait_for=upstream) for work in works]
+        else:
+            futures, states = [], [_configured(works[0])(opaque(works[0]), wait_for=upstream, return_state=True)]
+        if futures:
+            wait(futures)
+            states = [future.state for future in futures]
+        self._states[works[0].name] = states
+        return [state.result().unwrap() for state in states]
 
 
-@task(name="score", task_run_name="score", cache_policy=NO_CACHE, persist_result=False)
-def run_score(results: str, file: str) -> Any:
-    from rulemill.tasks.score import score
+def _configured(work: Work) -> Any:
+    return perform.with_options(
+        name=work.name,
+        task_run_name=lambda: work.label,
+        retries=work.policy.retries,
+        retry_delay_seconds=work.policy.retry_delay,
+        retry_condition_fn=lambda _task, _run, state: work.may_recover(state.data),
+    )
 
-    return opaque(score(Result(Path(results)), Path(file)))
+
+@contextmanager
+def _tracking(dask: str | None = None) -> Iterator[Tracker]:
+    if deployment.id and not log.handlers:  # a served run has no command to set up its progress
+        log.addHandler(logging.StreamHandler())
+        log.setLevel(logging.INFO)
+    if dask:
+        from rulemill.flows.dask import task_runner
+    with task_runner(dask) if dask else nullcontext() as cluster:
+        tracker = Tracker(cluster)
+        try:
+            yield tracker
+        finally:
+            _await_recording(tracker.tasks)
+
+
+def _served_name() -> str:
+    return f"{deployment.name} {time.strftime('%Y-%m-%d %H:%M:%S')}"
+
+
+@flow(name="rulemill", flow_run_name=_served_name, persist_result=False)
+def analysis(
+    config: str,
+    until: str | None = None,
+    overrides: list[str] | None = None,
+    refresh: bool = False,
+    dask: str | None = None,
+) -> str:
+    """Run one dataset's pipeline. With `until` or `overrides` (each as key=value), the run is a trial."""
+    pipeline = load(config, overrides or ())
+    with _tracking(dask) as tracker:
+        result = Result(analyse(pipeline, until, refresh, tracker, flow_run.id, dask))
+        artifacts.of_analysis(pipeline.config.name, result)
+        get_run_logger().info("The results are in %s", result.folder)
+    return str(result.folder)
+
+
+@flow(name="rulemill-monitor", flow_run_name=_served_name, persist_result=False)
+def monitoring(config: str, files: list[str] | None = None, overrides: list[str] | None = None) -> Any:
+    """Check new batches, or the given files, against the baseline. A run that raises an adverse alert ends as Alert."""
+    from rulemill.flows.monitoring import monitor
+
+    pipeline = load(config, overrides or ())
+    with _tracking() as tracker:
+        result = monitor(pipeline, [pipeline.folder / file for file in files or ()], tracker)
+        artifacts.of_monitoring(pipeline.config.name, result)
+    for line in monitoring_lines(result):
+        get_run_logger().info("%s", line)
+    if deployment.id and (result.history("batches") or result.history("alerts")):
+        log.info("%s", "\n  ".join([pipeline.config.name, *monitoring_lines(result)]))
+    return Completed(name="Alert" if result.raised else "Completed", data=opaque(result))
 
 
 @flow(name="rulemill-score", persist_result=False)
 def scoring(results: str, file: str) -> Any:
-    """Grade a file's records with a finished run."""
-    try:
-        return run_score(results, file)
-    finally:
-        _await_recording(flow_run.id, 1)
+    """Apply a finished run to a file's records."""
+    from rulemill.tasks.score import score
+
+    with _tracking() as tracker:
+        return opaque(
+            tracker([Work("score", "score", partial(score, Result(Path(results)), Path(file)), Policy(retries=0))])[0]
+        )
 
 
-def run(pipeline: Pipeline, until: str | None, refresh: bool) -> Path:
-    config = str(pipeline.places.path.absolute())
-    return Path(_call(analysis, pipeline.config.name, config, until, list(pipeline.overrides), refresh))
+def run(pipeline: Pipeline, until: str | None, refresh: bool, dask: str | None) -> Path:
+    return Path(_call(analysis, pipeline.config.name, pipeline.path, until, [*pipeline.overrides], refresh, dask))
+
+
+def monitor(pipeline: Pipeline, files: Sequence[Path]) -> Monitored:
+    return _call(monitoring, pipeline.config.name, pipeline.path, [*map(str, files)], [*pipeline.overrides]).unwrap()
 
 
 def score(result: Result, file: Path) -> Any:
@@ -97,23 +144,22 @@ def score(result: Result, file: Path) -> Any:
 
 
 def _call(which: Flow, name: str, *parameters: Any) -> Any:
-    """Run a flow under a readable name, and send everything about it before the server may stop."""
-    try:
-        return which.with_options(flow_run_name=lambda: name)(*parameters)
-    finally:
-        APILogWorker.drain_all()
-        EventsWorker.drain_all()
+    return which.with_options(flow_run_name=lambda: name)(*parameters)
 
 
-def _await_recording(run: UUID | str | None, tasks: int) -> None:
+def drain() -> None:
+    """Send everything about the runs before the server may stop."""
+    APILogWorker.drain_all()
+    EventsWorker.drain_all()
+
+
+def _await_recording(tasks: int) -> None:
     """Task runs reach the server as events, which it records in batches. One stopped too soon loses them."""
     ended = {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}}
-    wanted, deadline = (
-        {"flow_runs": {"id": {"any_": [str(run)]}}, "task_runs": ended},
-        time.monotonic() + RECORDING_PATIENCE,
-    )
+    wanted = {"flow_runs": {"id": {"any_": [flow_run.id]}}, "task_runs": ended}
+    deadline = time.monotonic() + RECORDING_PATIENCE
     with get_client(sync_client=True) as client:
-        while client.request("POST", "/task_runs/count", json=wanted).json() < tasks:
+        while not deployment.id and client.request("POST", "/task_runs/count", json=wanted).json() < tasks:
             if time.monotonic() > deadline:
                 log.warning("Prefect has not recorded every task run yet.")
                 return

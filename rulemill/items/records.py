@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulemill.config.layout import Layout
+from rulemill.sources.extract import ROW
 
 
 def codes(values: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
@@ -54,6 +55,12 @@ class Records:
             values = values.cast(pa.float64()) if whole else values
             values = values.fill_null(pa.scalar(self.fills[name]).cast(values.type))
         return values
+
+    def labels(self, id_column: str | None) -> pa.ChunkedArray:
+        """What to call each record: its key, else its id, else its row."""
+        names = [*filter(None, self.layout.record or [id_column])]
+        parts = [self.load(name).take(self.first_rows).cast(pa.string()) for name in names or [ROW]]
+        return pc.binary_join_element_wise(*([] if names else ["row"]), *parts, " ", null_handling="replace")
 
     def numbers(self, name: str) -> np.ndarray:
         """A float per record, NaN where it is missing."""

@@ -33,7 +33,11 @@ class Tables:
         """Nothing for a table that the run does not have."""
         return self.table(name).to_pylist() if name in self.names else []
 
-    @property
+    @cached_property
+    def id_column(self) -> str | None:
+        return next((row["column"] for row in self.rows("columns") if row["type"] == "id"), None)
+
+    @cached_property
     def fills(self) -> dict[str, str]:
         return {fill["column"]: fill["value"] for fill in self.rows("fills")}
 

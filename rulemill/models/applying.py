@@ -5,6 +5,7 @@ import pandas as pd
 
 from rulemill.items.records import Records
 from rulemill.items.tables import Tables
+from rulemill.items.words import named
 from rulemill.models.model import Model, scaled_residuals
 from rulemill.models.scale import Scale
 from rulemill.models.variables import Values, Variables
@@ -45,19 +46,11 @@ class Applied:
                     predicted >= actual + 1
                 )
         if short:
-            found["look_next"] = _named(short, len(found))
+            found["look_next"] = named(short, len(found))
         if self.scale:
             assessed = self.scale.assess(self.scale.contributions(inputs(self.scale.names, self.scale, "reason")))
             found = found.join(assessed.add_prefix("risk_"))
-        found["outside_range"] = _named(outside, len(found))
-        found["note"] = "the mean stands in for " + _named(lacking["note"], len(found))
-        found["reason"] = "has no risk score without " + _named(lacking["reason"], len(found))
+        found["outside_range"] = named(outside, len(found))
+        found["note"] = "the mean stands in for " + named(lacking["note"], len(found))
+        found["reason"] = "has no risk score without " + named(lacking["reason"], len(found))
         return found
-
-
-def _named(flags: dict[str, np.ndarray], records: int) -> pd.Series:
-    """For each record, the names whose flag is set, or nothing."""
-    names = np.full(records, "", object)
-    for name, chosen in sorted(flags.items()):
-        names[chosen] += f", {name}"
-    return pd.Series(names, dtype="str").str.slice(2).replace("", None)

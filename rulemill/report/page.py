@@ -18,3 +18,7 @@ def render(name: str, summary: dict[str, Any]) -> str:
     environment.filters["percent"] = lambda share: "" if share is None else percent(share)
     environment.filters["figure"] = lambda value, spec=",": "" if value is None else format(value, spec)
     return environment.get_template("report.html").render(name=name, **summary)
+
+
+def write_monitoring(name, baseline, scratch):
+    (baseline.ledger.folder / "monitoring.html").write_text(name)

@@ -1,6 +1,8 @@
 """Databases by SQLAlchemy URL, and DuckDB files."""
 
 import re
+from datetime import date, datetime
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
@@ -38,7 +40,7 @@ def read_duckdb(path: Path, origin: Origin) -> Extract:
         return Extract(numbered(sql.select(connection, query, ("source", "query"))))
 
 
-def read_url(origin: Origin, folder: Path) -> Extract:
+def read_url(origin: Origin, folder: Path, since: dict | None = None) -> Extract:
     """Run the query in a transaction that is never committed. No error repeats the password."""
     url = _url(origin.url or "", folder)
     try:
@@ -50,7 +52,8 @@ def read_url(origin: Origin, folder: Path) -> Extract:
     try:
         with engine.connect().execution_options(stream_results=True, no_parameters=True) as connection:
             table = ".".join(map(engine.dialect.identifier_preparer.quote, (origin.table or "").split(".")))
-            result = connection.exec_driver_sql(origin.query or f"SELECT * FROM {table}")
+            query = origin.query or f"SELECT * FROM {table}"
+            result = connection.execute(_from(query, since)) if since else connection.exec_driver_sql(query)
             names = list(result.keys())
             batches = [[_array(column) for column in zip(*rows, strict=True)] for rows in result.partitions(BATCH)]
     except sa.exc.SQLAlchemyError as error:
@@ -61,6 +64,21 @@ def read_url(origin: Origin, folder: Path) -> Extract:
         raise (TransientError if passing else DataError)(message) from None
     columns = [joined([batch[column] for batch in batches]) for column in range(len(names))]
     return Extract(numbered(pa.Table.from_arrays(columns, names)))
+
+
+def _from(query: str, since: dict) -> Any:
+    """A query's rows from a watermark on. That has a `column`, a `value`, and the value's Python type as `kind`."""
+    parse: Any = {"datetime": datetime.fromisoformat, "date": date.fromisoformat, "Decimal": Decimal}.get(since["kind"])
+    rows = (
+        sa.text(query.strip().rstrip(";").replace(":", "\\:") + "\n")
+        .columns(sa.column(since["column"]))
+        .subquery("new_rows")
+    )
+    return (
+        sa.select(sa.literal_column("*"))
+        .select_from(rows)
+        .where(rows.c[0] >= (parse(since["value"]) if parse else since["value"]))
+    )
 
 
 def _array(values: tuple[Any, ...]) -> pa.Array:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import BinaryIO, Literal, cast
 
 from rulemill.config.source import Origin, Source
-from rulemill.errors import DataError, MissingSourceError, suggest
+from rulemill.errors import DataError, MissingSourceError, RulemillError, suggest
 from rulemill.text import encoding_of
 
 Kind = Literal["text", "json", "parquet", "workbook", "duckdb"]
@@ -26,6 +26,13 @@ def matching(pattern: Path) -> list[Path]:
         return files
     hint = suggest(pattern.name, (path.name for path in folder.iterdir())) if folder == pattern.parent else ""
     raise MissingSourceError(f"There is no file at {pattern}. {hint if hint.startswith('Did') else ''}".strip())
+
+
+def among(path: Path, pattern: Path) -> bool:
+    try:
+        return any(path.samefile(other) for other in matching(pattern))
+    except (OSError, RulemillError):
+        return False
 
 
 def origins(source: Source) -> list[Origin]:

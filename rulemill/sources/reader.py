@@ -11,16 +11,19 @@ import pyarrow as pa
 import pyarrow.parquet
 
 from rulemill.config.source import Origin, Source
-from rulemill.errors import ConfigError, DataError, LimitError, TransientError, listing
+from rulemill.errors import ConfigError, DataError, LimitError, NoRecordsError, TransientError, listing
 from rulemill.sources import baskets, delimited, files, json_lines, master, workbook
 from rulemill.sources.extract import FILE, ROW, Extract, data_columns, joined, numbered
 from rulemill.sources.grid import check_cells
 from rulemill.text import fold
 
 
-def read(source: Source, folder: Path) -> Extract:
-    """Everything but a `query` over the table `source`, which needs the columns' types."""
-    extract = _read(source, folder, source.layout == "baskets")
+def read(source: Source, folder: Path, since: dict | None = None) -> Extract:
+    """Everything but a `query` over the table `source`, which needs the columns' types.
+
+    `since` is a watermark: a database then sends only the rows from there on.
+    """
+    extract = _read(source, folder, source.layout == "baskets", since)
     if source.master:
         extract = master.join(extract, _read(source.master, folder, False), source.master.key)
     return extract
@@ -33,11 +36,11 @@ def runs_own_query(origin: Origin) -> bool:
     return not origin.table and files.kind_of(files.matching(origin.path)[0]) == "duckdb"
 
 
-def _read(origin: Origin, folder: Path, as_baskets: bool) -> Extract:
+def _read(origin: Origin, folder: Path, as_baskets: bool, since: dict | None = None) -> Extract:
     if origin.path is None:
         from rulemill.sources import databases  # SQLAlchemy is slow to import
 
-        return _stack({"the database": databases.read_url(origin, folder)}, origin.pad)
+        return _stack({"the database": databases.read_url(origin, folder, since)}, origin.pad)
     paths, parts = files.matching(origin.path), {}
     common = os.path.commonpath([path.parent for path in paths])
     for path in paths:
@@ -104,7 +107,7 @@ def _stack(parts: dict[str, Extract], pad: bool) -> Extract:
     tables = {name: part.table for name, part in parts.items() if len(part.table)}
     if not tables:
         cause = f"Row {rejected[0].source_row} {rejected[0].reason}." if rejected else "A header alone is not enough."
-        raise DataError(f"{listing(parts)}: There are no records. {cause}")
+        raise NoRecordsError(f"{listing(parts)}: There are no records. {cause}")
     if len(parts) == 1:
         return Extract(next(iter(tables.values())), rejected, decisions)
 

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import re
 import shutil
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rulemill import sql
 from rulemill.errors import ConfigError, suggest
 from rulemill.store.database import Connection, attach, reading
+from rulemill.store.ledger import HISTORY, Ledger
 from rulemill.store.outputs import TABLES, Output
-from rulemill.store.workspace import DATABASE, FORMAT, REPORT
+from rulemill.store.workspace import DATABASE, FORMAT, MONITORING_REPORT, REPORT
 from rulemill.text import literal, quoted
 
 if TYPE_CHECKING:
@@ -61,13 +63,25 @@ class Result:
         """None for a run that stopped before the report."""
         return path if (path := self.folder / REPORT).exists() else None
 
-    def connect(self) -> AbstractContextManager[Connection]:
-        """A read-only DuckDB connection, for a `with` statement."""
-        return reading(sql.connect(), self.database)
+    @property
+    def ledger(self) -> Ledger:
+        return Ledger(self.folder.parent.parent)
+
+    @contextmanager
+    def connect(self, history: Iterable[str] = HISTORY) -> Iterator[Connection]:
+        """A read-only DuckDB connection, for a `with` statement. It also shows these tables of monitoring's history."""
+        with reading(sql.connect(), self.database) as connection:
+            for name in history if self.ledger.exists() else ():
+                connection.register(name, self.ledger.table(name, *self._own_rows(name)))
+            yield connection
+
+    def _own_rows(self, table: str) -> tuple[str, ...]:
+        return ()
 
     def tables(self) -> list[str]:
-        with self.connect() as connection:
-            return [name for (name,) in connection.execute("SHOW TABLES").fetchall()]
+        with self.connect(history=()) as connection:
+            names = [name for (name,) in connection.execute("SHOW TABLES").fetchall()]
+        return sorted([*names, *HISTORY * self.ledger.exists()])
 
     def table(self, name: str) -> pd.DataFrame:
         if name not in (names := self.tables()):
@@ -76,10 +90,38 @@ class Result:
 
     def query(self, query: str) -> pd.DataFrame:
         """The result of some SQL. A list, such as a rule's antecedent, comes as a Python list."""
-        with self.connect() as connection, sql.blamed_on(()):
+        with self.connect(history_in(query)) as connection, sql.blamed_on(()):
             table = connection.sql(query).to_arrow_table()
         frame = table.to_pandas()
         for position, column in enumerate(table.columns):
             if hasattr(column.type, "value_field"):
                 frame.isetitem(position, type(frame.iloc[:, position])(column.to_pylist(), dtype=object))
         return frame
+
+
+@dataclass(frozen=True)
+class Monitored(Result):
+    """One call of `monitor`: the baseline's tables, and the rows that the call added to the history."""
+
+    run: str
+    unfinished: tuple[str, ...] = ()  # files that are still being written
+
+    @property
+    def report(self) -> Path | None:
+        return path if (path := self.ledger.folder / MONITORING_REPORT).exists() else None
+
+    @property
+    def raised(self) -> bool:
+        """Whether there is a new adverse alert."""
+        return any(alert["adverse"] for alert in self.history("alerts"))
+
+    def history(self, table: str) -> list[dict[str, Any]]:
+        return self.ledger.rows(f"SELECT * FROM {table} WHERE run = ?", self.run)
+
+    def _own_rows(self, table: str) -> tuple[str, ...]:
+        return () if table == "open_alerts" else ("run = ?", self.run)
+
+
+def history_in(query: str) -> list[str]:
+    """The history tables that a query may need. They are copied into memory, so the others are left out."""
+    return [name for name in HISTORY if re.search(f"{name}|show|tables", query, re.I)]

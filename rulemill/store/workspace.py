@@ -5,6 +5,7 @@
     runs/ID/      results.duckdb, report.html, config.yaml, run.json
     steps/        the cache
     running/      a lock and a scratch folder for each run under way
+    monitoring.sqlite, monitoring.html   the ledger, and the report on it
 
 No file holds the folder's own path, so it can be moved or copied.
 """
@@ -22,9 +23,11 @@ from filelock import FileLock, Timeout
 
 from rulemill.errors import ConfigError, DataError, suggest
 from rulemill.store import outputs
+from rulemill.store.ledger import Ledger
 
 FORMAT = 1
 DATABASE, REPORT, CONFIG, RECORD = "results.duckdb", "report.html", "config.yaml", "run.json"
+MONITORING_REPORT = "monitoring.html"
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,10 @@ class Workspace:
         self.steps, self.runs, self.running = (folder / name for name in ("steps", "runs", "running"))
         if (marker := folder / "format.json").exists() and json.loads(marker.read_bytes())["format"] > FORMAT:
             raise DataError(f"{folder} was written by a later version of rulemill. Upgrade to use it.")
+
+    @property
+    def ledger(self) -> Ledger:
+        return Ledger(self.folder)
 
     def latest(self) -> str | None:
         pointer = self.folder / "latest"
@@ -100,12 +107,17 @@ class Workspace:
         return self.runs / run.id
 
     def prune(self, keep: int = 0) -> tuple[int, int]:
-        """Delete all runs but the latest, the `keep` newest and those under way. Returns runs and bytes freed."""
+        """Keep the latest, the baseline, the `keep` newest and those under way. Returns the runs and bytes freed."""
         if not self.runs.exists():
             return 0, 0
         with self._turn():
             busy, history = self._clear_dead(), self.history()
-            wanted = {self.latest(), *busy, *(run.id for run in history[::-1][:keep])}
+            wanted = {
+                self.latest(),
+                self.ledger.get("baseline", {}).get("run"),
+                *busy,
+                *(run.id for run in history[::-1][:keep]),
+            }
             runs = [self.runs / run.id for run in history if run.id not in wanted]
             used = {name for run in history if run.id in wanted for name in run.outputs}
             # A run under way may pick up any cached output, so those wait for a quiet moment.

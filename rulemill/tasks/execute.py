@@ -6,11 +6,12 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
+from contextvars import copy_context
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any
+from typing import Any, TypeVar
 
 from rulemill import sql
 from rulemill.config.loader import Pipeline
@@ -20,6 +21,7 @@ from rulemill.store.outputs import Output
 from rulemill.store.workspace import Workspace
 from rulemill.tasks.steps import Step
 
+T = TypeVar("T")
 log = logging.getLogger("rulemill")
 
 
@@ -31,6 +33,7 @@ class Request:
     workspace: Workspace
     scratch: Path
     refresh: bool
+    on_dask: bool = False
 
 
 def execute(step: Step, request: Request, inputs: Mapping[str, Output]) -> Output:
@@ -65,16 +68,12 @@ def stacked(parts: list[Output], request: Request) -> Output:
     return outputs.commit(steps, name, key, folder)
 
 
-def may_recover(error: BaseException, step: Step, request: Request) -> bool:
+def may_pass(request: Request, error: BaseException) -> bool:
     """Whether to retry. A file that was never there is taken for a typing error, unless retries are set."""
-    config = request.pipeline.config
     if isinstance(error, MissingSourceError):
-        asked = any("retries" in policy.model_fields_set for policy in config.policies.values())
-        if not (asked or request.workspace.latest()):
-            return False
-    if recoverable := isinstance(error, TransientError):
-        log.warning("  %-10s %s Trying again in %g s.", step.name, error, config.policy(step.name).retry_delay)
-    return recoverable
+        asked = any("retries" in policy.model_fields_set for policy in request.pipeline.config.policies.values())
+        return bool(asked or request.workspace.latest())
+    return isinstance(error, TransientError)
 
 
 def _execute(step: Step, request: Request, inputs: Mapping[str, Output]) -> Output:
@@ -93,14 +92,16 @@ def _execute(step: Step, request: Request, inputs: Mapping[str, Output]) -> Outp
     from rulemill.tasks.job import Job  # a cached run needs none of the numerical libraries
 
     run = import_module(f"rulemill.tasks.{step.name}").run
-    job = Job(inputs, Path(mkdtemp(prefix=step.name, dir=request.scratch)), folder)
+    job = Job(
+        inputs, Path(mkdtemp(prefix=step.name, dir=request.scratch)), folder, request.on_dask and step.name == "mine"
+    )
 
     def work() -> None:
         with job.connection:
             run(job, **settings)
 
     try:
-        _within(policy.timeout, work, job.stop, step.name)
+        within(policy.timeout, work, step.name, job.stop)
     except RulemillError:
         _check_unchanged(files, stamps)  # a half-written file is no fault of the data
         raise
@@ -112,18 +113,17 @@ def _execute(step: Step, request: Request, inputs: Mapping[str, Output]) -> Outp
     return outputs.commit(steps, step.name, key, job.folder)
 
 
-def _within(timeout: float | None, work: Callable[[], None], stop: Callable[[], None], name: str) -> None:
+def within(timeout: float | None, work: Callable[[], T], name: str, stop: Callable[[], None] = lambda: None) -> T:
     """Work on a thread, so that a timeout or Ctrl-C gets through while compiled code runs."""
-    done: Future[None] = Future()
+    done: Future[T] = Future()
 
     def guarded() -> None:
         try:
-            work()
-            done.set_result(None)
+            done.set_result(work())
         except BaseException as error:
             done.set_exception(error)
 
-    thread = threading.Thread(target=guarded, name=name, daemon=True)
+    thread = threading.Thread(target=copy_context().run, args=[guarded], name=name, daemon=True)
     thread.start()
     try:
         thread.join(timeout)
@@ -133,10 +133,9 @@ def _within(timeout: float | None, work: Callable[[], None], stop: Callable[[], 
             thread.join(5)
     if late:
         raise StepTimeoutError(
-            f"The step {name} was stopped at its timeout of {timeout:g} s. "
-            f"Raise policies.{name}.timeout, or ask for less."
+            f"The step {name} was stopped at its timeout of {timeout:g} s. Raise it in `policies`, or ask for less."
         )
-    done.result()
+    return done.result()
 
 
 def _stamps(files: Iterable[Path]) -> list[Any]:

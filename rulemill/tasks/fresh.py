@@ -1,8 +1,10 @@
 """New records, read and cleaned as a finished run's were."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
+
+import pyarrow as pa
 
 from rulemill.cleaning import frozen
 from rulemill.cleaning.passes import Cleaned, clean
@@ -15,6 +17,7 @@ from rulemill.items.records import Records
 from rulemill.items.tables import Tables
 from rulemill.sources.extract import Extract
 from rulemill.tasks.read import extract_of
+from rulemill.text import quoted
 
 
 @dataclass(frozen=True)
@@ -26,16 +29,32 @@ class Fresh:
 
     @classmethod
     def read(
-        cls, run: Pipeline, tables: Tables, source: Source, label: str, needed: Callable[[list[str]], list[str]]
+        cls,
+        run: Pipeline,
+        tables: Tables,
+        source: Source,
+        label: str,
+        needed: Callable[[list[str]], list[str]],
+        unread: Callable[[Extract], Extract] = lambda extract: extract,
+        earlier: Sequence[pa.Table] = (),
+        since: dict | None = None,
     ) -> Self:
-        """`needed` gives the columns that must be cleaned, given those that are there."""
+        """`needed` gives the columns that must be cleaned, given those that are there.
+
+        Monitoring takes only the `unread` rows, `since` a watermark, and has `earlier` ones for history columns.
+        """
         plan = frozen.plan(run.config, tables.connection)
         try:
-            extract = extract_of(source, plan, run.folder)
+            extract = unread(extract_of(source, plan, run.folder, since))
             names = plan.spelled(extract.names)
-            plan = frozen.for_columns(plan, names, needed(names), label)
-            cleaned = clean(extract, plan, frozen.past(plan, tables.connection))
+            plan, past = frozen.for_columns(plan, names, needed(names), label), None
+            if plan.history and (columns := frozen.history_columns(run.config)):
+                parts = [tables.table("clean", ", ".join(map(quoted, columns))), *earlier]
+                past = pa.concat_tables(parts, promote_options="permissive")
+            cleaned = clean(extract, plan, past)
         except ConfigError as error:
+            if error.key[:1] == ("monitoring",):
+                raise
             raise DataError(f"{label}: {dotted(error.key)} {error}") from None
         return cls(
             extract, names, cleaned, Records(cleaned.table.column, len(cleaned.table), Layout.of(source), tables.fills)

@@ -1,6 +1,7 @@
 """What a running step has to work with."""
 
-from collections.abc import Mapping
+import operator
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +15,9 @@ from rulemill.text import quoted
 class Job(Tables):
     """The tables of the steps that it needs, and a database for its own."""
 
-    def __init__(self, inputs: Mapping[str, Output], folder: Path, config_folder: Path) -> None:
+    def __init__(self, inputs: Mapping[str, Output], folder: Path, config_folder: Path, on_dask: bool) -> None:
         self.inputs, self.folder, self.config_folder = inputs, folder, config_folder
+        self.cluster = _cluster() if on_dask else None  # a function like `spread`
         show(connection := sql.connect(), inputs)
         super().__init__(connection)
         database.attach_new(self.connection, folder / TABLES, "output")
@@ -38,3 +40,17 @@ class Job(Tables):
         earlier = f"FROM {quoted(name)} UNION ALL " if append and name in self.names else ""
         self.connection.execute(f"CREATE TABLE output.{quoted(name)} AS {earlier}FROM written")
         self.connection.unregister("written")
+
+
+def _cluster() -> Callable[..., list]:
+    """Called on a Dask worker's thread, which gives up its slot so that it can wait for work of its own."""
+    import distributed
+
+    distributed.secede()
+    client = distributed.get_client()
+
+    def spread(function: Callable, jobs: Iterable) -> list:
+        shared = client.scatter([function], broadcast=True, hash=False)[0]
+        return client.gather([client.submit(operator.call, shared, job, pure=False) for job in jobs])
+
+    return spread

@@ -2,14 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from rulemill.algorithms.mining.fuzzy import Fuzzy, crisp
+from rulemill.algorithms.mining.fuzzy import Fuzzy
 from rulemill.algorithms.mining.incidence import Incidence
 from rulemill.algorithms.mining.rules import Rules, hexadecimal, set_hashes
-from rulemill.algorithms.mining.search import Miner, Side, reaches_lift
+from rulemill.algorithms.mining.search import Miner, Side, Thresholds, reaches_lift
 from rulemill.config import analysis
 from rulemill.config.analysis import Mining
 from rulemill.config.layout import Layout
@@ -24,40 +26,35 @@ def run(job: Job, layout: Layout, target: str | None, mining: Mining) -> None:
     vocabulary = searched_items(job, mining)
     data = vocabulary.graded(job.records(layout)).select(job.part("mined"))
     miner = miner_for(job, vocabulary, target, mining)
-    parts, groups, thresholds, counts, weights = [], [], [], [], []
-    for group, members in groups_of(vocabulary, mining.per):
-        part = data if group is None else data.select(data.holding(members))
-        if not part.records:
-            continue
-        top = mining.top
-        rules, applied = miner.top(part, top.count, top.by, mining.min_lift) if top else miner.rules(part)
-        fuzzy = isinstance(part, Fuzzy)
-        counts.append(crisp(part).count(rules.antecedent.join(rules.consequent), job.cancel) if fuzzy else rules.count)
-        weights += [miner.weight(rules)] if miner.weights is not None else []
-        if group is not None:
-            rules = replace(rules, antecedent=rules.antecedent.with_item(int(members.argmax())))
-        parts.append(rules)
-        groups.append(pa.repeat(pa.scalar(group, pa.string()), len(rules)))
-        thresholds += [
-            vars(used)
-            | {
-                "group": group,
-                "consequent": vocabulary.names[used.consequent].as_py() if used.consequent >= 0 else None,
-                "min_support": mining.min_support or used.min_count / part.records,
-                "chosen": mining.min_support is None or mining.min_confidence is None,
-            }
-            for used in applied
-        ]
-    rules = Rules.concatenate(parts)
+    named = [*groups_of(vocabulary, mining.per)]
+    if job.cluster and len(named) > 1:
+        found = job.cluster(partial(_search, miner, data, mining), [members for _, members in named])
+    else:
+        searcher = replace(miner, spread=job.cluster) if job.cluster else miner
+        found = [_search(searcher, data, mining, members) for _, members in named]
+    rules = Rules.concatenate([own.rules for own in found])
+    groups = [
+        pa.repeat(pa.scalar(group, pa.string()), len(own.rules)) for (group, _), own in zip(named, found, strict=True)
+    ]
+    thresholds = [
+        vars(used)
+        | {
+            "group": group,
+            "consequent": vocabulary.names[used.consequent].as_py() if used.consequent >= 0 else None,
+            "min_support": mining.min_support or used.min_count / own.records,
+            "chosen": mining.min_support is None or mining.min_confidence is None,
+        }
+        for (group, _), own in zip(named, found, strict=True)
+        for used in own.thresholds
+    ]
     lifted, ids, measures = reaches_lift(rules, mining.min_lift), miner.ids(rules), rules.measures()
     job.write("thresholds", thresholds)
     job.write("support_curve", _curve(measures["support"], lifted if mining.min_lift else measures["lift"] > 1))
 
     order = np.lexsort((ids, -rules.count, -measures["lift"]))
     order = order[lifted[order]]
-    measures["count"] = np.concatenate([np.zeros(0, np.int64), *counts])
-    if miner.weights is not None:
-        measures["weighted_support"] = measures["support"] * np.concatenate([[], *weights])
+    measures["count"] = np.concatenate([own.counts for own in found])
+    measures["weighted_support"] = measures["support"] * np.concatenate([own.weights for own in found])
     columns = {name: values[order] for name, values in measures.items()}
     for side in ("antecedent", "consequent"):
         columns[side] = getattr(rules, side).take(order).to_arrow(vocabulary.names)
@@ -65,6 +62,31 @@ def run(job: Job, layout: Layout, target: str | None, mining: Mining) -> None:
     job.write("rules", columns | {"rule_id": hexadecimal(ids[order]), "group": group_names})
     if mining.itemsets:
         job.write("itemsets", _itemsets(miner, data, vocabulary, mining.itemsets))
+
+
+class _Found(NamedTuple):
+    rules: Rules
+    thresholds: list[Thresholds]
+    records: int
+    counts: np.ndarray  # of the records that hold each rule to any degree
+    weights: np.ndarray
+
+
+def _search(miner: Miner, data: Incidence | Fuzzy, mining: Mining, group: np.ndarray) -> _Found:
+    """The rules of one group, whose item then joins their antecedents; or with no item, of all the records."""
+    part, top = data.select(data.holding(group)) if group.any() else data, mining.top
+    if not part.records:
+        return _Found(Rules.concatenate([]), [], 0, np.zeros(0, np.int64), np.zeros(0))
+    rules, applied = miner.top(part, top.count, top.by, mining.min_lift) if top else miner.rules(part)
+    counts = (
+        part.crisp.count(rules.antecedent.join(rules.consequent), miner.cancel)
+        if isinstance(part, Fuzzy)
+        else rules.count
+    )
+    weights = np.full(len(rules), np.nan) if miner.weights is None else miner.weight(rules)
+    if group.any():
+        rules = replace(rules, antecedent=rules.antecedent.with_item(int(group.argmax())))
+    return _Found(rules, applied, part.records, counts, weights)
 
 
 def searched_items(job: Job, mining: Mining) -> Vocabulary:

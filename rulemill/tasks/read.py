@@ -17,8 +17,8 @@ def run(job: Job, source: Source, plan: Plan | None) -> None:
     job.write("reading", [decision._asdict() for decision in extract.decisions])
 
 
-def extract_of(source: Source, plan: Plan | None, folder: Path) -> Extract:
-    extract = reader.read(source, folder)
+def extract_of(source: Source, plan: Plan | None, folder: Path, since: dict | None = None) -> Extract:
+    extract = reader.read(source, folder, since)
     if source.query and plan and not reader.runs_own_query(source):
         extract = query.apply(extract, source.query, plan)
     if source.layout == "baskets":

@@ -3,14 +3,12 @@
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rulemill.algorithms import sensitivity
 from rulemill.algorithms.threads import steady_blas
 from rulemill.config.layout import Layout
 from rulemill.config.risk import Indicator, Risk, RiskNetwork
 from rulemill.errors import ConfigError
-from rulemill.items.records import Records
 from rulemill.models.judgements import Panel
 from rulemill.models.model import Scaling
 from rulemill.models.scale import Scale
@@ -32,7 +30,7 @@ def run(job: Job, layout: Layout, risk: Risk, seed: int) -> None:
         node |= {"variable": name} | _range(node["node"], risk.indicators.get(node["node"], Indicator()), column)
     scale = Scale(pd.DataFrame(indicators), pd.Series(risk.grades, dtype=float).sort_values())
     contributions = scale.contributions(x)
-    scores, labels = scale.assess(contributions), _labels(job, records)
+    scores, labels = scale.assess(contributions), records.labels(job.id_column)
     source_rows = records.load(ROW).take(records.first_rows)
 
     job.write("risk_weights", nodes)
@@ -70,13 +68,6 @@ def _range(name: str, wanted: Indicator, values: np.ndarray) -> dict:
             f"would range from {lower:g} down to {upper:g}. Give both `min` and `max`.", ("risk", "indicators", name)
         )
     return {"direction": wanted.direction, "lower": float(lower), "upper": float(upper)}
-
-
-def _labels(job: Job, records: Records) -> pa.ChunkedArray:
-    """What to call each record: its key, else its id, else its row."""
-    names = records.layout.record or [row["column"] for row in job.rows("columns") if row["type"] == "id"][:1]
-    parts = [records.load(name).take(records.first_rows).cast(pa.string()) for name in names or [ROW]]
-    return pc.binary_join_element_wise(*([] if names else ["row"]), *parts, " ", null_handling="replace")
 
 
 def _sensitivity(

@@ -6,6 +6,7 @@ import pandas as pd
 
 from rulemill.cleaning import frozen
 from rulemill.config.loader import load
+from rulemill.config.source import Origin
 from rulemill.errors import ConfigError
 from rulemill.items.tables import Tables
 from rulemill.models.applying import Applied
@@ -21,7 +22,7 @@ REMARKS = ["reason", "note"]
 def score(result: Result, file: Path) -> pd.DataFrame:
     """A row per record, in order. One that lacks an answer has a `reason`."""
     run = load(result.folder / CONFIG)
-    with result.connect() as connection:
+    with result.connect(history=()) as connection:
         tables = Tables(connection)
         grader = Grader(tables) if "rule_list" in tables.names else None
         applied = Applied(tables) if tables.names & {"models", "risk_weights"} else None
@@ -36,7 +37,7 @@ def score(result: Result, file: Path) -> pd.DataFrame:
             if applied
             else []
         )
-        source = frozen.source(run.config.source, file)
+        source = frozen.source(run.config.source, Origin(path=file.absolute()))
         fresh = Fresh.read(run, tables, source, file.name, lambda names: [*needed, *(n for n in hubs if n in names)])
         parts = [grader.answers(fresh.records, [*fresh.cleaned.columns])] if grader else []
         parts += [applied.answers(fresh.records, [*fresh.cleaned.columns])] if applied else []

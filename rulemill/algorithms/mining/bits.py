@@ -122,6 +122,39 @@ def count_sets(bits: np.ndarray, starts: np.ndarray, items: np.ndarray, cancel: 
     return counts
 
 
+@kernel
+def run_counts(row: np.ndarray, bounds: np.ndarray, out: np.ndarray) -> None:
+    """The set bits between each two neighbouring bounds, of which the first is 0."""
+    whole, word, done = 0, 0, 0
+    for run in range(len(out)):
+        end = bounds[run + 1]
+        for w in range(word, end >> 6):
+            whole += popcount(row[w])
+        word = end >> 6
+        total = whole + popcount(row[word] & ((ONE << np.uint64(end & 63)) - ONE))
+        out[run], done = total - done, total
+
+
+@kernel
+def all_of(bits: np.ndarray, items: np.ndarray, out: np.ndarray) -> None:
+    """The records that hold all the items."""
+    for w in range(len(out)):
+        out[w] = ~np.uint64(0)
+    for item in items:
+        for w in range(len(out)):
+            out[w] &= bits[item, w]
+
+
+@kernel
+def count_runs(bits: np.ndarray, starts: np.ndarray, items: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """For each set of items and each run of records, the number of them that hold it."""
+    counts, row = np.empty((len(starts) - 1, len(bounds) - 1), np.int32), np.empty(bits.shape[1], np.uint64)
+    for s in range(len(counts)):
+        all_of(bits, items[starts[s] : starts[s + 1]], row)
+        run_counts(row, bounds, counts[s])
+    return counts
+
+
 def width(records: int) -> int:
     """Words in a row. The last has a spare bit, which lets `compress` write without checking for the end."""
     return records // 64 + 1

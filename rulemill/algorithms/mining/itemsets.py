@@ -1,6 +1,7 @@
 """Frequent itemsets, kept as a prefix tree."""
 
 import math
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from fractions import Fraction
@@ -42,6 +43,7 @@ class Search:
     allowed: np.ndarray | None = None  # a boolean per item
     limit: int = MAX_ITEMSETS
     clashes: Any = None  # a sparse matrix of further pairs that are never combined
+    spread: Callable[..., list] = spread  # what shares out the branches
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,7 @@ def frequent(data: Incidence, search: Search, cancel: Cancel) -> Tree:
         among = search.clashes[items][:, items].sorted_indices()
         clashes = among.indptr.astype(np.int64), among.indices.astype(np.int32)
     room = np.array([search.limit - size])
-    parts = spread(
+    parts = search.spread(
         lambda roots: eclat.search(
             words, index, counts, groups, clashes, roots, search.min_count, max_length, room, cancel.flag
         ),

@@ -1,7 +1,7 @@
 """Mining rules under constraints, with thresholds that are given, chosen, or replaced by a top k."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -19,7 +19,7 @@ from rulemill.algorithms.mining.itemsets import (
     least_count,
 )
 from rulemill.algorithms.mining.rules import Itemsets, Rules, at_least, rule_hashes, set_hashes
-from rulemill.algorithms.threads import Cancel
+from rulemill.algorithms.threads import Cancel, spread
 from rulemill.errors import LimitError
 
 MAX_RULES = 5_000_000
@@ -70,6 +70,7 @@ class Miner:
     algorithm: str = "bitset"
     clashes: Any = None  # a sparse matrix of the pairs of items that share a descendant
     weights: np.ndarray | None = None  # per item, at most 1
+    spread: Callable[..., list] = spread
 
     def rules(self, data: Incidence | Fuzzy, min_count: int | None = None) -> tuple[Rules, list[Thresholds]]:
         found = list(self._by_class(data, min_count) if self.by_class else self._any_consequent(data, min_count))
@@ -186,7 +187,7 @@ class Miner:
         extra: int = 0,
     ) -> tuple[Itemsets, Search]:
         """Without a support, it rises from `start` until the budget is met; past a quarter, the length falls."""
-        graded, data, search = data, crisp(data), replace(search, clashes=self.clashes)
+        graded, data, search = data, crisp(data), replace(search, clashes=self.clashes, spread=self.spread)
         if min_count:
             search = replace(search, min_count=min_count, limit=TOP_BUDGET)
             tree = frequent(data, search, self.cancel)

@@ -1,0 +1,49 @@
+"""Doing a piece of work under its policy. `tracked.py` does the same as Prefect tasks."""
+
+import logging
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from rulemill.config.pipeline import Policy
+from rulemill.errors import TransientError
+
+log = logging.getLogger("rulemill")
+
+
+@dataclass(frozen=True)
+class Work:
+    name: str
+    label: str
+    call: Callable[[], Any]
+    policy: Policy
+    needs: Sequence[str] = ()  # the names of the work that it follows from
+    passing: Callable[[BaseException], bool] = lambda error: isinstance(error, TransientError)
+
+    def may_recover(self, error: Any) -> bool:
+        if recoverable := self.passing(error):
+            log.warning("  %-10s %s Trying again in %g s.", self.label, error, self.policy.retry_delay)
+        return recoverable
+
+
+Runner = Callable[[Sequence[Work]], list[Any]]  # it may do them in parallel
+
+
+def untracked(works: Sequence[Work]) -> list[Any]:
+    if len(works) == 1:
+        return [_attempt(works[0])]
+    from rulemill.algorithms.threads import spread
+
+    return spread(_attempt, works)
+
+
+def _attempt(work: Work) -> Any:
+    for _ in range(work.policy.retries):
+        try:
+            return work.call()
+        except Exception as error:
+            if not work.may_recover(error):
+                raise
+        time.sleep(work.policy.retry_delay)
+    return work.call()

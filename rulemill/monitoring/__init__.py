@@ -1,0 +1,1 @@
+"""Checking new batches against a baseline, and telling people when it matters."""

@@ -1,0 +1,123 @@
+"""Finding what is new: files that are whole and not yet read, or a database's rows past the watermark."""
+
+import os
+import signal
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from rulemill.config.loader import Pipeline
+from rulemill.config.source import Origin
+from rulemill.errors import DataError, MissingSourceError
+from rulemill.sources import files
+from rulemill.store.keys import file_digest
+
+PATIENCE = 30  # times `settle`, for a file that looks cut off
+_PARTIAL = (".part", ".partial", ".tmp", ".crdownload", ".filepart")
+
+
+@dataclass(frozen=True)
+class Arrival:
+    name: str
+    origin: Origin
+    key: str  # under which the ledger notes how far it has been read
+    before: dict[str, Any]  # that note
+    stamp: dict[str, Any] = field(default_factory=dict)  # a file's size, time and digest
+    young: bool = False  # if it cannot be read, it may yet be unfinished
+
+
+@dataclass
+class Survey:
+    arrivals: list[Arrival] = field(default_factory=list)
+    unfinished: list[str] = field(default_factory=list)
+    marks: dict[str, dict] = field(default_factory=dict)  # of files that were only touched or renamed
+
+
+def survey(pipeline: Pipeline, origin: Origin, given: Sequence[Path], marks: dict[str, dict], settle: float) -> Survey:
+    """Files come oldest first. Those that are `given` by name are taken to be finished."""
+    if not given and origin.path is None:
+        key = f"{origin.url} {origin.table or origin.query}"
+        return Survey([Arrival("the database", origin, key, marks.get(key, {}))])
+    found, moved = Survey(), {mark.get("digest"): key for key, mark in marks.items()}
+    for path in given or _matching(origin.path):
+        key = Path(os.path.relpath(path, pipeline.folder)).as_posix()
+        before = {} if given and marks.get(key, {}).get("unreadable") else marks.get(key, {})
+        try:
+            if (status := _status(path)) == before.get("status"):
+                continue
+            time.sleep(0 if given else min(max(settle - _age(path), 0), settle) * (settle <= 10))
+            young = not given and _age(path) < PATIENCE * settle
+            if (
+                status != _status(path)
+                or _being_written(path)
+                or (young and (_age(path) < settle or _ends_midline(path)))
+            ):
+                found.unfinished.append(path.name)
+                continue
+            stamp = {"status": status, "digest": file_digest(path)}
+        except FileNotFoundError:
+            continue
+        except OSError:  # reading it will say why not
+            stamp, young = {"status": status}, False
+        earlier = moved.get(stamp.get("digest", ""))
+        if before.get("digest", 0) == stamp.get("digest") or (
+            not before and earlier and not (pipeline.folder / earlier).exists()
+        ):
+            found.marks[key] = (before or marks[str(earlier)]) | stamp
+        else:
+            own = origin.model_copy(update={"path": path})
+            found.arrivals.append(Arrival(path.name, own, key, before, stamp, young))
+    return found
+
+
+def unchanged(arrival: Arrival) -> bool:
+    return not arrival.origin.path or _status(arrival.origin.path) == arrival.stamp["status"]
+
+
+def _matching(pattern: Any) -> list[Path]:
+    try:
+        paths = files.matching(pattern / "*" if pattern.is_dir() else pattern)
+    except MissingSourceError:
+        return []
+    return sorted((path for path in paths if path.suffix.lower() not in _PARTIAL), key=lambda path: _status(path)[1:])
+
+
+def _status(path: Path) -> list[int]:
+    with suppress(FileNotFoundError):
+        return [(status := path.stat()).st_size, status.st_mtime_ns]
+    return [0, 0]
+
+
+def _age(path: Path) -> float:
+    """A file from a machine whose clock is far ahead must not wait for ours to catch up."""
+    return age if (age := time.time() - path.stat().st_mtime) > -1 else -age
+
+
+def _ends_midline(path: Path) -> bool:
+    try:
+        if path.suffix == ".gz" or files.kind_of(path) != "text":
+            return False
+    except (DataError, EOFError):
+        return True
+    with path.open("rb") as file:
+        file.seek(max(path.stat().st_size - 2, 0))
+        return not file.read().rstrip(b"\0").endswith((b"\n", b"\r"))
+
+
+def _being_written(path: Path) -> bool:
+    """Linux refuses a lease on a file that is open for writing. A logger never closes, so a minute is enough."""
+    if sys.platform != "linux" or _age(path) > 60:
+        return False
+    import fcntl
+
+    with path.open("rb") as file:
+        try:
+            fcntl.fcntl(file, fcntl.F_SETSIG, signal.SIGURG)  # the default signal for a broken lease would end us
+            fcntl.fcntl(file, fcntl.F_SETLEASE, fcntl.F_RDLCK)
+        except OSError as error:
+            return isinstance(error, BlockingIOError)
+    return False

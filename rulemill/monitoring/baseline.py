@@ -1,0 +1,170 @@
+"""The pinned run, and what its records say is usual. That is worked out once, and cached with the steps."""
+
+import json
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from rulemill.algorithms.control import Reference
+from rulemill.algorithms.mining import bits
+from rulemill.algorithms.mining.incidence import Bitsets, Sets
+from rulemill.algorithms.significance import z_scores
+from rulemill.config.layout import Layout
+from rulemill.config.loader import load
+from rulemill.config.monitoring import Dates
+from rulemill.errors import ConfigError
+from rulemill.items.records import Records, codes
+from rulemill.items.tables import Tables
+from rulemill.monitoring import periods
+from rulemill.monitoring.rates import Rate, Rates, sets
+from rulemill.monitoring.traits import Trait, Traits
+from rulemill.sources.extract import FILE, ROW
+from rulemill.store import keys, outputs
+from rulemill.store.workspace import CONFIG
+from rulemill.text import quoted
+
+Arrays = dict[str, np.ndarray]
+
+
+class Baseline:
+    def __init__(self, folder: Path, tables: Tables, dates: Dates, coverage: float, steps: Path, scratch: Path) -> None:
+        self.id, self.run, self.tables, self.dates = folder.name, load(folder / CONFIG), tables, dates
+        self.config, self._steps, self._scratch, self._references = self.run.config, steps, scratch, {}
+        self.layout, self.schema = Layout.of(self.config.source), tables.table("clean", where="false").schema
+        self.traits = Traits(tables, self.config)
+        self._key = keys.digest(self.id, dates, coverage, keys.code_digest())
+        self._stored = self._cached((), lambda: self._learn(coverage))
+        self.learned: dict[str, Any] = json.loads(self._stored["learned"].item())
+        self.numbers: dict[Trait, int] = {
+            t if isinstance(t, str) else (t[0], t[1]): n for n, t in enumerate(self.learned["traits"])
+        }
+        self.data = Bitsets(self._stored["words"], len(self._stored["times"]))
+        self.maker = Rates(self.traits, self.learned)
+        self.rates = self.maker.all()
+        self.sets = sets(self.rates, self.numbers)
+
+    def records(self, rows: pa.Table) -> Records:
+        """New rows as records. A column that they lack has no values."""
+
+        def column(name: str) -> pa.ChunkedArray:
+            return (
+                rows[name]
+                if name in rows.column_names
+                else pa.chunked_array([pa.nulls(len(rows), self.schema.field(name).type)])
+            )
+
+        return Records(
+            column, len(rows), self.layout, {k: v for k, v in self.tables.fills.items() if k in rows.column_names}
+        )
+
+    def times(self, records: Records) -> np.ndarray:
+        """NaT where a record has none."""
+        time = self.config.time
+        return (
+            records.column(time, earliest=True).to_numpy() if time else np.full(len(records), "NaT", "datetime64[us]")
+        )
+
+    def reference(self, shape: tuple[str, int, int], rates: Sequence[Rate] | None = None) -> Reference:
+        """For batches of one shape: of the rates that are always watched, or of some others."""
+        starts, phases = periods.cuts(self._stored["times"], self._stored["files"], *shape)
+
+        def fit(sides: Sequence[Sets]) -> Reference:
+            bounds = np.append(starts, self.data.records)
+            return Reference.fit(
+                *(bits.count_runs(self.data.words, side.starts, side.items, bounds) for side in sides), phases
+            )
+
+        if rates is not None:
+            return fit(sets(rates, self.numbers))
+        if (key := keys.digest(starts.tolist())) not in self._references:
+            self._references[key] = Reference(**self._cached(key, lambda: vars(fit(self.sets))))
+        return self._references[key]
+
+    @cached_property
+    def faults(self) -> Reference:
+        """Of the share of rows that are set aside, over twenty stretches of the source."""
+        kept, aside = (
+            self.tables.table(name, ROW, where)[0].to_numpy()
+            for name, where in (("clean", "true"), ("quarantine", "fault"))
+        )
+        hits, rest = (
+            np.histogram(rows, 20, (0, max(kept.max(), aside.max(initial=0))))[0][None] for rows in (aside, kept)
+        )
+        return Reference.fit(hits, hits + rest)
+
+    def last(self, column: str) -> Any:
+        """The greatest value of a column among the baseline's rows."""
+        if self.dates.end and column == self.config.time:
+            return (np.datetime64(self.dates.end, "us") + np.timedelta64(1, "D") - 1).item()
+        return self.tables.table("clean", f"max({quoted(column)})")[0][0].as_py()
+
+    def sites(self, records: Records) -> list[str | None]:
+        """What each record is of, for following its risk grade: its group, or else its key or id."""
+        if group := self.config.validation.group:
+            return records.column(group, earliest=True).cast(pa.string()).to_pylist()
+        named = self.layout.record or self.tables.id_column
+        return records.labels(self.tables.id_column).to_pylist() if named else [None] * len(records)
+
+    def _learn(self, coverage: float) -> Arrays:
+        records, unseen = (
+            self.tables.records(self.layout),
+            ~self.tables.part("mined") | (not self.tables.split["holdout"]),
+        )
+        times, chosen = self.times(records), np.ones(len(records), bool)
+        days = times.astype("datetime64[D]")
+        if self.dates.start:
+            chosen &= days >= np.datetime64(self.dates.start)
+        if self.dates.end:
+            chosen &= days <= np.datetime64(self.dates.end)
+        if not chosen.any():
+            raise ConfigError(f"holds none of the records of run {self.id}.", ("monitoring", "baseline"))
+        learned = self.traits.learn(records, self.schema.names, chosen, unseen, coverage) | {"coverage": coverage}
+        data, numbers = self.traits.of(records, self.schema.names, unseen, learned)
+        order = np.flatnonzero(chosen)[np.argsort(times[chosen], kind="stable")]
+        files = (
+            codes(records.load(FILE).take(records.first_rows))[0]
+            if FILE in self.schema.names
+            else np.zeros(len(records), int)
+        )
+        if self.traits.target and np.isnat(times).all():
+            classes = codes(records.column(self.traits.target))[0]
+            if np.count_nonzero(np.diff(classes)) <= 2 * classes.max():  # sorted by class, so its order is not of time
+                order, files = np.random.default_rng(0).permutation(order), 0 * files
+        words = np.array([bits.pack(bits.unpack(row, len(records))[order]) for row in data.words])
+        if self.traits.applied.scale:
+            sites, grades = self.sites(records), self.traits.risk_grades(records).tolist()
+            learned["sites"] = {
+                sites[record]: grades[record] for record in order if sites[record] and grades[record] >= 0
+            }
+        learned |= {"traits": [*numbers], "signs": self._signs(words, numbers, len(order))}
+        return {"words": words, "times": times[order], "files": files[order], "learned": np.array(json.dumps(learned))}
+
+    def _signs(self, words: np.ndarray, numbers: dict[Trait, int], records: int) -> dict[str, int]:
+        """For the items that clearly go with the adverse classes, 1; or with the best, -1."""
+        items, leaning = words[: len(self.traits.vocabulary)], np.zeros(len(self.traits.vocabulary))
+        for name, sign in self.traits.polarity.items():
+            cases, held, both = (
+                bits.count(words[numbers[name]]),
+                *(np.bitwise_count(w).sum(axis=1).astype(int) for w in (items, items & words[numbers[name]])),
+            )
+            leaning += sign * z_scores(
+                np.array([both, held - both, cases - both, records - held - cases + both], float)
+            )
+        others = ~self.traits.vocabulary.of_column(self.traits.target) & (np.abs(leaning) > 4)
+        return dict(
+            zip(
+                self.traits.vocabulary.items["item"][others], np.sign(leaning[others]).astype(int).tolist(), strict=True
+            )
+        )
+
+    def _cached(self, part: Any, compute: Callable[[], Arrays]) -> Arrays:
+        if not (found := outputs.find(self._steps, "baseline", key := keys.digest(self._key, part), np.inf)):
+            np.savez((folder := Path(mkdtemp(dir=self._scratch))) / "arrays.npz", allow_pickle=False, **compute())
+            found = outputs.commit(self._steps, "baseline", key, folder)
+        with np.load(found.folder / "arrays.npz") as arrays:
+            return dict(arrays)

@@ -1,0 +1,128 @@
+"""From an arrival to entries in the ledger: at once, or by way of complete periods."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from rulemill.cleaning import frozen
+from rulemill.config.monitoring import Monitoring
+from rulemill.errors import DataError, LimitError
+from rulemill.monitoring import periods
+from rulemill.monitoring.arrivals import Arrival, unchanged
+from rulemill.monitoring.baseline import Baseline
+from rulemill.monitoring.change import Change
+from rulemill.monitoring.checks import Checked, check
+from rulemill.monitoring.intake import Intake, take
+from rulemill.monitoring.journal import Journal
+from rulemill.sources.extract import joined
+from rulemill.store.ledger import Entry
+
+EARLIER, UNDATED = "(earlier)", "NaT"  # in place of a period: rows for history columns, and rows without a time
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What is to be committed for one arrival or period. Until it is, nothing has happened."""
+
+    entry: Entry
+    checked: Checked | None = None
+    unfinished: bool = False
+
+
+@dataclass(frozen=True)
+class Watch:
+    baseline: Baseline
+    wanted: Monitoring
+    journal: Journal
+
+    def receive(self, arrival: Arrival) -> Outcome:
+        history = frozen.history_columns(self.baseline.config)
+        earlier = [*map(_table, self.journal.ledger.held(EARLIER))] if history else []
+        try:
+            intake = take(arrival, self.baseline, self.wanted, earlier)
+        except (DataError, LimitError) as error:
+            if arrival.origin.url:
+                raise
+            return (
+                Outcome(Entry(), unfinished=True)
+                if arrival.young or not unchanged(arrival)
+                else self.refuse(arrival, error)
+            )
+        if not unchanged(arrival):
+            return Outcome(Entry(), unfinished=True)
+        if not isinstance(intake, Intake):
+            return Outcome(Entry({f"mark {arrival.key}": intake} if intake != arrival.before else {}))
+        entry = Entry({f"mark {arrival.key}": intake.mark, "last data": time.time()})
+        if history and {*history} <= {*intake.rows.column_names}:
+            entry.hold.append((EARLIER, _bytes(intake.rows.select(history))))
+        if period := self.wanted.period:
+            self._hold(entry, intake.rows, period)
+        checked = self._check(intake, None if period else intake.rows)
+        checked.batch |= {"batch": intake.name, "status": "held" if period else "checked"}
+        return Outcome(entry, checked)
+
+    def refuse(self, arrival: Arrival, error: Exception) -> Outcome:
+        """A file at fault is read again once it changes. After any other fault, it is tried again next time."""
+        if arrival.origin.url or not isinstance(error, DataError | LimitError):
+            return Outcome(
+                Entry(), Checked([Change("source", arrival.name, f"{arrival.name} cannot be read. {error}")])
+            )
+        change = Change("unreadable", arrival.name, f"{arrival.name} was not checked. {error}")
+        mark = arrival.before | arrival.stamp | {"unreadable": True}
+        return Outcome(
+            Entry({f"mark {arrival.key}": mark}),
+            Checked([change], batch={"batch": arrival.name, "status": "unreadable"}),
+        )
+
+    def complete_periods(self) -> list[str]:
+        """A period is complete once a record of a later one has come."""
+        ledger = self.journal.ledger
+        held = [
+            row["period"]
+            for row in ledger.rows("SELECT DISTINCT period FROM held WHERE period <> ? ORDER BY 1", EARLIER)
+        ]
+        return [
+            name for name in held if name == UNDATED or not self.wanted.period or name < ledger.get("newest period", "")
+        ]
+
+    def close(self, period: str) -> Outcome:
+        ledger = self.journal.ledger
+        parts, last = [*map(_table, ledger.held(period))], ledger.get("last period", "")
+        names = dict.fromkeys(name for part in parts for name in part.column_names)
+        rows = pa.table({n: joined([p[n] if n in p.column_names else pa.nulls(len(p)) for p in parts]) for n in names})
+        checked = self._check(None, rows)
+        name = "undated" if period == UNDATED else f"{period}, late" if period <= last else period
+        checked.batch |= {"batch": name, "status": "checked"}
+        return Outcome(Entry({} if period == UNDATED else {"last period": max(period, last)}, release=period), checked)
+
+    def commit(self, outcome: Outcome) -> None:
+        checked = outcome.checked or Checked()
+        batch = checked.batch and checked.batch | {"baseline": self.baseline.id}
+        self.journal.record(outcome.entry, checked.changes, checked.complete, batch or None, checked.outside)
+
+    def _check(self, intake: Intake | None, rows: pa.Table | None) -> Checked:
+        return check(
+            self.baseline, self.wanted, intake, rows, self.journal.episodes(), self.journal.ledger.get("accepted", {})
+        )
+
+    def _hold(self, entry: Entry, rows: pa.Table, period: str) -> None:
+        records = self.baseline.records(rows)
+        starts = periods.starts(self.baseline.times(records)[records.of_row], period)
+        distinct, numbers, counts = np.unique(starts, return_inverse=True, return_counts=True)
+        for start, own in zip(distinct, np.split(np.argsort(numbers, kind="stable"), np.cumsum(counts)), strict=False):
+            entry.hold.append((str(start), _bytes(rows.take(own))))
+        begun = distinct[distinct <= np.datetime64("today") + 1]  # a mistyped year must not end every period
+        entry.state["newest period"] = max([self.journal.ledger.get("newest period", ""), *map(str, begun[-1:])])
+
+
+def _bytes(rows: pa.Table) -> bytes:
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, rows.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
+        writer.write_table(rows)
+    return sink.getvalue().to_pybytes()
+
+
+def _table(stored: bytes) -> pa.Table:
+    return pa.ipc.open_stream(stored).read_all()
