@@ -8,6 +8,7 @@ from rulemill.errors import RulemillError
 if TYPE_CHECKING:
     from rulemill.algorithms.rbf import RBFNetwork
     from rulemill.api.ahp import ahp_weights
+    from rulemill.api.exporting import export
     from rulemill.api.itemsets import frequent_itemsets
     from rulemill.api.monitoring import accept, baseline, monitor
     from rulemill.api.pipeline import Result, nearest_rules, results, run, score
@@ -19,6 +20,7 @@ __all__ = [
     "accept",
     "ahp_weights",
     "baseline",
+    "export",
     "frequent_itemsets",
     "monitor",
     "nearest_rules",
@@ -27,7 +29,7 @@ __all__ = [
     "score",
 ]
 _MODULES = {"RBFNetwork": "algorithms.rbf", "ahp_weights": "api.ahp", "frequent_itemsets": "api.itemsets"}
-_MODULES |= dict.fromkeys(["accept", "baseline", "monitor"], "api.monitoring")
+_MODULES |= dict.fromkeys(["accept", "baseline", "monitor"], "api.monitoring") | {"export": "api.exporting"}
 
 
 def __getattr__(name: str) -> Any:

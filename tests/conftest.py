@@ -1,8 +1,11 @@
+import json
 import os
 import shutil
 import subprocess
 import sys
+import threading
 from functools import cache
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pandas as pd
@@ -81,7 +84,10 @@ class Project:
 
     def command(self, *arguments, status=0, **environment):
         process = self.start(*arguments, **environment)
-        out, error = process.communicate(timeout=200)
+        try:
+            out, error = process.communicate(timeout=150)
+        finally:
+            process.kill()
         assert process.returncode == status, error
         assert "Traceback" not in error
         return subprocess.CompletedProcess(arguments, status, out, error)
@@ -116,3 +122,37 @@ def examples(tmp_path_factory):
 @pytest.fixture(scope="session")
 def example(examples):
     return examples("quality")
+
+
+@pytest.fixture
+def webhook():
+    """It answers with each of its `statuses` in turn, and then with 200."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.received.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(server.statuses.pop(0) if server.statuses else 200)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.received, server.statuses, server.url = [], [], f"http://127.0.0.1:{server.server_port}/hook/s3cret"
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    if not (
+        executable := next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+    ):
+        pytest.skip("Chromium is not on the PATH")
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"]
+    quiet.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=executable, args=quiet)

@@ -29,7 +29,7 @@ def test_query_formats(example):
     assert json.loads(query("json")) == [
         {"a": "[red]晴", "b": ["x", "y"], "c": None, "d": "-2+3", "e": "-5", "f": None}
     ]
-    assert query("csv") == 'a,b,c,d,e,f\n[red]晴,"[""x"", ""y""]",inf,\'-2+3,-5,\n'
+    assert query("csv") == 'a,b,c,d,e,f\n[red]晴,"[""x"",""y""]",inf,\'-2+3,-5,\n'
     assert "[red]晴   x, y" in query("table")
 
 

@@ -62,7 +62,7 @@ def check_connected(matrix: np.ndarray, names: Sequence[str]) -> None:
 def pooled(matrices: Sequence[np.ndarray], weights: Sequence[float]) -> np.ndarray:
     """The weighted geometric mean of the experts who judged each pair, which keeps inverses inverse."""
     logs = np.ma.masked_invalid(np.log(matrices))
-    return np.exp(np.ma.average(logs, axis=0, weights=np.array(weights)).filled(np.nan))
+    return np.exp(np.ma.filled(np.ma.average(logs, axis=0, weights=np.array(weights)), np.nan))
 
 
 def priorities(matrix: np.ndarray, method: str, table: str) -> Priorities:

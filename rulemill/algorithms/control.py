@@ -2,7 +2,7 @@
 
 In a period, a rate's log odds are its level, plus a yearly wave, plus normal wander; its count is binomial around
 that. A few periods cannot pin the wander down, so each size in WANDER is weighed by how well it explains them, and
-a tail probability is the weighted mean of theirs.
+a tail probability is the weighted mean of theirs. Where most rates wander, each is taken to be likelier to.
 """
 
 from dataclasses import dataclass
@@ -14,8 +14,10 @@ from scipy.special import expit, logit, ndtr, rel_entr, softmax
 from rulemill.algorithms.significance import z_scores
 
 WANDER = np.array([0, 0.04, 0.08, 0.13, 0.2, 0.3, 0.43, 0.6, 0.85, 1.3, 2.2])  # standard deviations of the log odds
-WANDER_PRIOR = np.exp(-WANDER / 0.09) + 0.001
+WANDER_PRIOR = (np.exp(-WANDER / 0.09) + 0.001) / (np.exp(-WANDER / 0.09) + 0.001).sum()
+PRIOR_RATES = 10  # in each, the prior so far counts for this many rates
 WAVES = {0: 0.4, 0.1: 0.2, 0.25: 0.2, 0.6: 0.15, 1.2: 0.05}  # the same for the yearly wave, with their priors
+POOLING = 3  # rounds of EM in which the rates lend each other evidence
 SEASONS = 24
 MARGIN = 1.1  # on the wander, since periods that straddle its steps show less of it
 
@@ -30,8 +32,13 @@ class Reference:
     variances: np.ndarray  # of a new period's log odds about the mean, beyond the baseline's sampling error
 
     @classmethod
-    def fit(cls, hits: np.ndarray, totals: np.ndarray, phases: np.ndarray | None = None) -> Self:
-        """From counts with a column per period. `phases` say how far into its year each period lies, from 0 to 1."""
+    def fit(
+        cls, hits: np.ndarray, totals: np.ndarray, phases: np.ndarray | None = None, prior: np.ndarray | None = None
+    ) -> Self:
+        """From counts with a column per period. `phases` say how far into its year each period lies, from 0 to 1.
+
+        A `prior` over WANDER, as learned from other rates, takes the place of the usual one.
+        """
         records = totals.sum(axis=1)
         level = ((hits.sum(axis=1) + 0.5) / (records + 1))[:, None]
         information, padding = totals * level * (1 - level), 1 / (level * (1 - level))
@@ -44,9 +51,9 @@ class Reference:
             seen, wanted = _harmonics(phases), _harmonics((np.arange(SEASONS) + 0.5) / SEASONS)
         size = seen.shape[1]
         products, evidence, means, variances = (seen[:, :, None] * seen[:, None]).reshape(len(seen), -1), [], [], []
-        for wander, prior in zip(WANDER, WANDER_PRIOR, strict=True):
+        for wander in WANDER:
             precision = information / (1 + wander**2 * information)
-            plain = np.log(prior) - (np.log1p(wander**2 * information) + precision * shifts**2).sum(axis=1) / 2
+            plain = -(np.log1p(wander**2 * information) + precision * shifts**2).sum(axis=1) / 2
             gram, pull, fits = (precision @ products).reshape(-1, size, size), (precision * shifts) @ seen, []
             for wave, chance in WAVES.items() if size > 1 else [(0, 1)]:
                 scale = np.array([10, *[wave] * (size - 1)])  # the level itself is all but free
@@ -63,7 +70,10 @@ class Reference:
                 :, None
             ]
             variances.append((MARGIN * wander) ** 2 + unsure.clip(0))
-        weights = softmax(np.stack(evidence, axis=1), axis=1)
+        likelihoods, prior = np.stack(evidence, axis=1), WANDER_PRIOR if prior is None else prior
+        for _ in range(POOLING):
+            weights = softmax(likelihoods + np.log(prior), axis=1)
+            prior = (weights.sum(axis=0) + PRIOR_RATES * prior) / (len(weights) + PRIOR_RATES)
         return cls(records, weights, logit(level)[:, :, None] + np.stack(means, axis=1), np.stack(variances, axis=1))
 
     def at(self, phases: np.ndarray) -> "Expectation":

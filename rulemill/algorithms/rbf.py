@@ -55,9 +55,10 @@ class RBFNetwork(RegressorMixin, BaseEstimator):
 
         some, reach = slice(None, None, 1 + len(x) // TUNED_ON), np.sqrt(x.var(axis=0).sum()) or 1.0
         self.width_ = max((reach * factor for factor in WIDTHS), key=lambda width: solved(width, some).best_score_)
+        curve: list = []
         if self.solver == "direct":
             ridge = solved(self.width_, slice(None))
-            self.ridge_, outputs, intercept, curve = ridge.alpha_, ridge.coef_, ridge.intercept_, []
+            self.ridge_, outputs, intercept = ridge.alpha_, ridge.coef_, ridge.intercept_
         else:
             self.ridge_, (outputs, intercept, curve) = 0.0, self._descend(gaussians(x, self.centres_, self.width_), y)
         self.steps_ = curve[-1][0] if curve else 0

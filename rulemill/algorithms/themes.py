@@ -62,7 +62,9 @@ def find_themes(
     clusters = np.argsort(order)[options[best]]
     members = [np.flatnonzero(clusters[units[sample]] == cluster) for cluster in range(len(order))]
     central = [int(sample[own[matrix[np.ix_(own, own)].mean(axis=1).round(12).argmin()]]) for own in members]
-    overall, *each = (scores[best][own].mean() if len(order) > 1 else None for own in (slice(None), *members))
+    overall, *each = (
+        scores[best][own].mean() if len(order) > 1 else None for own in (np.arange(len(sample)), *members)
+    )
     return Themes(som, units, clusters, central, each, overall, *errors, points.exact)
 
 

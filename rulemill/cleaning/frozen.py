@@ -72,6 +72,6 @@ def for_columns(plan: Plan, present: list[str], needed: list[str], file: str) ->
 
 def history_columns(config: Config) -> list[str]:
     """Those that new records' history columns look back on. Without a time, nothing tells what came earlier."""
-    names = [name for own in config.history.values() for name in (own.of, *own.by)]
+    names: list[str | None] = [name for own in config.history.values() for name in (own.of, *own.by)]
     names += [config.time, config.validation.group, *config.source.record]
     return [*dict.fromkeys(filter(None, names))] if config.history and config.time else []

@@ -107,12 +107,34 @@ def query(
         found = connection.execute(statement)
         if found is None or not found.description:
             raise RulemillError("The query is empty.")
+        if format == Format.csv:
+            from rulemill.spreadsheets.delimited import write_csv
+
+            write_csv(found.to_arrow_table(), sys.stdout.buffer)
+            return
         names = [column[0] for column in found.description]
         rows = (row for batch in iter(lambda: found.fetchmany(10_000), []) for row in batch)
         if format == Format.table:
             output.show_table(names, rows)
         else:
-            (output.write_csv if format == Format.csv else output.write_json)(names, rows, sys.stdout)
+            output.write_json(names, rows, sys.stdout)
+
+
+@app.command()
+def export(
+    config: ConfigPath,
+    out: Annotated[Path, Argument(metavar="OUT", help="A workbook, OUT.xlsx, or a folder for CSV files.")],
+    table: Annotated[list[str] | None, Option(metavar="NAME", help="Only this table. Repeat it for more.")] = None,
+    run: RunId = None,
+) -> None:
+    """Write the results in a form that a spreadsheet opens."""
+    from rulemill.api.exporting import export
+
+    written = export(config, out, tables=table or (), run=run)
+    continued = [name for name in written if "-" in name]
+    say(f"Wrote {plural(len(written) - len(continued), 'table')} to {out}.")
+    if continued:
+        say(f"Rows past a sheet's limit go on in {listing(continued)}.")
 
 
 @app.command()
@@ -138,14 +160,17 @@ def score(
     no_track: NoTrack = False,
 ) -> None:
     """Apply the latest run to new records: its rule list, networks and risk scale."""
+    import pyarrow as pa
+
     from rulemill.api.pipeline import score
+    from rulemill.spreadsheets.delimited import save_csv
 
     if out.exists() and file.exists() and out.samefile(file):
         raise RulemillError(f"{out} is the file to be graded. Name another with -o.")
     if out.suffix.lower() != ".csv":
         raise RulemillError(f"{out} must end in .csv, which is the format of the grades.")
     graded = score(config, file, track=not no_track, run=run)
-    output.save_csv(graded, out)
+    save_csv(pa.Table.from_pandas(graded, preserve_index=False), out)
     ungraded = int(graded["reason"].notna().sum())
     rest = f" The column `reason` says why {ungraded:,} could not be." if ungraded else ""
     say(f"Graded {plural(len(graded) - ungraded, 'record')} into {out}.{rest}")
@@ -159,12 +184,12 @@ def monitor(
 ) -> None:
     """Check new batches against the baseline. The exit status is 3 if there is a new adverse alert."""
     from rulemill.api.monitoring import monitor
-    from rulemill.report.overview import monitoring_lines
+    from rulemill.report.sentences import monitoring_lines
 
     result = monitor(config, *files or (), track=not no_track)
     for line in monitoring_lines(result):
         say(line.lstrip(), "  " * line.startswith(" "))
-    if result.history("batches") or result.history("alerts"):
+    if result.eventful:
         say(str(result.report), "Report: ")
     raise typer.Exit(3 if result.raised else 0)
 

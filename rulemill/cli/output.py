@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import csv
 import json
 import math
 import re
@@ -10,19 +9,13 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-from rulemill.errors import RulemillError
-
 if TYPE_CHECKING:
-    import pandas as pd
-
     from rulemill.store.results import Result
 
 MOST_ROWS = 1_000  # in a table for the eye
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_FORMULA = re.compile(r"[=@\t\r].|[-+](?![-+]*$|[\d.]+(e[-+]?\d+)?$)", re.S)
 
 
 def say(text: str = "", lead: str = "", file: TextIO | None = None) -> None:
@@ -94,33 +87,6 @@ def show_table(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
             break
         table.add_row(*map(cell, row))
     Console(width=None if sys.stdout.isatty() else 100_000).print(table)
-
-
-def write_csv(names: Sequence[str], rows: Iterable[Sequence[Any]], file: TextIO) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front. A list is written as JSON."""
-
-    def cell(value: Any) -> Any:
-        if isinstance(value, list | dict):
-            return json.dumps(_plain(value), ensure_ascii=False, default=str)
-        return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else value
-
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(map(cell, names))
-    writer.writerows(map(cell, row) for row in rows)
-
-
-def save_csv(frame: pd.DataFrame, path: Path) -> None:
-    """With the byte-order mark by which Excel knows UTF-8. An older file stays whole until the new one is."""
-    import pyarrow as pa
-
-    draft, table = path.with_name(f".{path.name}.part"), pa.Table.from_pandas(frame, preserve_index=False)
-    rows = (row for batch in table.to_batches(10_000) for row in zip(*batch.to_pydict().values(), strict=True))
-    try:
-        with draft.open("w", encoding="utf-8-sig", newline="") as file:
-            write_csv(table.column_names, rows, file)
-        draft.replace(path)
-    except OSError as error:
-        raise RulemillError(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def write_json(names: Sequence[str], rows: Iterable[Sequence[Any]], file: TextIO) -> None:

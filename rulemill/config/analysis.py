@@ -107,5 +107,6 @@ class Classify(Section, frozen=True):
 
 
 TargetOrName = Annotated[
-    Target | None, BeforeValidator(lambda given: {"column": given} if isinstance(given, str) else given, Target | Text)
+    Target | None,
+    BeforeValidator(lambda given: {"column": given} if isinstance(given, str) else given, Target | Text | None),
 ]

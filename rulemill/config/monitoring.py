@@ -11,6 +11,11 @@ from rulemill.config.source import Origin
 from rulemill.config.values import Duration, Name, Number, Section, Share, seconds
 from rulemill.errors import ConfigError
 
+CHECKS = (
+    *("unreadable", "source", "freshness", "schema", "new category", "set aside", "grade", "item", "missing", "risk"),
+    *("site risk", "outside", "confidence", "coverage", "new rule", "model error"),
+)  # in the order in which they lead a group of related changes
+
 
 def _schedule(given: str) -> str:
     from cronsim import CronSim, CronSimError

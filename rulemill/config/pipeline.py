@@ -104,8 +104,8 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
             if ((side := getattr(self.mining, name)).under or side.level) and not self.taxonomy:
                 raise ConfigError("needs a `taxonomy`.", ("mining", name, "under" if side.under else "level"))
         if self.monitoring and not self.time and (self.monitoring.period or self.monitoring.baseline != Dates()):
-            key = ("monitoring", "period" if self.monitoring.period else "baseline")
-            raise ConfigError("goes by dates, so a column must be declared with `type: time`.", key)
+            which = "period" if self.monitoring.period else "baseline"
+            raise ConfigError("goes by dates, so a column must be declared with `type: time`.", ("monitoring", which))
         methods: dict[tuple[str, ...], Any] = {("discretize",): self.discretize}
         methods |= {("columns", name, "bins"): column.bins for name, column in self.columns.items()}
         for key, bins in methods.items():

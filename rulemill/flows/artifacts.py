@@ -6,7 +6,8 @@ from typing import Any
 
 from prefect.artifacts import create_markdown_artifact
 
-from rulemill.report.overview import monitoring_lines, overview
+from rulemill.report.overview import overview
+from rulemill.report.sentences import monitoring_lines
 from rulemill.store.database import rows
 from rulemill.store.keys import digest
 from rulemill.store.results import Monitored, Result
@@ -30,7 +31,7 @@ def of_analysis(name: str, result: Result) -> None:
 
 
 def of_monitoring(name: str, result: Monitored) -> None:
-    if result.history("batches") or result.history("alerts"):
+    if result.eventful:
         _publish(name, "alerts", monitoring_lines(result))
 
 

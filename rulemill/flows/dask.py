@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from prefect.logging.handlers import APILogHandler
+
 from rulemill.errors import RulemillError
 from rulemill.store.keys import code_digest
 
@@ -25,5 +27,11 @@ def task_runner(address: str) -> Iterator[Any]:
                 "A Dask worker has other versions of rulemill or its libraries, so results could differ."
             )
         yield runner
+        runner.client.run(_send_logs)
     finally:
         runner.__exit__(None, None, None)
+
+
+async def _send_logs() -> None:
+    """While the server is there, which a temporary one soon will not be."""
+    await APILogHandler.aflush()

@@ -16,7 +16,7 @@ from rulemill.errors import ConfigError, DataError, RulemillError, TransientErro
 from rulemill.flows.analysis import analyse, workspace_of
 from rulemill.flows.runner import Runner, Work, log, untracked
 from rulemill.monitoring import delivery
-from rulemill.monitoring.arrivals import Arrival, survey
+from rulemill.monitoring.arrivals import Survey, survey
 from rulemill.monitoring.change import Change
 from rulemill.monitoring.journal import Journal
 from rulemill.store.ledger import Entry
@@ -55,13 +55,12 @@ def pin(pipeline: Pipeline, journal: Journal, scratch: Path, run: str | None) ->
 def monitor(pipeline: Pipeline, files: Sequence[Path] = (), runner: Runner = untracked) -> Monitored:
     config, workspace = pipeline.config, workspace_of(pipeline.config)
     wanted, ledger = config.monitoring or Monitoring(), workspace.ledger
-    channels = delivery.channels(wanted, runner is not untracked)
 
     def do(name: str, label: str, call: Callable[[], Any], *needs: str) -> Any:
         policy = config.policy("deliver" if name == "deliver" else "monitor")
         return runner([Work(name, label, partial(within, policy.timeout, call, label), policy, needs)])[0]
 
-    with journal_of(pipeline, channels) as (journal, scratch):
+    with journal_of(pipeline, delivery.channels(wanted, runner is not untracked)) as (journal, scratch):
         origin = _origin(pipeline, wanted, files)
         if not (pinned := ledger.get("baseline")):
             run = workspace.latest() or analyse(pipeline, None, False, runner).name
@@ -69,46 +68,43 @@ def monitor(pipeline: Pipeline, files: Sequence[Path] = (), runner: Runner = unt
             log.info("Pinned run %s as the baseline", run)
         elif Dates(**pinned["dates"]) != wanted.baseline:
             log.warning("monitoring.baseline has changed. It takes effect with `rulemill baseline`.")
-        found = do(
-            "find", "find new data", partial(survey, pipeline, origin, files, ledger.marks(), wanted.settle), "baseline"
-        )
-        journal.record(Entry({f"mark {key}": mark for key, mark in found.marks.items()}), [], ())
-        failed = False
-        if found.arrivals or ledger.rows(
-            "SELECT 1 FROM held WHERE period < ? AND period > '0' LIMIT 1", ledger.get("newest period", "")
-        ):
+
+        find = partial(survey, pipeline, origin, files, ledger.marks(), wanted.settle)
+        found, settled = do("find", "find new data", find, "baseline"), ["freshness", "source"]
+        if found.arrivals or journal.complete_periods(wanted.period):
             with _watching(pipeline, journal, scratch, pinned) as watch:
-                failed = _take_all(watch, found.arrivals, found.unfinished, do)
-        journal.record(
-            Entry(),
-            [*_staleness(wanted, ledger.get("last data", pinned["at"]))],
-            ["freshness", *["source"] * (not failed)],
-        )
-        for channel in {row["channel"] for row in delivery.pending(ledger)} & {*channels}:
-            try:
-                if channel == "block" and runner is untracked:
-                    raise TransientError("Alerts reach monitoring.block only through Prefect.")
-                do("deliver", f"send to the {channel}", partial(delivery.deliver, ledger, channel, wanted), "check")
-            except RulemillError as error:
-                log.warning("%s They are kept for the next check.", error)
+                if not _take_all(watch, found, do):
+                    settled.remove("source")
+        marks = Entry({f"mark {key}": mark for key, mark in found.marks.items()})
+        journal.record(marks, [*_staleness(wanted, ledger.get("last data", pinned["at"]))], settled)
+
+        _deliver(journal, wanted, do)
         result = Monitored(workspace.find(pinned["run"]), journal.run, tuple(found.unfinished))
-        if not result.report or ledger.rows(
-            "SELECT 1 FROM batches WHERE run = ?1 UNION SELECT 1 FROM alerts WHERE run = ?1", journal.run
-        ):
-            do("report", "report", partial(write_report, pipeline, result.folder, scratch), "check")
+        if result.eventful or not result.report:
+            do("report", "report", partial(_write_report, config.name, Result(result.folder), scratch), "check")
         return result
 
 
-def write_report(pipeline: Pipeline, baseline: Path, scratch: Path) -> None:
+def _deliver(journal: Journal, wanted: Monitoring, do: Callable) -> None:
+    for channel in sorted({row["channel"] for row in delivery.pending(journal.ledger)} & {*journal.channels}):
+        try:
+            if channel == "block" and "event" not in journal.channels:
+                raise TransientError("Alerts reach monitoring.block only through Prefect.")
+            do("deliver", f"send to the {channel}", partial(delivery.deliver, journal.ledger, channel, wanted), "check")
+        except RulemillError as error:
+            log.warning("%s They are kept for the next check.", error)
+
+
+def _write_report(name: str, baseline: Result, scratch: Path) -> None:
     from rulemill.report.page import write_monitoring
 
-    write_monitoring(pipeline.config.name, Result(baseline), scratch)
+    write_monitoring(name, baseline, scratch)
 
 
-def _take_all(watch: "Watch", arrivals: list[Arrival], unfinished: list[str], do: Callable) -> bool:
-    """Returns whether a source could not be read for now."""
-    failed = False
-    for arrival in arrivals:
+def _take_all(watch: "Watch", found: Survey, do: Callable) -> bool:
+    """Returns whether every source could be reached."""
+    reached = True
+    for arrival in found.arrivals:
         try:
             outcome = do("check", f"check {arrival.name}", partial(watch.receive, arrival), "find")
         except ConfigError:
@@ -117,12 +113,12 @@ def _take_all(watch: "Watch", arrivals: list[Arrival], unfinished: list[str], do
             if not isinstance(error, RulemillError):
                 log.exception("This is a bug in rulemill.")
             outcome = watch.refuse(arrival, error)
-            failed |= not outcome.entry.state
+            reached &= bool(outcome.entry.state)
         watch.commit(outcome)
-        unfinished += [arrival.name] * outcome.unfinished
-    for period in watch.complete_periods():
+        found.unfinished += [arrival.name] * outcome.unfinished
+    for period in watch.journal.complete_periods(watch.wanted.period):
         watch.commit(do("check", f"check {period}", partial(watch.close, period), "find"))
-    return failed
+    return reached
 
 
 def _origin(pipeline: Pipeline, wanted: Monitoring, files: Sequence[Path]) -> Origin:

@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from rulemill.config.pipeline import Policy
@@ -12,14 +11,20 @@ from rulemill.errors import TransientError
 log = logging.getLogger("rulemill")
 
 
-@dataclass(frozen=True)
 class Work:
-    name: str
-    label: str
-    call: Callable[[], Any]
-    policy: Policy
-    needs: Sequence[str] = ()  # the names of the work that it follows from
-    passing: Callable[[BaseException], bool] = lambda error: isinstance(error, TransientError)
+    """`needs` names the work that it follows from. It is no dataclass, since Prefect and Dask take those apart."""
+
+    def __init__(
+        self,
+        name: str,
+        label: str,
+        call: Callable[[], Any],
+        policy: Policy,
+        needs: Sequence[str] = (),
+        passing: Callable[[BaseException], bool] = lambda error: isinstance(error, TransientError),
+    ) -> None:
+        self.name, self.label, self.call = name, label, call
+        self.policy, self.needs, self.passing = policy, needs, passing
 
     def may_recover(self, error: Any) -> bool:
         if recoverable := self.passing(error):

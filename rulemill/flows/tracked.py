@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 from prefect import Flow, flow, get_run_logger, task
@@ -16,14 +17,13 @@ from prefect.futures import wait
 from prefect.logging.handlers import APILogWorker
 from prefect.runtime import deployment, flow_run
 from prefect.states import Completed, State
-from prefect.utilities.annotations import opaque
 
 from rulemill.config.loader import Pipeline, load
 from rulemill.config.pipeline import Policy
 from rulemill.flows import artifacts
 from rulemill.flows.analysis import analyse
 from rulemill.flows.runner import Work, log
-from rulemill.report.overview import monitoring_lines
+from rulemill.report.sentences import monitoring_lines
 from rulemill.store.results import Monitored, Result
 
 RECORDING_PATIENCE = 30  # seconds
@@ -33,7 +33,12 @@ RECORDING_PATIENCE = 30  # seconds
 def perform(work: Work) -> State:
     """The store is the only cache. A second one in Prefect could point at files that are gone."""
     result = work.call()
-    return Completed(name="Cached" if getattr(result, "cached", None) is True else "Completed", data=opaque(result))
+    return Completed(name="Cached" if getattr(result, "cached", None) is True else "Completed", data=_boxed(result))
+
+
+def _boxed(value: Any) -> SimpleNamespace:
+    """Prefect would search a list or a dataclass for futures."""
+    return SimpleNamespace(value=value)
 
 
 class Tracker:
@@ -46,16 +51,16 @@ class Tracker:
         upstream = [state for name in works[0].needs for state in self._states.get(name, ())]
         self.tasks += len(works)
         if self._cluster:
-            futures = [self._cluster.submit(_configured(work), {"work": opaque(work)}, upstream) for work in works]
+            futures = [self._cluster.submit(_configured(work), {"work": work}, upstream) for work in works]
         elif len(works) > 1:
-            futures = [_configured(work).submit(opaque(work), wait_for=upstream) for work in works]
+            futures = [_configured(work).submit(work, wait_for=upstream) for work in works]
         else:
-            futures, states = [], [_configured(works[0])(opaque(works[0]), wait_for=upstream, return_state=True)]
+            futures, states = [], [_configured(works[0])(works[0], wait_for=upstream, return_state=True)]
         if futures:
             wait(futures)
             states = [future.state for future in futures]
         self._states[works[0].name] = states
-        return [state.result().unwrap() for state in states]
+        return [state.result().value for state in states]
 
 
 def _configured(work: Work) -> Any:
@@ -115,9 +120,9 @@ def monitoring(config: str, files: list[str] | None = None, overrides: list[str]
         artifacts.of_monitoring(pipeline.config.name, result)
     for line in monitoring_lines(result):
         get_run_logger().info("%s", line)
-    if deployment.id and (result.history("batches") or result.history("alerts")):
+    if deployment.id and result.eventful:
         log.info("%s", "\n  ".join([pipeline.config.name, *monitoring_lines(result)]))
-    return Completed(name="Alert" if result.raised else "Completed", data=opaque(result))
+    return Completed(name="Alert" if result.raised else "Completed", data=_boxed(result))
 
 
 @flow(name="rulemill-score", persist_result=False)
@@ -126,7 +131,7 @@ def scoring(results: str, file: str) -> Any:
     from rulemill.tasks.score import score
 
     with _tracking() as tracker:
-        return opaque(
+        return _boxed(
             tracker([Work("score", "score", partial(score, Result(Path(results)), Path(file)), Policy(retries=0))])[0]
         )
 
@@ -136,11 +141,11 @@ def run(pipeline: Pipeline, until: str | None, refresh: bool, dask: str | None) 
 
 
 def monitor(pipeline: Pipeline, files: Sequence[Path]) -> Monitored:
-    return _call(monitoring, pipeline.config.name, pipeline.path, [*map(str, files)], [*pipeline.overrides]).unwrap()
+    return _call(monitoring, pipeline.config.name, pipeline.path, [*map(str, files)], [*pipeline.overrides]).value
 
 
 def score(result: Result, file: Path) -> Any:
-    return _call(scoring, file.name, str(result.folder), str(file.absolute())).unwrap()
+    return _call(scoring, file.name, str(result.folder), str(file.absolute())).value
 
 
 def _call(which: Flow, name: str, *parameters: Any) -> Any:

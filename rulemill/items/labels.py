@@ -29,7 +29,7 @@ def label(antecedent: Sets, consequent: Sets, vocabulary: Vocabulary, nodes: lis
         """The deepest nodes that most rules hold; failing that, the few that between them cover the most rules."""
         holds = (sets.matrix(len(own)) @ lineages > 0).tocsc()
         chosen: list[int] = []
-        for node in np.flatnonzero(holds.mean(axis=0) >= TYPICAL):
+        for node in np.flatnonzero(holds.mean(axis=0) >= TYPICAL).tolist():
             if not any(related[node, other] for other in chosen):
                 chosen.append(node)
         left, joiner = np.full(len(sets), not chosen), " + " if chosen else " / "

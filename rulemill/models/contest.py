@@ -43,7 +43,7 @@ class Contest:
         """Fit a model on scaled inputs. Its name says which kind."""
         x, y = z[self.fitted], self._y[self.fitted]
         if rbf:
-            settings = rbf.model_dump(include={*Rbf.model_fields}) | {"centres": rbf.centres}
+            settings = {key: getattr(rbf, key) for key in Rbf.model_fields}
             network = RBFNetwork(**settings, random_state=self._seed).fit(x, y).network_
         else:
             network = (
@@ -62,12 +62,12 @@ class Contest:
         """The rows of each table. `lead` is the network that the sentence is about."""
         y, target = self._y[self.tested], {"target": self._target}
         errors = {name: rmse(y, predicted[self.tested]) for name, predicted in self._predicted.items()}
-        applied = min((name for name in ("linear", "bp", "rbf") if name in errors), key=errors.__getitem__)
-        applied = applied if self.held_out else lead
+        applied = min((name for name in NAMES if name in errors), key=errors.__getitem__) if self.held_out else lead
         model, predicted = Model(self._target, scaling, self._networks[applied]), self._predicted[applied]
         metrics = {name: self._metrics(name) for name in self._networks}
         residuals = scaled_residuals(self._y, predicted)[self.fitted]
         summary = {
+            "network": lead,
             "applied": applied,
             "intercept": model.network.intercept,
             "shortfall": np.quantile(residuals, RARELY) if counted else None,

@@ -34,7 +34,8 @@ Arrays = dict[str, np.ndarray]
 class Baseline:
     def __init__(self, folder: Path, tables: Tables, dates: Dates, coverage: float, steps: Path, scratch: Path) -> None:
         self.id, self.run, self.tables, self.dates = folder.name, load(folder / CONFIG), tables, dates
-        self.config, self._steps, self._scratch, self._references = self.run.config, steps, scratch, {}
+        self.config, self._steps, self._scratch = self.run.config, steps, scratch
+        self._references: dict[str, Reference] = {}
         self.layout, self.schema = Layout.of(self.config.source), tables.table("clean", where="false").schema
         self.traits = Traits(tables, self.config)
         self._key = keys.digest(self.id, dates, coverage, keys.code_digest())
@@ -73,14 +74,13 @@ class Baseline:
         """For batches of one shape: of the rates that are always watched, or of some others."""
         starts, phases = periods.cuts(self._stored["times"], self._stored["files"], *shape)
 
-        def fit(sides: Sequence[Sets]) -> Reference:
+        def fit(sides: Sequence[Sets], prior: np.ndarray | None = None) -> Reference:
             bounds = np.append(starts, self.data.records)
-            return Reference.fit(
-                *(bits.count_runs(self.data.words, side.starts, side.items, bounds) for side in sides), phases
-            )
+            hits, totals = (bits.count_runs(self.data.words, side.starts, side.items, bounds) for side in sides)
+            return Reference.fit(hits, totals, phases, prior)
 
         if rates is not None:
-            return fit(sets(rates, self.numbers))
+            return fit(sets(rates, self.numbers), self.reference(shape).weights.mean(axis=0))
         if (key := keys.digest(starts.tolist())) not in self._references:
             self._references[key] = Reference(**self._cached(key, lambda: vars(fit(self.sets))))
         return self._references[key]

@@ -17,7 +17,7 @@ class Change:
     flagged: bool = True
     away: bool = True  # from its usual level, if not enough to be flagged
     shift: float = 1  # in log odds, or in grades
-    reach: float = 0  # the least shift that would have been flagged
+    reaches: tuple[float, float] = (0, 0)  # the least fall and rise that would have been flagged
     level: list[float] = field(default_factory=list)  # hits, records and expected hits
     figures: dict[str, Any] = field(default_factory=dict)  # its row of `checks`
     items: list[list[str]] = field(default_factory=list)  # a new rule's two sides
@@ -25,3 +25,10 @@ class Change:
     @property
     def key(self) -> str:
         return f"{self.check} {self.subject}"
+
+    @property
+    def is_rate(self) -> bool:
+        return "records" in self.figures
+
+    def reach(self, way: float) -> float:
+        return self.reaches[way > 0]

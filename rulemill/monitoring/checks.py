@@ -1,12 +1,15 @@
 """All the checks of one batch."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
 
+from rulemill.algorithms.control import Reference
+from rulemill.algorithms.mining.incidence import Bitsets, Sets
 from rulemill.config.monitoring import Monitoring
+from rulemill.items.records import Records
 from rulemill.items.words import named
 from rulemill.monitoring import best, facts, new_rules, periods
 from rulemill.monitoring.baseline import Baseline
@@ -37,46 +40,58 @@ def check(
     accepted: dict,
 ) -> Checked:
     """How a file was made is checked when it comes, and its `rows` then or when their period is over."""
-    found, parts, levels = Checked(), [], accepted.get("levels", {})
+    found, levels = Checked(), accepted.get("levels", {})
+    parts: list[Measured] = []
     if intake:
-        counts = np.array([intake.set_aside]), np.array([intake.read])
-        parts.append(Measured([_SET_ASIDE], *counts, baseline.faults.at(np.zeros(0))))
+        aside, read = np.array([[intake.set_aside], [intake.read]])
+        parts.append(Measured([_SET_ASIDE], aside, read, baseline.faults.at(np.zeros(0))))
         found.changes += facts.schema(baseline, intake.names)
         found.complete.append("schema")
         found.batch |= {"records": len(baseline.records(intake.rows)), "set_aside": intake.set_aside}
     if rows is not None and len(rows):
         records = baseline.records(rows)
-        times, columns = baseline.times(records), rows.column_names
-        data, _ = baseline.traits.of(records, columns, np.ones(len(records), bool), baseline.learned)
-        shape, cancel = periods.shape(times, len(records), wanted.period), baseline.tables.cancel
-        reference, phases = baseline.reference(shape), periods.phases(times)
-        seasonal = reference.means.shape[2] > 1 and len(phases) > 0
-        parts.append(
-            Measured(
-                baseline.rates, *(data.count(side, cancel) for side in baseline.sets), reference.at(phases), seasonal
-            )
-        )
-
-        searched = new_rules.searched(len(records))
-        rules = [baseline.maker.confidence("new rule", *episode.items, None) for episode in episodes if episode.items]
-        rules += new_rules.candidates(baseline, data.select(searched), accepted.get("rules", []), cancel)
-        if rules := [*{rule.subject: rule for rule in rules}.values()]:
-            counts = tuple(data.select(~searched).count(side, cancel) for side in sets(rules, baseline.numbers))
-            parts.append(Measured(rules, *counts, baseline.reference(shape, rules).at(phases), seasonal))
-
+        times = baseline.times(records)
+        data, _ = baseline.traits.of(records, rows.column_names, np.ones(len(records), bool), baseline.learned)
+        parts += _rates(baseline, data, times, wanted.period, episodes, accepted.get("rules", []))
         found.changes += [*facts.new_categories(baseline, records), *facts.site_risks(baseline, records, times, levels)]
         found.complete.append("new category")
-        known = np.sort(times[~np.isnat(times)]).astype("datetime64[s]")
-        found.batch |= {"records": len(records)} | (
-            {"first_time": known[0], "last_time": known[-1]} if len(known) else {}
-        )
-        if beyond := best.outside(records, baseline.learned["ranges"]):
-            chosen = np.flatnonzero(np.any([*beyond.values()], axis=0))
-            found.outside = {
-                ROW: rows[ROW].take(records.first_rows[chosen]),
-                "record": records.labels(baseline.tables.id_column).take(chosen),
-                "columns": named({name: flags[chosen] for name, flags in beyond.items()}, len(chosen)),
-            }
+        found.batch["records"], found.outside = len(records), _outside(baseline, records)
+        if len(known := times[~np.isnat(times)].astype("datetime64[s]")):
+            found.batch |= {"first_time": known.min(), "last_time": known.max()}
     found.changes = [change for change in found.changes if change.level or change.key not in levels]
     found.changes += assess(parts, wanted, levels)
     return found
+
+
+def _rates(
+    baseline: Baseline,
+    data: Bitsets,
+    times: np.ndarray,
+    period: str | None,
+    episodes: Sequence[Episode],
+    accepted: list,
+) -> Iterator[Measured]:
+    """Those that are always watched, then the new rules: of open alerts, and those that this batch suggests."""
+    shape, phases, cancel = periods.shape(times, data.records, period), periods.phases(times), baseline.tables.cancel
+
+    def measured(rates: Sequence[Rate], sides: Sequence[Sets], tested: Bitsets, reference: Reference) -> Measured:
+        hits, totals = (tested.count(side, cancel) for side in sides)
+        return Measured(rates, hits, totals, reference.at(phases), reference.means.shape[2] > 1 and len(phases) > 0)
+
+    yield measured(baseline.rates, baseline.sets, data, baseline.reference(shape))
+    searched = new_rules.searched(data.records)
+    rules = [baseline.maker.confidence("new rule", own.items[0], own.items[1]) for own in episodes if own.items]
+    rules += new_rules.candidates(baseline, data.select(searched), accepted, cancel)
+    if rules := [*{rule.subject: rule for rule in rules}.values()]:
+        yield measured(rules, sets(rules, baseline.numbers), data.select(~searched), baseline.reference(shape, rules))
+
+
+def _outside(baseline: Baseline, records: Records) -> dict:
+    if not (beyond := best.outside(records, baseline.learned["ranges"])):
+        return {}
+    chosen = np.flatnonzero(np.any([*beyond.values()], axis=0))
+    return {
+        ROW: records.load(ROW).take(records.first_rows[chosen]),
+        "record": records.labels(baseline.tables.id_column).take(chosen),
+        "columns": named({name: flags[chosen] for name, flags in beyond.items()}, len(chosen)),
+    }

@@ -3,13 +3,14 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from rulemill.config.monitoring import CHECKS
 from rulemill.monitoring.change import Change
-from rulemill.schemas.monitoring import CHECKS
 from rulemill.store.keys import digest
 
 CALM = 2  # batches in a row that end an episode
+PASSING = ("freshness", "source")  # these end with the first good check
 WAKING = ("worse", "changed")
-_VERDICTS = {"worse": " That is for the worse.", "better": " That is an improvement."}
+_VERDICTS = {"worse": "That is for the worse.", "better": "That is an improvement."}
 
 
 @dataclass
@@ -37,14 +38,28 @@ class Episode:
 
     def explains(self, change: Change) -> bool:
         """Bad news never hides in a quiet episode, nor a large new change in one that only touches it."""
+        quiet = self.direction not in WAKING
+        if quiet and change.direction == "worse":
+            return False
         if change.key in self.members:
-            return self.members[change.key] == (change.shift > 0) and (
-                self.direction in WAKING or change.direction != "worse"
-            )
-        if self.direction not in WAKING and change.direction in ("worse", "changed")[: 1 + (self.direction == "noted")]:
+            return self.members[change.key] == (change.shift > 0)
+        leads = self.direction == "better" and CHECKS.index(self.check) <= CHECKS.index(change.check)
+        if quiet and change.direction == "changed" and not leads:
             return False
         follows = change.topics >= {*self.topics} or not change.conditions.isdisjoint(self.conditions)
-        return self.related(change) and (follows or abs(change.shift) < 2 * change.reach)
+        return self.related(change) and (follows or abs(change.shift) < 2 * change.reach(change.shift))
+
+    def follow(self, own: Sequence[Change], changes: Sequence[Change]) -> None:
+        """Take in a batch in which it goes on. `own` are the flagged changes that it explains."""
+        self.calm = 0
+        for change in own:
+            self.members[change.key], change.figures["alert_id"] = change.shift > 0, self.id
+        for change in changes:
+            if change.is_rate and self.related(change):
+                earlier = self.levels.get(change.key, [0, 0, 0])
+                self.levels[change.key] = [sum(pair) for pair in zip(earlier, change.level, strict=True)]
+            elif change.key in self.members:
+                self.levels[change.key] = change.level
 
     def row(self, status: str, message: str, related: int = 0) -> dict:
         adverse = status in ("new", "worsened") and self.direction in WAKING
@@ -63,73 +78,50 @@ def advance(
     waiting = sorted((change for change in changes if change.flagged), key=_precedence)
     for episode in episodes:
         leader = by_key.get(episode.key)
-        same_way = leader is not None and leader.shift * episode.shift > 0
-        if leader and leader.flagged and not same_way:
+        gone = abs(leader.shift) if leader and leader.shift * episode.shift > 0 else 0  # in the episode's direction
+        if leader and leader.flagged and not gone:
             rows.append(episode.row("ended", f"This has ended, and turned the other way: {episode.subject}."))
             continue
         own = [change for change in waiting if episode.explains(change)]
         waiting = [change for change in waiting if not episode.explains(change)]
-        if (
-            leader
-            and same_way
-            and leader.flagged
-            and abs(leader.shift) >= abs(episode.shift) + max(abs(episode.shift), leader.reach)
-        ):
+        size, reach = abs(episode.shift), leader.reach(episode.shift) if leader else 0
+        if leader and leader.flagged and gone >= size + max(size, reach) and episode.direction in WAKING:
             episode.shift = leader.shift
-            rows += [episode.row("worsened", f"It has gone further. {leader.message}")] * (episode.direction in WAKING)
-        if (leader and same_way and leader.away) or any(change.key in episode.members for change in own):
-            episode.calm = 0
-            _follow(episode, own, changes)
-        elif (leader.reach < 2 * abs(episode.shift) or not same_way) if leader else episode.check in complete:
-            episode.calm += 1  # a batch too small to show the change says nothing
-        if episode.calm < (1 if episode.check in ("freshness", "source") else CALM):
+            rows.append(episode.row("worsened", f"It has gone further. {leader.message}"))
+        if (leader and gone and leader.away) or any(change.key in episode.members for change in own):
+            episode.follow(own, changes)
+        elif (leader or episode.check in complete) and reach < 2 * size:  # a batch too small to show it says nothing
+            episode.calm += 1
+        if episode.calm < (1 if episode.check in PASSING else CALM):
             still.append(episode)
         else:
             rows.append(episode.row("ended", f"Back to normal: {episode.subject}."))
 
     while waiting:
-        leader = waiting[0]
-        own = [change for change in waiting if change is leader or change.topics & leader.topics]
-        waiting = [change for change in waiting if change is not leader and not change.topics & leader.topics]
-        directions = {change.direction for change in own}
-        direction = next(way for way in ("worse", "better", "changed", "noted") if way in directions)
-        leader = (
-            next(change for change in own if change.direction == direction) if leader.direction != "changed" else leader
-        )
-        about = sorted(leader.topics), sorted(leader.conditions), leader.items
-        episode = Episode(digest(salt, leader.key)[:8], leader.check, leader.subject, direction, leader.shift, *about)
-        _follow(episode, own, changes)
-        still += [episode] * (leader.check != "unreadable")
-        rows.append(episode.row("new", _message(leader, own, direction), len(own) - 1))
+        first = waiting[0]
+        own = [change for change in waiting if change is first or change.topics & first.topics]
+        waiting = [change for change in waiting if change is not first and not change.topics & first.topics]
+        leader = next((change for change in own if change.direction == "worse"), first)
+        about = leader.direction, leader.shift, sorted(leader.topics), sorted(leader.conditions), leader.items
+        episode = Episode(digest(salt, leader.key)[:8], leader.check, leader.subject, *about)
+        episode.follow(own, changes)
+        rows.append(episode.row("new", _message(leader, own), len(own) - 1))
+        if leader.check != "unreadable":  # that is over as soon as it is told
+            still.append(episode)
     return still, rows
 
 
 def _precedence(change: Change) -> tuple:
-    return CHECKS.index(change.check), change.direction != "worse", change.figures.get("p_value", 0), -abs(change.shift)
+    direction = ("worse", "better", "changed", "noted").index(change.direction)
+    return CHECKS.index(change.check), direction, change.figures.get("p_value", 0), -abs(change.shift)
 
 
-def _follow(episode: Episode, own: list[Change], changes: Sequence[Change]) -> None:
-    for change in own:
-        episode.members[change.key], change.figures["alert_id"] = change.shift > 0, episode.id
-    for change in changes:
-        if change.key in episode.members or (change.figures and episode.related(change)):
-            earlier = (
-                episode.levels.get(change.key, [0, 0, 0]) if "records" in change.figures else [0] * len(change.level)
-            )
-            episode.levels[change.key] = [sum(pair) for pair in zip(earlier, change.level, strict=True)]
-
-
-def _message(leader: Change, own: list[Change], direction: str) -> str:
-    """The leader, and the strongest change of two other kinds."""
-    kinds = {change.check: change for change in reversed(own) if change.check != leader.check}
-    shown = sorted(
-        kinds.values(), key=lambda change: (change.check not in ("confidence", "new rule"), _precedence(change))
-    )[:2]
-    verdict = _VERDICTS.get(direction, "") if "records" in leader.figures else ""
-    others = "".join(f" Related: {change.message}" for change in shown)
-    return (
-        leader.message
-        + verdict
-        + others
-        + (f" Other related changes: {rest:,}." if (rest := len(own) - 1 - len(shown)) else "")
-    )
+def _message(leader: Change, own: list[Change]) -> str:
+    """The leader, and the strongest change of two other kinds. A rule says where to look, so it comes first."""
+    strongest = {change.check: change for change in reversed(own) if change.check != leader.check}
+    kinds = [kind for kind in dict.fromkeys(["confidence", "new rule", *CHECKS]) if kind in strongest][:2]
+    sentences = [leader.message, _VERDICTS.get(leader.direction) if leader.is_rate else None]
+    sentences += [f"Related: {strongest[kind].message}" for kind in kinds]
+    if rest := len(own) - 1 - len(kinds):
+        sentences.append(f"Other related changes: {rest:,}.")
+    return " ".join(filter(None, sentences))

@@ -6,14 +6,13 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-import pyarrow as pa
-
-from rulemill import schemas
 from rulemill.errors import ConfigError, suggest
 from rulemill.monitoring.change import Change
-from rulemill.monitoring.episodes import Episode, advance
+from rulemill.monitoring.episodes import PASSING, Episode, advance
 from rulemill.store.keys import digest
 from rulemill.store.ledger import Entry, Ledger
+
+EARLIER, UNDATED = "(earlier)", "NaT"  # in place of a period: rows for history columns, and rows without a time
 
 
 @dataclass(frozen=True)
@@ -25,6 +24,12 @@ class Journal:
 
     def episodes(self) -> list[Episode]:
         return [Episode(**episode) for episode in self.ledger.get("episodes", [])]
+
+    def complete_periods(self, unit: str | None) -> list[str]:
+        """Of those whose records are held. A period is complete once a record of a later one has come."""
+        held = self.ledger.rows("SELECT DISTINCT period FROM held WHERE period <> ? ORDER BY 1", EARLIER)
+        newest = self.ledger.get("newest period", "")
+        return [row["period"] for row in held if not unit or row["period"] < newest or row["period"] == UNDATED]
 
     def record(
         self,
@@ -41,7 +46,7 @@ class Journal:
         episodes, alerts = advance(self.episodes(), changes, complete, f"{self.dataset} {self.run} {number}")
         if (after := [*map(asdict, episodes)]) != before:
             entry.state["episodes"] = after
-        checks = [vars(change) | change.figures for change in changes if "records" in change.figures]
+        checks = [vars(change) | change.figures for change in changes if change.is_rate]
         if batch:
             self._add(
                 entry,
@@ -73,7 +78,8 @@ class Journal:
             raise ConfigError(
                 f"{self.dataset} has no open alert {alert}. {suggest(alert, episodes) if episodes else ''}".strip()
             )
-        episode = episodes.pop(alert)
+        if (episode := episodes.pop(alert)).check in PASSING:
+            raise ConfigError(f"Alert {alert} has no level to accept. It ends when data comes again.")
         accepted["levels"] = accepted.get("levels", {}) | episode.levels
         accepted["rules"] = accepted.get("rules", []) + [episode.items] * bool(episode.items)
         entry = Entry({"episodes": [*map(asdict, episodes.values())], "accepted": accepted})
@@ -92,12 +98,18 @@ class Journal:
     @staticmethod
     def _add(entry: Entry, name: str, rows: list[dict] | dict, shared: dict) -> None:
         """Rows, or columns, that have passed their schema."""
+        if not rows:
+            return
+        import pyarrow as pa  # a check that finds nothing new needs neither
+
+        from rulemill import schemas
+
         if isinstance(rows, dict):
             data: Any = rows | {
                 column: pa.repeat(value, len(next(iter(rows.values())))) for column, value in shared.items()
             }
-        elif not (data := [row | shared for row in rows]):
-            return
+        else:
+            data = [row | shared for row in rows]
         table = schemas.conform(data, schemas.TABLES[name])
         entry.rows[name] = {
             column: (values.cast(pa.string()) if pa.types.is_timestamp(values.type) else values).to_pylist()

@@ -1,7 +1,7 @@
 """Testing rates against their usual levels, under one budget of false alarms."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,52 +36,56 @@ def assess(parts: Sequence[Measured], wanted: Monitoring, accepted: Mapping[str,
     families = Counter(
         (rate.check, rate.headline) for part in parts for rate, on in zip(part.rates, part.testable, strict=True) if on
     )
-    changes = []
+    changes: list[Change] = []
     for part in parts:
-        usual, plain = part.usual, part.usual.rate
-        for number, rate in enumerate(part.rates):
-            if level := accepted.get(f"{rate.check} {rate.subject}"):
-                hits, total, expected = level
-                usual.move(number, logit((hits + 0.5) / (total + 1)) - logit(expected / total), total)
-        alpha = wanted.alpha / 2 / np.array([max(len(families) * families[r.check, r.headline], 1) for r in part.rates])
-        share, expected = part.hits / np.maximum(part.totals, 1), usual.rate
-        side = np.where(share >= expected, 1, -1)
-        p, shift = (
-            usual.tail(part.hits, part.totals, side),
-            logit((part.hits + 0.5) / (part.totals + 1)) - logit(expected),
-        )
-        flagged = (p <= alpha) & (np.abs(logit(share) - logit(expected)) >= np.log(wanted.min_effect))
-        lower, upper = (usual.limit(part.totals, alpha, way, wanted.min_effect) for way in (-1, 1))
-        reach = np.nan_to_num(np.abs(logit(np.where(side > 0, upper, lower)) - logit(expected)), nan=np.inf)
-        for n in np.flatnonzero(part.testable).tolist():
-            rate, total = part.rates[n], int(part.totals[n])
-            figures = {
-                "records": total,
-                "rate": share[n],
-                "expected": expected[n],
-                "lower": lower[n],
-                "upper": upper[n],
-            }
-            season = ", as usual for the season," if part.seasonal else ""
-            changes.append(
-                Change(
-                    rate.check,
-                    rate.subject,
-                    f"{rate.words} {'rose' if side[n] > 0 else 'fell'} from {percent(expected[n])}{season} "
-                    f"to {percent(share[n])}, on {plural(total, 'record')}.",
-                    ("changed", "worse", "better")[rate.sign * side[n]],
-                    rate.topics,
-                    rate.conditions,
-                    flagged=bool(flagged[n]),
-                    away=bool(p[n] < AWAY),
-                    shift=float(side[n] * abs(shift[n])),
-                    reach=float(reach[n]),
-                    level=[int(part.hits[n]), total, float(plain[n] * total)],
-                    figures=figures
-                    | {"p_value": min(p[n], 1), "rule_id": rate.rule_id, "kept": bool(rate.headline or flagged[n])},
-                    items=[[t for t in side if isinstance(t, str)] for side in (rate.among, rate.hit)]
-                    if rate.check == "new rule"
-                    else [],
-                )
-            )
+        rivals = np.array([max(len(families) * families[rate.check, rate.headline], 1) for rate in part.rates])
+        changes += _tested(part, wanted.alpha / 2 / rivals, wanted.min_effect, accepted)
     return changes
+
+
+def _tested(
+    part: Measured, alpha: np.ndarray, min_effect: float, accepted: Mapping[str, list[float]]
+) -> Iterator[Change]:
+    usual, hits, totals = part.usual, part.hits, part.totals
+    baseline_hits = usual.rate * totals
+    for number, rate in enumerate(part.rates):
+        if level := accepted.get(f"{rate.check} {rate.subject}"):
+            usual.move(number, _log_odds(level[0], level[1]) - logit(level[2] / level[1]), level[1])
+    share, expected = hits / np.maximum(totals, 1), usual.rate
+    side = np.where(share >= expected, 1, -1)
+    p, shift = usual.tail(hits, totals, side), side * np.abs(_log_odds(hits, totals) - logit(expected))
+    flagged = (p <= alpha) & (np.abs(logit(share) - logit(expected)) >= np.log(min_effect))
+    lower, upper = (usual.limit(totals, alpha, way, min_effect) for way in (-1, 1))
+    reaches = np.nan_to_num(np.abs(logit([lower, upper]) - logit(expected)), nan=np.inf, posinf=np.inf).T.tolist()
+    figures = {
+        "records": totals,
+        "rate": share,
+        "expected": expected,
+        "lower": lower,
+        "upper": upper,
+        "p_value": p.clip(0, 1),
+    }
+    season = ", as usual for the season," if part.seasonal else ""
+    for n in np.flatnonzero(part.testable).tolist():
+        rate, way = part.rates[n], "rose" if side[n] > 0 else "fell"
+        moved = f"from {percent(expected[n])}{season} to {percent(share[n])}, on {plural(totals[n], 'record')}"
+        row = {name: values[n].item() for name, values in figures.items()}
+        yield Change(
+            rate.check,
+            rate.subject,
+            f"{rate.words} {way} {moved}.",
+            rate.direction(side[n]),
+            rate.topics,
+            rate.conditions,
+            flagged=bool(flagged[n]),
+            away=bool(p[n] < AWAY),
+            shift=float(shift[n]),
+            reaches=reaches[n],
+            level=[int(hits[n]), int(totals[n]), float(baseline_hits[n])],
+            figures=row | {"rule_id": rate.rule_id, "kept": bool(rate.headline or flagged[n])},
+            items=rate.sides if rate.check == "new rule" else [],
+        )
+
+
+def _log_odds(hits: np.ndarray | float, totals: np.ndarray | float) -> np.ndarray:
+    return logit((hits + 0.5) / (totals + 1))

@@ -12,7 +12,7 @@ from rulemill.monitoring import best
 from rulemill.monitoring.traits import USUAL_ERROR, Trait, Traits
 from rulemill.text import percent
 
-RECORD = ("record", "")
+RECORD, GRADER = ("record", ""), "rule list"
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,15 @@ class Rate:
     conditions: frozenset[str] = frozenset()  # for a rule, those of its antecedent
     rule_id: str | None = None
     headline: bool = False  # it has a larger share of alpha, and a control chart
+
+    @property
+    def sides(self) -> list[list[str]]:
+        """The items among its traits."""
+        return [[trait for trait in side if isinstance(trait, str)] for side in (self.among, self.hit)]
+
+    def direction(self, side: int) -> str:
+        """The rule list also errs more when there are fewer defects than it expects, so that alone is no bad news."""
+        return "changed" if side > 0 and self.subject == GRADER else ("changed", "worse", "better")[self.sign * side]
 
 
 def sets(rates: Sequence[Rate], numbers: Mapping[Trait, int]) -> tuple[Sets, Sets]:
@@ -92,7 +101,7 @@ class Rates:
         return rates
 
     def confidence(
-        self, check: str, when: Sequence[str], then: Sequence[str], rule_id: str | None, headline: bool = False
+        self, check: str, when: Sequence[str], then: Sequence[str], rule_id: str | None = None, headline: bool = False
     ) -> Rate:
         words = (
             f"When {' and '.join(map(self._phrase, when))}, the share in which {' and '.join(map(self._phrase, then))}"
@@ -131,9 +140,7 @@ class Rates:
             )
         if target and "rule_list" in traits.tables.names:
             words = "The share of records that the rule list grades wrongly"
-            yield Rate(
-                "model error", "rule list", words, [("misgraded", "")], [("graded", "")], 1, target, headline=True
-            )
+            yield Rate("model error", GRADER, words, [("misgraded", "")], [("graded", "")], 1, target, headline=True)
         for name, error in self._learned["errors"].items():
             words = (
                 f"The share of predictions of {name} that miss by over {error:.3g}, as {percent(1 - USUAL_ERROR)} did,"

@@ -110,9 +110,8 @@ class Traits:
                 }
         if scale := self.applied.scale:
             grades = self.risk_grades(records)
-            flags |= {("scored", ""): grades >= 0} | {
-                ("risk", name): grades >= n for n, name in enumerate(scale.grades.index)
-            }
+            flags["scored", ""] = grades >= 0
+            flags |= {("risk", name): grades >= place for place, name in enumerate(scale.grades.index)}
         words = np.vstack([data.bitsets(self._watched).words, *map(bits.pack, flags.values())])
         names = [*self.vocabulary.items["item"], *flags]
         return Bitsets(words, len(records)), {name: number for number, name in enumerate(names)}

@@ -15,11 +15,9 @@ from rulemill.monitoring.baseline import Baseline
 from rulemill.monitoring.change import Change
 from rulemill.monitoring.checks import Checked, check
 from rulemill.monitoring.intake import Intake, take
-from rulemill.monitoring.journal import Journal
+from rulemill.monitoring.journal import EARLIER, UNDATED, Journal
 from rulemill.sources.extract import joined
 from rulemill.store.ledger import Entry
-
-EARLIER, UNDATED = "(earlier)", "NaT"  # in place of a period: rows for history columns, and rows without a time
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class Watch:
         history = frozen.history_columns(self.baseline.config)
         earlier = [*map(_table, self.journal.ledger.held(EARLIER))] if history else []
         try:
-            intake = take(arrival, self.baseline, self.wanted, earlier)
+            intake, mark = take(arrival, self.baseline, self.wanted, earlier)
         except (DataError, LimitError) as error:
             if arrival.origin.url:
                 raise
@@ -52,9 +50,9 @@ class Watch:
             )
         if not unchanged(arrival):
             return Outcome(Entry(), unfinished=True)
-        if not isinstance(intake, Intake):
-            return Outcome(Entry({f"mark {arrival.key}": intake} if intake != arrival.before else {}))
-        entry = Entry({f"mark {arrival.key}": intake.mark, "last data": time.time()})
+        if not intake:
+            return Outcome(Entry({f"mark {arrival.key}": mark}))
+        entry = Entry({f"mark {arrival.key}": mark, "last data": time.time()})
         if history and {*history} <= {*intake.rows.column_names}:
             entry.hold.append((EARLIER, _bytes(intake.rows.select(history))))
         if period := self.wanted.period:
@@ -75,17 +73,6 @@ class Watch:
             Entry({f"mark {arrival.key}": mark}),
             Checked([change], batch={"batch": arrival.name, "status": "unreadable"}),
         )
-
-    def complete_periods(self) -> list[str]:
-        """A period is complete once a record of a later one has come."""
-        ledger = self.journal.ledger
-        held = [
-            row["period"]
-            for row in ledger.rows("SELECT DISTINCT period FROM held WHERE period <> ? ORDER BY 1", EARLIER)
-        ]
-        return [
-            name for name in held if name == UNDATED or not self.wanted.period or name < ledger.get("newest period", "")
-        ]
 
     def close(self, period: str) -> Outcome:
         ledger = self.journal.ledger

@@ -6,7 +6,6 @@ from typing import Any
 from rulemill.errors import listing
 from rulemill.report import sentences
 from rulemill.store.database import Connection, rows
-from rulemill.store.results import Monitored
 from rulemill.text import percent, plural
 
 _HOLDOUT = {"random": "at random", "time": "the latest", "row": "the last rows", "group": "whole groups"}
@@ -102,16 +101,18 @@ def _rules(connection: Connection) -> list[str]:
     return lines + ([f"Chose thresholds: {listing(chosen, 3)}."] if chosen else [])
 
 
+def unconfirmed(connection: Connection) -> dict[str, int]:
+    """The number of rules for each reason, the commonest first."""
+    why = "CASE WHEN reason LIKE 'no better than rule%' THEN 'no better than a simpler rule' ELSE reason END"
+    query = f"SELECT {why}, count(*) FROM rules WHERE reason NOT NULL GROUP BY 1 ORDER BY 2 DESC, 1"
+    return dict(connection.execute(query).fetchall())
+
+
 def _why_none(connection: Connection) -> str:
-    reasons = rows(
-        connection,
-        """SELECT CASE WHEN reason LIKE 'no better than rule%' THEN 'no better than a simpler rule' ELSE reason END why,
-        count(*) n FROM rules GROUP BY 1 ORDER BY 2 DESC, 1""",
-    )
-    if any(row["why"] is None for row in reasons):
-        return "Every confirmed rule is one that findings.known lists."
-    if reasons:
-        counted = listing(f"{row['n']:,}: {row['why']}" for row in reasons)
+    if rows(connection, "FROM rules WHERE verdict = 'confirmed' LIMIT 1"):
+        return "Every confirmed rule is one that findings.known lists, or is not about the target."
+    if reasons := unconfirmed(connection):
+        counted = listing(f"{count:,}: {why}" for why, count in reasons.items())
         return f"No rule was confirmed, so on this evidence none is better than guessing ({counted})."
     if rows(connection, "FROM support_curve"):
         return "No rule reaches mining.min_lift. Lower it."
@@ -126,29 +127,3 @@ def _why_none(connection: Connection) -> str:
     if limits["needed"] and limits["reachable"] < limits["needed"]:
         return "No two items reach the support, so there are no rules. Lower mining.min_support."
     return "No rule meets the thresholds. Lower mining.min_support or mining.min_confidence."
-
-
-def monitoring_lines(result: Monitored) -> list[str]:
-    """One call of `monitor`: each batch with its alerts, then what is still open."""
-    alerts, lines = result.history("alerts"), []
-
-    def told(number: int | None) -> list[str]:
-        own = (alert for alert in alerts if alert["number"] == number)
-        return [f"  {'ALERT' if a['adverse'] else 'noted'} {a['alert_id']}: {a['message']}" for a in own]
-
-    for batch in result.history("batches"):
-        records, aside = (
-            plural(batch["records"], "record"),
-            f", {batch['set_aside']:,} set aside" * bool(batch["set_aside"]),
-        )
-        quiet = "" if told(batch["number"]) else ", nothing new"
-        outcome = {
-            "checked": f"{records}{aside}, {plural(batch['checks'], 'check')}{quiet}.",
-            "held": f"{records}{aside}, to be checked by period.",
-            "unreadable": "unreadable.",
-        }
-        lines += [f"{batch['batch']}: {outcome[batch['status']]}", *told(batch["number"])]
-    lines = (lines or ["No new batch."]) + told(None)
-    lines += [f"Still being written: {listing(result.unfinished)}."] * bool(result.unfinished)
-    older = result.ledger.rows("SELECT * FROM open_alerts WHERE adverse AND run <> ?", result.run)
-    return lines + [f"Still open since {a['batch'] or a['raised_at']}: {a['alert_id']}, {a['subject']}." for a in older]

@@ -1,7 +1,8 @@
-"""The themes, the networks and the risk scores in words."""
+"""The themes, the networks, the risk scores and monitoring in words."""
 
 from rulemill.errors import listing
 from rulemill.store.database import Connection, rows
+from rulemill.store.results import Monitored
 from rulemill.text import percent, plural
 
 
@@ -42,3 +43,29 @@ def risk(connection: Connection) -> list[str]:
     if flat := [row["node"] for row in indicators if row["lower"] == row["upper"]]:
         told.append(f"{listing(flat)} never varies, and so adds nothing. Give it a `min` and `max`.")
     return told
+
+
+def monitoring_lines(result: Monitored) -> list[str]:
+    """One call of `monitor`: each batch with its alerts, then what is still open."""
+    alerts, lines = result.history("alerts"), []
+
+    def told(number: int | None) -> list[str]:
+        own = (alert for alert in alerts if alert["number"] == number)
+        return [f"  {'ALERT' if a['adverse'] else 'noted'} {a['alert_id']}: {a['message']}" for a in own]
+
+    for batch in result.history("batches"):
+        records, aside = (
+            plural(batch["records"], "record"),
+            f", {batch['set_aside']:,} set aside" * bool(batch["set_aside"]),
+        )
+        quiet = "" if told(batch["number"]) else ", nothing new"
+        outcome = {
+            "checked": f"{records}{aside}, {plural(batch['checks'], 'check')}{quiet}.",
+            "held": f"{records}{aside}, to be checked by period.",
+            "unreadable": "unreadable.",
+        }
+        lines += [f"{batch['batch']}: {outcome[batch['status']]}", *told(batch["number"])]
+    lines = (lines or ["No new batch."]) + told(None)
+    lines += [f"Still being written: {listing(result.unfinished)}."] * bool(result.unfinished)
+    older = result.ledger.rows("SELECT * FROM open_alerts WHERE adverse AND run <> ?", result.run)
+    return lines + [f"Still open since {a['batch'] or a['raised_at']}: {a['alert_id']}, {a['subject']}." for a in older]

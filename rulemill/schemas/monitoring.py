@@ -2,12 +2,9 @@
 
 import pyarrow as pa
 
+from rulemill.config.monitoring import CHECKS
 from rulemill.schemas.base import column, count, flag, share, table, text
 
-CHECKS = (
-    *("unreadable", "source", "freshness", "schema", "new category", "set aside", "missing", "grade", "item", "risk"),
-    *("site risk", "outside", "confidence", "coverage", "new rule", "model error"),
-)  # in the order in which they lead a group of related changes
 _NUMBER, _BATCH = count("The batch's number."), text("The batch's name.")
 _RUN = text("The call of `monitor` that wrote the row.")
 _TIME = pa.timestamp("s")

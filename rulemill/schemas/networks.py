@@ -24,6 +24,7 @@ TABLES = [
         "models",
         "A row per target.",
         target=text("What is predicted.", unique=True),
+        network=text("The network that `predictions` and the sentence are about.", "bp", "rbf", null=True),
         applied=text(
             "What `score` uses: the least holdout error, or the network without a holdout.",
             "bp",

@@ -107,7 +107,8 @@ def _stack(parts: dict[str, Extract], pad: bool) -> Extract:
     tables = {name: part.table for name, part in parts.items() if len(part.table)}
     if not tables:
         cause = f"Row {rejected[0].source_row} {rejected[0].reason}." if rejected else "A header alone is not enough."
-        raise NoRecordsError(f"{listing(parts)}: There are no records. {cause}")
+        kind = DataError if any(row.fault for row in rejected) else NoRecordsError
+        raise kind(f"{listing(parts)}: There are no records. {cause}")
     if len(parts) == 1:
         return Extract(next(iter(tables.values())), rejected, decisions)
 

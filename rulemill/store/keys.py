@@ -42,5 +42,5 @@ def file_digest(path: Path) -> str:
 def code_digest() -> str:
     """This package's code and templates, and the versions of the libraries that compute for it."""
     package = Path(__file__).parent.parent
-    files = sorted(path for path in package.rglob("*") if path.suffix in (".py", ".html", ".css"))
+    files = sorted(path for path in package.rglob("*") if path.suffix in (".py", ".html", ".css", ".js"))
     return digest([file_digest(path) for path in files], [version(library) for library in LIBRARIES])

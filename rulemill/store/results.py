@@ -115,6 +115,10 @@ class Monitored(Result):
         """Whether there is a new adverse alert."""
         return any(alert["adverse"] for alert in self.history("alerts"))
 
+    @property
+    def eventful(self) -> bool:
+        return bool(self.history("batches") or self.history("alerts"))
+
     def history(self, table: str) -> list[dict[str, Any]]:
         return self.ledger.rows(f"SELECT * FROM {table} WHERE run = ?", self.run)
 

@@ -23,7 +23,7 @@ def run(job: Job, layout: Layout, target: str | None, networks: Networks) -> Non
         [variables.find(name, ("networks", key)) for name in getattr(networks, key)] for key in ("targets", "inputs")
     )
     if not targets and not variables.items:
-        if target not in variables.types:
+        if not target or target not in variables.types:
             raise ConfigError(
                 "has nothing to predict: hubs come from events or from columns of `type: count`. "
                 "Declare those, or name numeric columns in networks.targets.",
@@ -67,9 +67,16 @@ def all_inputs(variables: Variables, name: str, target: str | None) -> list[str]
 def _one_to_one(job: Job, layout: Layout, variables: Variables, networks: Networks) -> pd.DataFrame:
     vocabulary = variables.vocabulary
     side = Side(variables.counted & vocabulary.permitted(analysis.Side(), "antecedent"))
-    thresholds = {"min_support": networks.min_support, "min_confidence": networks.min_confidence, "max_length": 2}
+    thresholds = networks.model_dump(include={"min_support", "min_confidence"})
     miner = Miner(
-        vocabulary.hashes, vocabulary.groups, side, side, job.cancel, clashes=vocabulary.clashes, **thresholds
+        vocabulary.hashes,
+        vocabulary.groups,
+        side,
+        side,
+        job.cancel,
+        max_length=2,
+        clashes=vocabulary.clashes,
+        **thresholds,
     )
     rules, _ = miner.rules(vocabulary.encode(job.records(layout)).select(job.part("mined")))
     names = np.array(vocabulary.items["item"])

@@ -1,6 +1,6 @@
 """What a running step has to work with."""
 
-import operator
+import pickle
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -44,13 +44,18 @@ class Job(Tables):
 
 def _cluster() -> Callable[..., list]:
     """Called on a Dask worker's thread, which gives up its slot so that it can wait for work of its own."""
+    import cloudpickle
     import distributed
 
     distributed.secede()
     client = distributed.get_client()
 
     def spread(function: Callable, jobs: Iterable) -> list:
-        shared = client.scatter([function], broadcast=True, hash=False)[0]
-        return client.gather([client.submit(operator.call, shared, job, pure=False) for job in jobs])
+        shared = client.scatter(cloudpickle.dumps(function), hash=False)  # its arrays travel once to each worker
+        return client.gather([client.submit(_branch, shared, job, pure=False) for job in jobs])
 
     return spread
+
+
+def _branch(function: bytes, job: Any) -> Any:
+    return pickle.loads(function)(job)

@@ -134,7 +134,11 @@ def groups_of(vocabulary: Vocabulary, per: str | None) -> Iterator[tuple[str | N
 
 
 def _curve(support: np.ndarray, lifted: np.ndarray) -> dict[str, np.ndarray]:
-    steps = np.unique(np.geomspace(support.min(), support.max(), 25)) if len(support) else support
+    steps = (
+        np.unique(np.geomspace(support.min(), support.max(), 25).clip(support.min(), support.max()))
+        if len(support)
+        else support
+    )
     counts = [len(s) - np.searchsorted(np.sort(s), steps) for s in (support, support[lifted])]
     return {"min_support": steps, "rules": counts[0], "rules_with_lift": counts[1]}
 

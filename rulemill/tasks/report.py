@@ -6,5 +6,5 @@ from rulemill.store.workspace import REPORT
 from rulemill.tasks.job import Job
 
 
-def run(job: Job, name: str) -> None:
-    (job.folder / REPORT).write_text(render(name, summarise(job.connection)), encoding="utf-8")
+def run(job: Job, name: str, monitored: bool) -> None:
+    (job.folder / REPORT).write_text(render(name, summarise(job.connection), monitored), encoding="utf-8")

@@ -74,12 +74,12 @@ def _sensitivity(
     risk: Risk, nodes: list[dict], scale: Scale, contributions: np.ndarray, scores: np.ndarray, labels: pa.ChunkedArray
 ) -> tuple[list[dict], dict]:
     """For each weight, the least moves that matter; and for each record, the least move that changes its grade."""
-    parents, below = risk.parents, {node["node"]: [] for node in nodes}
-    for position, node in enumerate(risk.leaves):
-        while node in below:
-            below[node].append(position)
-            node = parents[node]
-    top, rows = np.argsort(-scores, kind="stable")[:TOP], []
+    parents, below = risk.parents, {node["node"]: list[int]() for node in nodes}
+    for position, name in enumerate(risk.leaves):
+        while name in below:
+            below[name].append(position)
+            name = parents[name]
+    top, rows = np.argsort(-scores, kind="stable")[:TOP], list[dict]()
     least, culprit = np.full(len(scores), np.inf), np.zeros(len(scores), int)
     for number, node in enumerate(nodes):
         if node["weight"] > 1 - 1e-12:

@@ -20,7 +20,7 @@ class Sets:
     def __len__(self) -> int:
         return len(self.starts) - 1
 
-    def __getitem__(self, position: int) -> np.ndarray:
+    def __getitem__(self, position: int | np.integer) -> np.ndarray:
         return self.items[self.starts[position] : self.starts[position + 1]]
 
     @classmethod

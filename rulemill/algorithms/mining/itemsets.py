@@ -102,11 +102,9 @@ def frequent(data: Incidence, search: Search, cancel: Cancel) -> Tree:
     if search.clashes is not None:
         among = search.clashes[items][:, items].sorted_indices()
         clashes = among.indptr.astype(np.int64), among.indices.astype(np.int32)
-    room = np.array([search.limit - size])
+    room, least = np.array([search.limit - size]), search.min_count
     parts = search.spread(
-        lambda roots: eclat.search(
-            words, index, counts, groups, clashes, roots, search.min_count, max_length, room, cancel.flag
-        ),
+        lambda roots: eclat.search(words, index, counts, groups, clashes, roots, least, max_length, room, cancel.flag),
         ranges(size, per_core=12),
     )
     cancel.check()

@@ -11,7 +11,7 @@ STEPS = (
     *records.STEPS,
     *rules.STEPS,
     *models.STEPS,
-    Step("report", get_args(StepName)[:-1], lambda c: {"name": c.name}),
+    Step("report", get_args(StepName)[:-1], lambda c: {"name": c.name, "monitored": c.monitoring is not None}),
 )
 
 __all__ = ["STEPS", "Step", "steps_until"]
