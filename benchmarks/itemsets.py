@@ -72,7 +72,7 @@ def compare(name: str, baskets: list[list[int]], support: float, length: int | N
     inputs = forms(baskets)
     peers = {
         f"pyfim {miner.__name__}, lists": partial(miner, baskets, supp=100 * support, zmax=length or 999)
-        for miner in (fim.fpgrowth, fim.eclat)
+        for miner in (fim.fpgrowth, fim.eclat, fim.apriori)
     } | {
         f"rusket {miner.__name__}, {form}": partial(miner, data, min_support=support, max_len=length)
         for miner in (rusket.fpgrowth, rusket.eclat)

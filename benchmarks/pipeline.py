@@ -32,7 +32,7 @@ bins = KBinsDiscretizer(4, encode="ordinal").fit_transform(table).astype(int) + 
 """
 MINERS = {
     "pyfim": """import fim
-rules = pd.DataFrame(fim.eclat(bins.tolist(), "r", supp=1, conf=30, zmin=2, zmax=4, mode="o", report="Scl"))""",
+rules = pd.DataFrame(fim.apriori(bins.tolist(), "r", supp=1, conf=30, zmin=2, zmax=4, mode="o", report="Scl"))""",
     "mlxtend": """from mlxtend.frequent_patterns import apriori, association_rules
 itemsets = apriori(pd.get_dummies(pd.DataFrame(bins).astype("category")), 0.01, max_len=4, low_memory=True)
 rules = association_rules(itemsets, min_threshold=0.3)""",

@@ -1,4 +1,4 @@
-# The product-quality paper's method (He, Liu and Zhang), on simulated lots. See docs/methods.md.
+# The product-quality paper's method (He, Liu and Zhang), on simulated lots. See docs/quality.md.
 source:
   path: data/quality-simulated.csv
 

@@ -1,5 +1,5 @@
 # The weather paper's method (Ding, Qiu and Wu), on simulated days. As in the paper, what the early days
-# show does not hold on the later ones, and the run says so. See docs/methods.md.
+# show does not hold on the later ones, and the run says so. See docs/weather.md.
 source:
   path: data/weather-simulated.csv
 

@@ -12,6 +12,11 @@ from rulemill.schemas import TABLES
 
 ROOT = Path(__file__).parent.parent
 MARK = "<!-- `make reference` writes the rest from the code. -->"
+SAME = {
+    "source.master": "The keys of `source` up to `pad`, and `key`: the columns that both tables share.",
+    "mining.consequent": "The same keys as `mining.antecedent`.",
+    "monitoring.source": "A path, or the keys of `source` up to `pad`.",
+}
 
 
 def nested(annotation: Any) -> Iterator[Any]:
@@ -32,18 +37,17 @@ def keys(model: type[BaseModel], path: str) -> Iterator[str]:
         choices = [f"`{choice}`" for part in parts if get_origin(part) is Literal for choice in get_args(part)]
         default = "required" if field.is_required() else "" if section else field.default
         default = "auto" if default is None and "PlainSerializer" in repr(field.metadata) else default
-        if "function seconds" in repr(field) and default:
+        if "function seconds" in repr((field.annotation, field.metadata)) and default:
             default = next(
                 f"{default // n}{unit}" for unit, n in (("d", 86400), ("m", 60), ("s", 1)) if not default % n
             )
-        shown = "" if default in (None, (), {}) else str(default).lower()
+        shown = "" if default in (None, (), {}) else str(default).lower().translate(str.maketrans("", "", "'"))
+        shown = f"[{shown[1:-1]}]" if isinstance(default, tuple) and default else shown
         meaning = (f"One of {', '.join(choices)}. " if choices else "") + (field.description or "See below.")
         yield f"| `{name}` | {shown} | {meaning.replace('<', '&lt;')} |"
     for name, section in inner.items():
-        if name == "source.master":
-            yield f"\n## `{name}`\n\nThe keys of `source` up to `pad`, and `key`: the columns that both share."
-        elif name == "mining.consequent":
-            yield f"\n## `{name}`\n\nThe same keys as `mining.antecedent`."
+        if name in SAME:
+            yield f"\n## `{name}`\n\n{SAME[name]}"
         else:
             yield from keys(section, name)
 

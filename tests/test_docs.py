@@ -54,3 +54,16 @@ def test_links_lead_somewhere_and_yaml_loads(project, page):
     assert all((page.parent / link).exists() for link in re.findall(r"\]\(([\w/.]+)[#)]", page.read_text("utf-8")))
     for text in blocks(page, "yaml"):
         assert load(project.write(text if "source:" in text else f"source: a.csv\n{text}", "plant.yaml"))
+
+
+def test_the_tutorial_runs_and_quotes_its_results(project, data):
+    page, printed = ROOT / "docs/tutorial.md", ""
+    project.write((data / "winequality-white.csv").read_bytes(), "winequality-white.csv")
+    for line in "".join(blocks(page, "sh")).splitlines():
+        if not line.startswith("rulemill"):
+            subprocess.run(line, shell=True, cwd=project.folder, check=True)
+            continue
+        printed += project.command(*shlex.split(line)[1:]).stdout
+        project.write(*blocks(page, "yaml"), "wine.yaml")
+    quoted = " ".join(re.search(r"```\n(When .*?)```", page.read_text("utf-8"), re.S)[1].split())
+    assert all(text in printed for text in (quoted, "3,982 rules: 26 confirmed", "nothing new"))

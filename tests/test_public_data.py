@@ -4,10 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from conftest import ROOT
-from sklearn.metrics import balanced_accuracy_score
-from sklearn.model_selection import StratifiedKFold
 
 import rulemill
+from benchmarks import grading
 from rulemill.api.checking import init
 
 RECORDS = {
@@ -103,14 +102,11 @@ def test_steel_findings_cover_the_faults_and_different_plates(project, data):
     assert any("Pixels_Areas" in text and "LogOfAreas" in text for text in result.table("cautions")["message"])
 
 
-def test_the_steel_rule_list_beats_cba_and_nears_the_forest(project, data):
-    plates, scores = pd.read_csv(data / "steel_plates.csv"), []
-    for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(plates, plates["fault"]):
-        assert len(project.run(plates.iloc[train], target="fault").table("rule_list")) <= 50
-        new = project.write(plates.iloc[test].drop(columns="fault"), "new.csv")
-        answers = rulemill.score(project.config, new, track=False)["prediction"]
-        scores.append(balanced_accuracy_score(plates["fault"].iloc[test], answers))
-    assert np.mean(scores) >= 0.73
+def test_the_steel_rule_list_beats_cba_and_nears_the_forest(data):
+    plates = pd.read_csv(data / "steel_plates.csv")
+    found = grading.cross_validate(plates, "fault", grading.shuffled(plates, "fault"), peers=False)
+    assert found["rule list"] >= 0.73
+    assert found["rules"] <= 50
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "config/public").glob("*.yaml")), ids=lambda path: path.stem)

@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 
 import rulemill
 from rulemill.algorithms.ahp import METHODS
+from rulemill.api.checking import check
+from rulemill.config.loader import load
 
 SITES = "site,gas,dust,drills\nA,0,0,10\nB,10,10,0\nC,5,2,5\nD,8,,1\n"
 TREE = {"air": ["gas", "dust"], "drills": None}
@@ -142,6 +144,9 @@ def test_an_inconsistent_matrix_names_a_value_that_passes(project):
 def test_faults(project, section, message):
     with pytest.raises(rulemill.RulemillError, match=message):
         risk(project, **section)
+    if "numeric" not in message:
+        with pytest.raises(rulemill.RulemillError, match=message):
+            check(load(project.config))
 
 
 def test_the_stated_moves_are_the_least_that_change_a_grade_or_rank(examples):

@@ -220,3 +220,10 @@ def test_a_table_that_breaks_its_schema_is_not_stored(plant, monkeypatch):
     with pytest.raises(Exception, match="in_range"):
         run(plant)
     assert not [*plant.workspace.glob("steps/mine-*")]
+
+
+def test_expired_outputs_are_deleted(project, lots):
+    project.run(lots[:200], policies={"default": {"cache": "1h"}, "mine": {"cache": 0}})
+    assert sorted(path.name.partition("-")[0] for path in project.folder.glob(".rulemill/plant/steps/*")) == sorted(
+        {*STEPS} - {"mine"}
+    )

@@ -5,22 +5,28 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from rulemill.algorithms.taxonomy import rooted
 from rulemill.cleaning.passes import Cleaned, clean
 from rulemill.config.document import dotted
 from rulemill.config.loader import Pipeline, Places, apply_override, build
+from rulemill.config.pipeline import Config
 from rulemill.config.plan import Plan
-from rulemill.errors import ConfigError, DataError
+from rulemill.errors import ConfigError, DataError, suggest
+from rulemill.items.edges import declared
+from rulemill.models.judgements import Panel
 from rulemill.profile import guesses
 from rulemill.profile.draft import draft
 from rulemill.sources import files, reader
 from rulemill.sources.extract import Extract
 from rulemill.tasks.read import extract_of
+from rulemill.text import fold
 
 
 def check(pipeline: Pipeline) -> tuple[Extract, Cleaned]:
     """Read and clean the source in memory, which brings out every fault in the columns that the config names."""
     try:
-        return _cleaned(pipeline)
+        _check_analyses(pipeline.config, (found := _cleaned(pipeline))[1])
+        return found
     except ConfigError as error:
         raise pipeline.places.locate(error) from None
 
@@ -58,6 +64,21 @@ def init(file: Path, target: str | None, output: Path | None, overrides: Sequenc
     except OSError as error:
         raise DataError(f"Cannot use {error.filename}: {error.strerror}.") from None
     return output
+
+
+def _check_analyses(config: Config, cleaned: Cleaned) -> None:
+    """As far as that can be done without the items, which only a run makes."""
+    if config.taxonomy:
+        given = declared(config.taxonomy.model_copy(update={"weights": {}, "names": {}}), [])
+        rooted(given.edges, given.levels)
+    if config.risk:
+        Panel(config.risk).weigh()
+    if config.risk and config.source.layout == "table" and not config.taxonomy:
+        for name in config.risk.leaves:
+            if fold(name) not in map(fold, cleaned.columns):
+                raise ConfigError(
+                    f"names {name}, which is not a column. {suggest(name, cleaned.columns)}", ("risk", "hierarchy")
+                )
 
 
 def _cleaned(pipeline: Pipeline) -> tuple[Extract, Cleaned]:

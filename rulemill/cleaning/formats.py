@@ -32,6 +32,8 @@ def parse_all(names: list[str], load: Loader, plan: Plan, semicolons: bool) -> d
             return single.parse(name, load(name), plan.column(name), role, plan.decimal, hint)
         except (UndecidedError, ConfigError) as error:
             return error
+        finally:
+            pa.default_memory_pool().release_unused()  # the allocator would keep every column's text
 
     results = dict(zip(names, spread(parse, names), strict=True))
     shown = {result.decimal for result in results.values() if isinstance(result, Parsed) and result.decimal}

@@ -1,7 +1,7 @@
 """One run of one dataset's pipeline."""
 
 import time
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from rulemill.config.loader import Pipeline
@@ -53,4 +53,7 @@ def analyse(
             cached=[step for step, output in outputs.items() if output.cached],
             flow_run=flow_run,
         )
-        return workspace.publish(folder, run)
+        published = workspace.publish(folder, run)
+    if not pipeline.overrides:  # a trial's policies must not empty the cache
+        workspace.expire(cache(lambda step: pipeline.config.policy(step).cache))
+    return published

@@ -1,6 +1,6 @@
 """The tables of earlier steps or of a finished run, read into memory."""
 
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,8 @@ from rulemill.config.layout import Layout
 from rulemill.items.records import Records
 from rulemill.store.database import Connection
 from rulemill.text import quoted
+
+BLOCK = 1_000_000  # cells of `clean` that are read at a time, since a query takes longer the wider its table is
 
 
 class Tables:
@@ -43,8 +45,14 @@ class Tables:
 
     def records(self, layout: Layout) -> Records:
         """The clean records, with the fills once those are learned."""
-        rows = self.table("clean", "count(*)")[0][0].as_py()
-        return Records(lambda name: self.table("clean", quoted(name))[0], rows, layout, self.fills)
+        rows, names = self.table("clean", "count(*)")[0][0].as_py(), self.table("clean", where="false").column_names
+        width, places = 1 + BLOCK // rows, {name: place for place, name in enumerate(names)}
+
+        @lru_cache(4)
+        def block(number: int) -> pa.Table:
+            return self.table("clean", ", ".join(map(quoted, names[number * width : (number + 1) * width])))
+
+        return Records(lambda name: block(places[name] // width)[name], rows, layout, self.fills)
 
     def part(self, name: str) -> np.ndarray:
         """Whether each record is in a part of the split."""

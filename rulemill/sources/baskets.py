@@ -1,10 +1,8 @@
 """The layout with a line per record. Whatever the format, the result is one column of lists."""
 
-from collections.abc import Iterable
-from itertools import islice
-
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rulemill.config.layout import ITEMS
 from rulemill.errors import ConfigError, suggest
@@ -14,18 +12,17 @@ from rulemill.text import plural
 LISTS = pa.list_(pa.string())
 
 
-def from_rows(rows: Iterable[list[str]], skip: int) -> Extract:
-    """A blank line is no record. The layout `events` can hold records without items."""
-    numbers: list[int] = []
-    chunks, blank = [], 0
-    remaining = islice(enumerate(rows, 1), skip, None)
-    while batch := list(islice(remaining, 50_000)):
-        filled = {n: row for n, row in batch if any(map(str.strip, row)) and (n > 1 or row[0] != "sep=")}
-        chunks.append(pa.array([list(filter(None, row)) for row in filled.values()], LISTS))
-        numbers += filled
-        blank += len(batch) - len(filled)
-    table = numbered(pa.table({ITEMS: pa.chunked_array(chunks, LISTS)}), np.array(numbers, int))
-    return Extract(table, [], [Decision("skipped", plural(blank, "empty row"))] if blank else [])
+def from_rows(rows: pa.Array, skip: int) -> Extract:
+    """`rows` has a list of cells for each line. A blank line is no record; `events` can hold records without items."""
+    rows = rows[(skip := max(skip, rows[:1].flatten()[:1].to_pylist() == ["sep="])) :]
+    cells, holders = rows.flatten(), pc.list_parent_indices(rows).to_numpy()
+    written = pc.not_equal(pc.utf8_trim_whitespace(cells), "").fill_null(False).to_numpy(zero_copy_only=False)
+    lengths = np.bincount(holders[written], minlength=len(rows))
+    filled = np.flatnonzero(lengths)
+    items = pa.ListArray.from_arrays(np.append(0, np.cumsum(lengths[filled])), cells.filter(written), LISTS)
+    blank = len(rows) - len(filled)
+    decisions = [Decision("skipped", plural(blank, "empty row"))] if blank else []
+    return Extract(numbered(pa.table({ITEMS: items}), filled + skip + 1), [], decisions)
 
 
 def from_table(table: pa.Table, item: str | None) -> pa.Table:

@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from rulemill.config.source import SEPARATOR_NAMES, Origin
@@ -61,6 +62,16 @@ class Text:
                 if "limit" in str(error):
                     raise LimitError(f"Line {line} has a cell over the limit of {MAX_CELL:,} characters.") from None
                 yield from _split(held, self.separator)  # text after a closing quote does no harm
+
+    def lists(self) -> pa.Array:
+        """Every row as a list of cells. Without quotes, that is a plain split."""
+        text = pa.array(lines(self.path, self.encoding), pa.string())
+        if isinstance(text, pa.ChunkedArray):
+            raise LimitError("A file of baskets may hold up to 2 GB of text. Split it, and name the parts by a glob.")
+        if pc.any(pc.match_substring(text, '"')).as_py() or pc.max(pc.binary_length(text)).as_py() > MAX_CELL:
+            return pa.array(self.rows(), pa.list_(pa.string()))
+        rows = pc.split_pattern(pc.utf8_rtrim(text, "\r\n"), self.separator)
+        return pa.ListArray.from_arrays(rows.offsets, pc.utf8_ltrim(rows.values, " "))
 
 
 def lines(path: Path, encoding: str) -> Iterator[str]:

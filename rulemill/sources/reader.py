@@ -73,12 +73,12 @@ def _read_file(path: Path, origin: Origin, as_baskets: bool) -> Iterator[tuple[s
     if kind == "workbook":
         for sheet, cells in workbook.sheets(path, origin).items():
             if as_baskets:
-                yield sheet, baskets.from_rows(workbook.as_text(cells), skip)
+                yield sheet, baskets.from_rows(pa.array(workbook.as_text(cells), baskets.LISTS), skip)
             else:
                 yield sheet, workbook.read(cells, sheet, origin)
     elif kind == "text" and as_baskets:
         text = delimited.Text(path, origin, baskets=True)
-        extract = baskets.from_rows(text.rows(), skip)
+        extract = baskets.from_rows(text.lists(), skip)
         extract.decisions[:0] = text.decisions()
         yield "", extract
     elif kind == "duckdb":

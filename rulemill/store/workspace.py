@@ -13,7 +13,8 @@ No file holds the folder's own path, so it can be moved or copied.
 import json
 import secrets
 import shutil
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -123,10 +124,20 @@ class Workspace:
             # A run under way may pick up any cached output, so those wait for a quiet moment.
             cached = [] if busy else [path for path in self.steps.glob("*") if path.name not in used]
             size = sum(file.stat().st_size for folder in runs + cached for file in folder.rglob("*"))
-            for folder in runs + cached:
-                folder.rename(self.running / folder.name)  # never leave half a folder in sight
-            self._clear_dead()
+            self._delete(runs + cached)
         return len(runs), size
+
+    def expire(self, lifetime: Callable[[str], float]) -> None:
+        """Delete the cached outputs that are too old ever to be used again, given each step's lifetime."""
+        with self._turn():
+            if not self._clear_dead():
+                ages = {path: time.time() - path.stat().st_mtime for path in self.steps.glob("*")}
+                self._delete([path for path, age in ages.items() if age > lifetime(path.name.partition("-")[0])])
+
+    def _delete(self, folders: list[Path]) -> None:
+        for folder in folders:
+            folder.rename(self.running / folder.name)  # never leave half a folder in sight
+        self._clear_dead()
 
     def _turn(self) -> FileLock:
         return FileLock(self.folder / "lock")

@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
+from contextlib import closing
 from contextvars import copy_context
 from dataclasses import dataclass, replace
 from importlib import import_module
@@ -97,7 +98,7 @@ def _execute(step: Step, request: Request, inputs: Mapping[str, Output]) -> Outp
     )
 
     def work() -> None:
-        with job.connection:
+        with closing(job):
             run(job, **settings)
 
     try:

@@ -5,11 +5,15 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+
 from rulemill import schemas, sql
 from rulemill.items.tables import Tables
 from rulemill.store import database
 from rulemill.store.outputs import TABLES, Output, show
 from rulemill.text import quoted
+
+CELLS = 25_000_000  # written at a time
 
 
 class Job(Tables):
@@ -21,6 +25,10 @@ class Job(Tables):
         show(connection := sql.connect(), inputs)
         super().__init__(connection)
         database.attach_new(self.connection, folder / TABLES, "output")
+
+    def close(self) -> None:
+        self.connection.close()
+        pa.default_memory_pool().release_unused()  # or the next step would start with this one's memory
 
     def stop(self) -> None:
         self.cancel.set()
@@ -36,9 +44,12 @@ class Job(Tables):
             data = schemas.conform(data, schemas.TABLES[name])
         else:
             schemas.conform(data.rename_columns([*schema.columns]), schema)
-        self.connection.register("written", data)
+        own, step = f"output.{quoted(name)}", 1 + CELLS // data.num_columns
         earlier = f"FROM {quoted(name)} UNION ALL " if append and name in self.names else ""
-        self.connection.execute(f"CREATE TABLE output.{quoted(name)} AS {earlier}FROM written")
+        for start in range(0, len(data) or 1, step):  # DuckDB would hold a second copy of all that one statement writes
+            self.connection.register("written", data.slice(start, step))
+            into = f"CHECKPOINT output; INSERT INTO {own}" if start else f"CREATE TABLE {own} AS {earlier}"
+            self.connection.execute(f"{into} FROM written")
         self.connection.unregister("written")
 
 
