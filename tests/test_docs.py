@@ -53,7 +53,9 @@ def test_every_command_option_and_python_name_is_documented():
 def test_links_lead_somewhere_and_yaml_loads(project, page):
     assert all((page.parent / link).exists() for link in re.findall(r"\]\(([\w/.]+)[#)]", page.read_text("utf-8")))
     for text in blocks(page, "yaml"):
-        assert load(project.write(text if "source:" in text else f"source: a.csv\n{text}", "plant.yaml"))
+        assert load(
+            project.write(text if re.search("^source:", text, re.M) else f"source: a.csv\n{text}", "plant.yaml")
+        )
 
 
 def test_the_tutorial_runs_and_quotes_its_results(project, data):

@@ -69,9 +69,10 @@ def serve(project):
 def test_a_schedule_a_dropped_file_a_trigger_and_a_crash(project, webhook, serve, browser):
     plant = Plant(project)
     plant.configure(schedule="8s", webhook=webhook.url)
+    project.write(project.config.read_text() + 'schedule: "0 6 29 2 *"\ntimezone: Asia/Shanghai', "plant.yaml")
     plant.check()
     served = serve()
-    assert served.lines[0] == "rulemill/plant: on demand\n"
+    assert served.lines[0] == "rulemill/plant: 0 6 29 2 * (Asia/Shanghai)\n"
     until(lambda: served.runs("Completed"))
     project.write(plant.batch(confidence=0.5), "incoming/1.csv")
     (alerting,) = until(lambda: served.runs("Alert"))

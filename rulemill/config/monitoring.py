@@ -1,7 +1,7 @@
 """Keeping watch over new records."""
 
 import re
-from datetime import date
+from datetime import date, datetime
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
@@ -22,7 +22,7 @@ def _schedule(given: str) -> str:
 
     try:
         if len(given.split()) == 5:
-            CronSim(given, date.today())  # type: ignore[arg-type]
+            CronSim(given, datetime.now())
         elif seconds(given) < 1:
             raise ValueError
     except (CronSimError, ValueError):
