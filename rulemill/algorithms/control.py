@@ -33,11 +33,16 @@ class Reference:
 
     @classmethod
     def fit(
-        cls, hits: np.ndarray, totals: np.ndarray, phases: np.ndarray | None = None, prior: np.ndarray | None = None
+        cls,
+        hits: np.ndarray,
+        totals: np.ndarray,
+        phases: np.ndarray | None = None,
+        prior: np.ndarray | None = None,
+        waves: np.ndarray | None = None,
     ) -> Self:
         """From counts with a column per period. `phases` say how far into its year each period lies, from 0 to 1.
 
-        A `prior` over WANDER, as learned from other rates, takes the place of the usual one.
+        Other rates may lend a `prior` over WANDER, and for each rate the `waves` to expect before its own are seen.
         """
         records = totals.sum(axis=1)
         level = ((hits.sum(axis=1) + 0.5) / (records + 1))[:, None]
@@ -47,6 +52,13 @@ class Reference:
             1 + padding / np.maximum(totals, 1)
         )
         seen, wanted = np.ones((totals.shape[1], 1)), np.ones((1, 1))
+        centres = logit(level)
+        if phases is not None and waves is not None:
+            lent = waves[:, (phases * SEASONS).astype(int)]
+            typical = (information * lent).sum(axis=1, keepdims=True) / np.maximum(
+                information.sum(axis=1, keepdims=True), 1e-9
+            )
+            shifts, centres = shifts - (lent - typical), centres + waves - typical
         if phases is not None:
             seen, wanted = _harmonics(phases), _harmonics((np.arange(SEASONS) + 0.5) / SEASONS)
         size = seen.shape[1]
@@ -74,7 +86,13 @@ class Reference:
         for _ in range(POOLING):
             weights = softmax(likelihoods + np.log(prior), axis=1)
             prior = (weights.sum(axis=0) + PRIOR_RATES * prior) / (len(weights) + PRIOR_RATES)
-        return cls(records, weights, logit(level)[:, :, None] + np.stack(means, axis=1), np.stack(variances, axis=1))
+        return cls(records, weights, centres[:, None] + np.stack(means, axis=1), np.stack(variances, axis=1))
+
+    @property
+    def waves(self) -> np.ndarray:
+        """Each rate's log odds by season, about their mean."""
+        means = (self.weights[:, :, None] * self.means).sum(axis=1)
+        return means - means.mean(axis=1, keepdims=True)
 
     def at(self, phases: np.ndarray) -> "Expectation":
         """For a batch whose records lie at these points of the year. With none, it may be of any season."""

@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from rulemill.algorithms.control import Reference
+from rulemill.algorithms.control import SEASONS, Reference
 from rulemill.algorithms.mining import bits
-from rulemill.algorithms.mining.incidence import Bitsets, Sets
+from rulemill.algorithms.mining.incidence import Bitsets
 from rulemill.algorithms.significance import z_scores
 from rulemill.config.layout import Layout
 from rulemill.config.loader import load
@@ -74,15 +74,25 @@ class Baseline:
         """For batches of one shape: of the rates that are always watched, or of some others."""
         starts, phases = periods.cuts(self._stored["times"], self._stored["files"], *shape)
 
-        def fit(sides: Sequence[Sets], prior: np.ndarray | None = None) -> Reference:
+        def counts(rates: Sequence[Rate]) -> list[np.ndarray]:
             bounds = np.append(starts, self.data.records)
-            hits, totals = (bits.count_runs(self.data.words, side.starts, side.items, bounds) for side in sides)
-            return Reference.fit(hits, totals, phases, prior)
+            return [
+                bits.count_runs(self.data.words, side.starts, side.items, bounds) for side in sets(rates, self.numbers)
+            ]
+
+        def fit(rates: Sequence[Rate], prior: np.ndarray | None = None) -> Reference:
+            """A rule with few records cannot show its seasons, so it starts from those of its consequent."""
+            waves, rules = np.zeros((len(rates), SEASONS)), [n for n, rate in enumerate(rates) if rate.sides[0]]
+            if phases is not None and rules:
+                hits, totals = counts([rates[n].without_antecedent() for n in rules])
+                waves[rules] = Reference.fit(hits, totals, phases).waves
+            hits, totals = counts(rates)
+            return Reference.fit(hits, totals, phases, prior, waves)
 
         if rates is not None:
-            return fit(sets(rates, self.numbers), self.reference(shape).weights.mean(axis=0))
+            return fit(rates, self.reference(shape).weights.mean(axis=0))
         if (key := keys.digest(starts.tolist())) not in self._references:
-            self._references[key] = Reference(**self._cached(key, lambda: vars(fit(self.sets))))
+            self._references[key] = Reference(**self._cached(key, lambda: vars(fit(self.rates))))
         return self._references[key]
 
     @cached_property

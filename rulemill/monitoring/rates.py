@@ -1,7 +1,7 @@
 """The rates that are watched."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -34,6 +34,9 @@ class Rate:
     def sides(self) -> list[list[str]]:
         """The items among its traits."""
         return [[trait for trait in side if isinstance(trait, str)] for side in (self.among, self.hit)]
+
+    def without_antecedent(self) -> "Rate":
+        return replace(self, among=[trait for trait in self.among if not isinstance(trait, str)])
 
     def direction(self, side: int) -> str:
         """The rule list also errs more when there are fewer defects than it expects, so that alone is no bad news."""

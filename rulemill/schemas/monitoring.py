@@ -41,7 +41,7 @@ TABLES = [
     ),
     table(
         "checks",
-        "Every rate of the latest batch, and of earlier ones those that are kept.",
+        "Every rate of the latest 60 batches, and of earlier ones those that are kept.",
         number=_NUMBER,
         batch=_BATCH,
         check=_ALERT["check"],

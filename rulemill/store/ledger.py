@@ -14,6 +14,7 @@ from rulemill.text import quoted
 FORMAT = 1
 FILE = "monitoring.sqlite"
 HISTORY = ("batches", "checks", "alerts", "open_alerts", "outside", "deliveries")  # what `query` shows
+RECENT = {"checks": 60, "outside": 1}  # the batches for which all rows stay, and not only those that are `kept`
 _TABLES = """
 CREATE TABLE state (key TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE held (period TEXT, rows BLOB);
@@ -85,8 +86,9 @@ class Ledger:
             database.execute("DELETE FROM held WHERE period = ?", [entry.release])
             database.executemany("INSERT INTO held VALUES (?, ?)", entry.hold)
             for table, columns in entry.rows.items():
-                if "kept" in columns:  # of earlier batches, only the rows worth keeping stay
-                    database.execute(f"DELETE FROM {table} WHERE kept = 0")
+                if table in RECENT and columns["number"]:
+                    oldest = columns["number"][0] - RECENT[table]
+                    database.execute(f"DELETE FROM {table} WHERE kept = 0 AND number <= ?", [oldest])
                 names, marks = ", ".join(map(quoted, columns)), ", ".join("?" * len(columns))
                 database.executemany(
                     f"INSERT INTO {table} ({names}) VALUES ({marks})", zip(*columns.values(), strict=True)

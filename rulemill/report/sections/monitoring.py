@@ -1,12 +1,13 @@
 """Control charts and the history of alerts. They cover the latest batches, so the page does not slow with age."""
 
+import json
 from typing import Any
 
 from rulemill.report.charts import Series, chart
 from rulemill.report.sections import MOST_ROWS, Excerpt, grouped
-from rulemill.store.ledger import Ledger
+from rulemill.store.ledger import RECENT, Ledger
 
-MOST_BATCHES, MOST_CHARTS = 120, 18
+MOST_CHARTS = 18
 
 
 def summarise(ledger: Ledger) -> dict[str, Any]:
@@ -18,14 +19,13 @@ def summarise(ledger: Ledger) -> dict[str, Any]:
         latest("batches"),
         ledger.rows("SELECT * FROM open_alerts ORDER BY adverse DESC, number DESC"),
     )
-    query = """SELECT "check" || ': ' || subject AS name, * FROM checks WHERE kept = 1 AND number > ? ORDER BY number"""
-    rates = grouped(ledger.rows(query, batches.total - MOST_BATCHES), "name")
-    alerted = {f"{alert['check']}: {alert['subject']}": alert["adverse"] for alert in open_alerts}
-    names = sorted(
-        (name for name in rates if name in alerted or len(rates[name]) > 1 or batches.total == 1),
-        key=lambda name: (-alerted.get(name, -1), -len(rates[name])),
-    )
-    charts = {name: _control_chart(rates[name]) for name in names[:MOST_CHARTS]}
+    recent, name = f"number > {batches.total - RECENT['checks']}", """("check" || ': ' || subject)"""
+    headlines = ledger.rows(f"SELECT DISTINCT {name} AS name FROM checks WHERE kept = 1 AND NOT flagged AND {recent}")
+    names = [f"{alert['check']}: {alert['subject']}" for alert in open_alerts] + [row["name"] for row in headlines]
+    wanted = f"kept IN (0, 1) AND {recent} AND name IN (SELECT value FROM json_each(?))"  # so that the index is used
+    query = f"SELECT {name} AS name, * FROM checks WHERE {wanted}"
+    rates = grouped(ledger.rows(f"{query} ORDER BY number", json.dumps(names)), "name")
+    charts = {own: _control_chart(rates[own]) for own in [*dict.fromkeys(filter(rates.get, names))][:MOST_CHARTS]}
     return {
         "open": open_alerts,
         "alerts": latest("alerts"),
