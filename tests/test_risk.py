@@ -102,7 +102,8 @@ def test_scores_by_hand_and_no_mining(project):
 @pytest.mark.parametrize(
     "sheet",
     [
-        "expert,a,b,ratio\nAn,air,drills,8\nBo,drills,air,1\nBo,gas,dust,4\n",
+        "expert,a,b,ratio\nAn,air,drills,8\nBo,drills,air,1\nBO,gas,dust,4\n",
+        "remark,air,drills,gas,dust,name,expert\nsure,1,8,,,air,an\n,1,1,,,air,Bo\n,,,1,4,gas,Bo\n",
         "Expert;;air;drills;gas;dust\nAn;air;1;8\nAn;drills;0,125;1\nBo;air;1;1\nBo;dust;;;1/4;1\n",
     ],
 )

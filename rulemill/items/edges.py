@@ -1,6 +1,5 @@
 """A taxonomy's edges, from the config or from a file."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -8,6 +7,7 @@ from rulemill.config.maps import Taxonomy, TaxonomyFile
 from rulemill.config.values import number_in
 from rulemill.errors import ConfigError, DataError, listing, suggest
 from rulemill.sources import side_file
+from rulemill.sources.header import is_figure
 from rulemill.sources.side_file import Sheet
 from rulemill.text import fold, tidy
 
@@ -107,17 +107,15 @@ def _level_columns(sheet: Sheet) -> list[str]:
     """From the fewest distinct names to the most, provided that nearly every name has one parent."""
     cells = {column: [fold(row[column]) for row in sheet.rows.values()] for column in sheet.columns}
     columns = sorted(cells, key=lambda column: len(set(cells[column])))
-    plain = len(columns) > 1
-    for upper, lower in pairwise(columns):
-        parents = Counter(name for _, name in set(zip(cells[upper], cells[lower], strict=True)) if name)
-        plain &= len(set(cells[upper])) < len(set(cells[lower])) and parents.total() <= 1.3 * len(parents)
-        # A name in both columns, on different rows, may mean that each row is an edge.
-        plain &= (
-            not {a for a, b in zip(cells[upper], cells[lower], strict=True) if a != b and a in parents}
-            - {a for a, b in zip(cells[upper], cells[lower], strict=True) if a == b}
-            or len(columns) > 2
-        )
-    if not plain or any(all(cell.replace(".", "").isdecimal() for cell in cells[name]) for name in columns[:-1]):
+    names = [set(cells[column]) for column in columns]
+    plain = len(columns) > 1 and len(names[0]) > 1 and not any("" in own for own in names[:-1])
+    plain &= not any(all(map(is_figure, own)) for own in names[:-1])
+    for level, (upper, lower) in enumerate(pairwise(columns)):
+        pairs = set(zip(cells[upper], cells[lower], strict=True))
+        plain &= len(names[level]) < len(names[level + 1]) and len(pairs) <= 1.3 * len(names[level + 1])
+        if len(columns) == 2:  # a name in both, never on one row, may mean that each row is an edge
+            plain &= all((name, name) in pairs for name in names[0] & names[1])
+    if not plain:
         raise ConfigError(
             f"has the columns {listing(sheet.columns, 8)}. For a row per edge, name them as in "
             "`file: {path: FILE, parent: A, child: B}`; for a column per level, as `columns: [A, B]`, from the top.",

@@ -10,6 +10,7 @@ from rulemill.config.risk import GOAL, Judgement, Risk
 from rulemill.config.values import number_in
 from rulemill.errors import ConfigError, DataError, suggest
 from rulemill.sources import side_file
+from rulemill.sources.header import is_figure
 from rulemill.text import fold
 
 _OPEN = ("", "?", "-", "~", "null", "none", "nan")
@@ -29,6 +30,7 @@ class Panel:
 
     def __init__(self, risk: Risk) -> None:
         self._risk, self._parents = risk, risk.parents
+        self._experts = {fold(name): name for name in risk.experts}  # spellings of one name are one expert
         self._children: dict[str, list[str]] = {}
         for child, parent in self._parents.items():
             self._children.setdefault(parent, []).append(child)
@@ -97,6 +99,7 @@ class Panel:
         if (parent := self._parents.get(a)) is None or parent != self._parents.get(b):
             raise DataError(f"{a} and {b} have different parents. Only those under one criterion are compared.")
         names = self._children[parent]
+        expert = expert and self._experts.setdefault(fold(expert), expert)
         matrix = self._matrices[parent].setdefault(expert, ahp.blank(len(names)))
         ahp.enter(matrix, names.index(a), names.index(b), ratio, names)
 
@@ -111,7 +114,12 @@ class Panel:
 
     def _enter_sheet(self, sheet: side_file.Sheet) -> None:
         a, b, ratio, expert = map(sheet.column, ("a", "b", "ratio", "expert"))
-        first, *others = [name for name in sheet.columns if name != expert]
+        nodes, columns = {*map(fold, self._parents)}, [name for name in sheet.columns if name != expert]
+        first = max(columns, key=lambda name: sum(fold(row[name]) in nodes for row in sheet.rows.values()))
+        remarks = [
+            n for n in columns if fold(n) not in nodes and not any(is_figure(row[n]) for row in sheet.rows.values())
+        ]
+        others = [name for name in columns if name not in (first, *remarks)]
         for number, row in sheet.rows.items():
             pairs = [(row[a], row[b], row[ratio])] if a and b and ratio else [(row[first], n, row[n]) for n in others]
             with sheet.blamed_on(number):
