@@ -84,8 +84,7 @@ def power() -> None:
         found = [flagged(seed, weeks, 10, 0, dated, 0.6) for seed in range(20)]
         rule = sum(own.query("subject == 'line=A, oven=hot → grade=bad'")["number"].nunique() for own in found)
         print(
-            f"{weeks} weeks, {'' if dated else 'un'}dated: 0.9 to 0.6 is flagged in {rule} of 200 batches",
-            flush=True,
+            f"{weeks} weeks, {'' if dated else 'un'}dated: 0.9 to 0.6 is flagged in {rule} of 200 batches", flush=True
         )
 
 

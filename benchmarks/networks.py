@@ -92,10 +92,8 @@ def speed() -> None:
         return fit_bp(x, train[hub].to_numpy(), None, 0, Cancel()).predict(new)
 
     def searched(hub: str, solver: str) -> np.ndarray:
-        scaler, model = (
-            MinMaxScaler().fit(train[hubs[hub]]),
-            MLPRegressor(activation="logistic", solver=solver, random_state=0),
-        )
+        scaler = MinMaxScaler().fit(train[hubs[hub]])
+        model = MLPRegressor(activation="logistic", solver=solver, random_state=0)
         search = GridSearchCV(model, {"hidden_layer_sizes": [4, 12, 36]}, cv=3, n_jobs=-1)
         return search.fit(scaler.transform(train[hubs[hub]]), train[hub]).predict(scaler.transform(test[hubs[hub]]))
 

@@ -141,10 +141,8 @@ def scale() -> None:
     with served() as server:
         for name, size in (cases | {"1,000,000 baskets": None}).items():
             simulate(*size, "target: grade", graded=True) if size else simulate_baskets(1_000_000)
-            command, (seconds, _) = (
-                process(*RUN, "--no-track", "--refresh"),
-                step_times(runs=1 if size == (10**7, 20) else 2),
-            )
+            command = process(*RUN, "--no-track", "--refresh")
+            (seconds, _) = step_times(runs=1 if size == (10**7, 20) else 2)
             print(f"{name}: command {command}; Python {sum(seconds.values()):.1f} s; served {triggered(*server)}")
             print("  ", ", ".join(f"{step} {time:.2f}" for step, time in seconds.items()), flush=True)
             process("-m", "rulemill", "prune", "table.yaml")

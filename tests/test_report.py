@@ -85,10 +85,8 @@ def test_monitoring_has_control_charts_and_the_history(project, visit):
 def test_names_and_values_stay_text(project, visit):
     random, names = np.random.default_rng(0), ["日期", "select", 'a"b', "it's", SCRIPT, "*", "^a$", "{x}", "%s"]
     table = pd.DataFrame(random.random((300, len(names))).round(2), columns=names)
-    table["=1+1"], table["kind"] = (
-        np.where(table[SCRIPT] > 0.6, "<img src=x>", "好"),
-        random.choice(["<!--", "</script><b>"], 300),
-    )
+    table["=1+1"] = np.where(table[SCRIPT] > 0.6, "<img src=x>", "好")
+    table["kind"] = random.choice(["<!--", "</script><b>"], 300)
     sections = {
         "columns": {name: {"max": 0.995, "fill": "median"} for name in names},
         "taxonomy": {"edges": [{"parent": "<b>", "child": "<!--"}], "names": {"<b>": "<img src=x>"}},

@@ -156,10 +156,8 @@ def test_the_stated_moves_are_the_least_that_change_a_grade_or_rank(examples):
     nodes, lowest = result.table("risk_weights").set_index("node"), result.table("risk_grades")["lower"]
 
     def after(node, move):
-        own, weight = (
-            parts.loc[:, [node in (name, nodes["parent"][name]) for name in parts]].sum(axis=1),
-            nodes["weight"][node],
-        )
+        own = parts.loc[:, [node in (name, nodes["parent"][name]) for name in parts]].sum(axis=1)
+        weight = nodes["weight"][node]
         scores = own * (weight + move) / weight + (parts.sum(axis=1) - own) * (1 - weight - move) / (1 - weight)
         return {"grade": np.searchsorted(lowest, scores, "right").tolist(), "rank": scores.nlargest(3).index.tolist()}
 
@@ -193,3 +191,28 @@ def test_the_rbf_network_learns_an_observed_outcome_and_is_applied(project):
     assert project.run(table, risk=section).table("models")["applied"].tolist() == ["rbf"]
     scored = rulemill.score(project.config, project.write("gas,dust\n0.5,0.2\n", "new.csv"), track=False)
     assert scored["predicted_incidents"][0] == pytest.approx(1, abs=0.01)
+
+
+def test_each_sheet_is_an_expert_and_a_blank_name_is_the_one_above(project):
+    with pd.ExcelWriter(project.folder / "judgements.xlsx") as book:
+        for name, ratio in (("An", 8), ("Bo", 1)):
+            pairs = pd.DataFrame([["air", "drills", ratio], ["gas", "dust", ratio]], columns=["a", "b", "ratio"])
+            pairs.to_excel(book, sheet_name=name, index=False)
+    project.write("expert,a,b,ratio\nAn,air,drills,8\n,gas,dust,8\nBo,air,drills,1\n,gas,dust,1\n", "merged.csv")
+    for file in ({"path": "judgements.xlsx", "sheet": ["An", "Bo"]}, "merged.csv"):
+        assert weights(risk(project, file=file, experts={"An": 2}))["gas"] == pytest.approx(0.64)
+
+
+def test_what_was_not_measured_is_not_taken_for_safe(project):
+    sections = {
+        "taxonomy": {"edges": [{"parent": "faults", "child": name} for name in "ab"]},
+        "risk": {"hierarchy": ["faults"]},
+    }
+    result = project.run("a,b\n4,1\n,2\n0,0\n", columns={"a": "count", "b": "count"}, **sections)
+    assert result.table("risk_scores")["grade"].fillna("").tolist() == ["severe", "", "low"]
+    events = {"layout": "events", "record": "site", "item": "code", "count": "n"}
+    project.run("site,code,n\nA,04,3\nB,05,1\n", source=events, risk={"hierarchy": ["04"]})
+    scored = rulemill.score(
+        project.config, project.write("site,code,n\nC,4,1\nD,04,\nE,04,1\n", "new.csv"), track=False
+    )
+    assert scored["note"].fillna("").tolist() == ["the run never saw 4", "an item without a count is left out", ""]

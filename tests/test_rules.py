@@ -57,10 +57,8 @@ def random_flags(seed):
     st.integers(0, 999), st.integers(1, 12), st.integers(0, 10), st.integers(2, 6), SOME, SOME, SOME, st.integers(0, 3)
 )
 def test_constrained_rules_match_brute_force(seed, least, tenths, longest, left, right, required, most):
-    flags, limits = (
-        random_flags(seed),
-        {"min_support": least / 40, "min_confidence": tenths / 10, "max_length": longest},
-    )
+    flags = random_flags(seed)
+    limits = {"min_support": least / 40, "min_confidence": tenths / 10, "max_length": longest}
     found = miner(left, right, required, by_class=not most, max_consequent=most or 1, **limits).rules(
         incidence(flags)[0]
     )[0]

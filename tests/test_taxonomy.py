@@ -179,6 +179,8 @@ def test_causes_lead_to_defects_and_the_grader_knows_groups(project):
         ({"edges": inline([("g", "a", 0)])}, "0 for g → a"),
         ({"edges": inline([("g", "a", 1), ("g", "a", 0.5)])}, "two memberships"),
         ({"edges": "bad.csv"}, "bad.csv, row 3: g → b has the membership 7"),
+        ({"edges": "misspelt.csv"}, "a column of shares, membershp"),
+        ({"edges": "merged.csv"}, "row 3: b has no parent"),
         ({"edges": "unnamed.csv"}, "For a row per edge"),
         ({"edges": inline([("g", "a", 1)]), "weights": {"gg": 0.5}}, "Did you mean g"),
         ({"edges": inline([("g", "h", 1), ("h", "a", 1)]), "levels": {"a": 2}}, "its parent h is at level 2"),
@@ -188,6 +190,8 @@ def test_causes_lead_to_defects_and_the_grader_knows_groups(project):
 )
 def test_faults_name_their_nodes(project, section, message):
     project.write("parent,child,membership\ng,a,1\ng,b,7\n", "bad.csv")
+    project.write("parent,child,membershp\ng,a,1\ng,b,0.5\n", "misspelt.csv")
+    project.write("parent,child\ng,a\n,b\nh,c\n", "merged.csv")
     project.write("from,to\ntop,g\ng,a\ng,b\n", "unnamed.csv")
     with pytest.raises(rulemill.RulemillError, match=message):
         project.run("a,b\nb,c\n", source=BASKETS, taxonomy=section)

@@ -34,14 +34,9 @@ def enter(matrix: np.ndarray, row: int, column: int, ratio: float, names: Sequen
         )
     earlier = matrix[row, column]
     if max(ratio / earlier, earlier / ratio) > ROUNDING:
-        raise DataError(
-            f"{names[row]} : {names[column]} is {spoken(ratio)}, but "
-            + (
-                "anything matters 1 times as much as itself."
-                if row == column
-                else f"is also judged {spoken(earlier)}. A judgement and its reverse must be each other's inverse."
-            )
-        )
+        why = f"is also judged {spoken(earlier)}. A reverse is the inverse, and a second view needs an `expert`."
+        why = "anything matters 1 times as much as itself." if row == column else why
+        raise DataError(f"{names[row]} : {names[column]} is {spoken(ratio)}, but {why}")
     if row != column and (np.isnan(earlier) or ratio >= 1):
         matrix[row, column], matrix[column, row] = ratio, 1 / ratio
 

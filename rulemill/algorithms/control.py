@@ -130,10 +130,8 @@ class Expectation:
         usual, seen = expit(means), (hits + 0.5) / (totals[:, None] + 1)
         gap, divergence = logit(seen) - means, rel_entr(usual, seen) + rel_entr(1 - usual, 1 - seen)
         curvature = np.divide(2 * divergence, gap**2, usual * (1 - usual), where=np.abs(gap) > 1e-3)
-        worth, hits = (
-            1 / (1 / np.maximum(self.records, 1e-9)[:, None] + self.variances * curvature),
-            (hits - 0.5).clip(0),
-        )
+        worth = 1 / (1 / np.maximum(self.records, 1e-9)[:, None] + self.variances * curvature)
+        hits = (hits - 0.5).clip(0)
         tables = np.array(np.broadcast_arrays(hits, totals[:, None] - hits, usual * worth, (1 - usual) * worth))
         return (self.weights * ndtr(-z_scores(tables))).sum(axis=1)
 

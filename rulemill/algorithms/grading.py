@@ -7,7 +7,7 @@ import numpy as np
 from rulemill.algorithms.dependence import FEWEST_UNITS, Units
 from rulemill.algorithms.mining import bits
 from rulemill.algorithms.mining.incidence import Bitsets, Incidence, Sets
-from rulemill.algorithms.significance import fisher
+from rulemill.algorithms.significance import fisher, two_by_two
 from rulemill.algorithms.threads import Cancel
 
 LEAST_GAIN = 0.02  # of balanced accuracy over guessing
@@ -62,7 +62,7 @@ def assess(actual: np.ndarray, answers: np.ndarray, size: int, units: list[Units
         return Performance(confusion, None)
     given = np.flatnonzero(confusion.sum(axis=0))
     hits, answered, cases = (np.diag(confusion)[given], confusion.sum(axis=0)[given], confusion.sum(axis=1)[given])
-    tables = np.array([hits, answered - hits, cases - hits, len(actual) - answered - cases + hits], float)
+    tables = two_by_two(hits, answered, cases, len(actual))
     effects, places = np.ones(len(given)), np.arange(len(given))
     for kind in units:
         data = Bitsets(

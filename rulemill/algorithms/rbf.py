@@ -1,5 +1,6 @@
 """A radial basis function network, after Li, Pei and Meng."""
 
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -27,7 +28,7 @@ class RBFNetwork(RegressorMixin, BaseEstimator):
 
     def __init__(
         self,
-        centres: int | None = None,
+        centres: Any = "auto",
         solver: str = "direct",
         rate: float = 0.01,
         momentum: float = 0.9,
@@ -41,9 +42,14 @@ class RBFNetwork(RegressorMixin, BaseEstimator):
     def fit(self, X: Any, y: Any) -> Self:
         if self.solver not in ("direct", "momentum"):
             raise ValueError(f"solver is {self.solver!r}, but must be 'direct' or 'momentum'.")
+        if not (self.rate > 0 and 0 <= self.momentum < 1 and self.max_steps >= 1):
+            raise ValueError("rate must be above 0, momentum from 0 to under 1, and max_steps at least 1.")
+        count = MOST_CENTRES if self.centres in (None, "auto") else self.centres
+        if not isinstance(count, Integral) or count < 1:
+            raise ValueError(f"centres is {self.centres!r}, but must be 'auto' or a whole number from 1 up.")
         x, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
         self.centres_, y = np.unique(x, axis=0), y.astype(float)
-        if len(self.centres_) > (count := self.centres or MOST_CENTRES):
+        if len(self.centres_) > count:
             with threadpool_limits(1, "openmp"):  # its rounding depends on the number of threads
                 self.centres_ = KMeans(count, max_iter=30, random_state=self.random_state).fit(x).cluster_centers_
         # Stopping a descent early works like a ridge of about this size.

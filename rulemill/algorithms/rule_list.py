@@ -13,7 +13,7 @@ import numpy as np
 
 from rulemill.algorithms.mining import bits
 from rulemill.algorithms.mining.incidence import Incidence, holding_all
-from rulemill.algorithms.significance import z_scores
+from rulemill.algorithms.significance import two_by_two, z_scores
 from rulemill.algorithms.threads import Cancel, cores, kernel, spread
 
 REAL, MIXED = 12_000, 16_000  # the most records that the forest sees, and those that it labels
@@ -44,7 +44,7 @@ def telling_items(data: Incidence, labels: np.ndarray, allowed: np.ndarray, most
     totals, strength = data.counts(), np.zeros(data.size)
     for label in np.unique(labels):
         inside, size = data.select(labels == label).counts(), np.count_nonzero(labels == label)
-        tables = np.array([inside, totals - inside, size - inside, data.records - size - totals + inside], float)
+        tables = two_by_two(inside, totals, size, data.records)
         strength = np.maximum(strength, np.abs(z_scores(tables)))
     usable = np.flatnonzero(allowed & (totals > 0) & (totals < data.records))
     return np.sort(usable[np.argsort(-strength[usable], kind="stable")[:most]])

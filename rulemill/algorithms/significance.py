@@ -4,11 +4,17 @@ A table has the hits and misses of a rule (a, b), and of the other records that 
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from scipy.special import ndtri, xlogy
 
 from rulemill.algorithms.threads import kernel
+
+
+def two_by_two(both: Any, left: Any, right: Any, records: Any) -> np.ndarray:
+    """The tables against independence, from the records that hold both sides, each side, and any."""
+    return np.array([both, left - both, right - both, records - left - right + both], float)
 
 
 @kernel

@@ -120,10 +120,8 @@ def judge(lattice: Lattice, mined: Sample, tested: Sample, standard: Standard, c
             least = _worst(np.maximum, significance.fisher(tables), rivals)
             chosen = chosen[least * standard.space[lattice.antecedent.lengths[nodes[chosen]]] < 1]
         tables, rivals, effects = after.tables(nodes[chosen], dependent=True)
-        p[chosen], effect[chosen] = (
-            _worst(np.maximum, significance.fisher(tables), rivals),
-            effects[rivals.starts[:-1]],
-        )
+        p[chosen] = _worst(np.maximum, significance.fisher(tables), rivals)
+        effect[chosen] = effects[rivals.starts[:-1]]
         families = standard.families[chosen]
         if standard.space is None:
             for family in (labels := np.unique(families)):

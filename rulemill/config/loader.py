@@ -91,7 +91,8 @@ def build(data: dict[str, Any], places: Places, overrides: Sequence[str] = ()) -
     try:
         config = Config.model_validate(data, context={"folder": places.path.absolute().parent})
     except ValidationError as error:
-        faults = (str(places.locate(_explain(fault))) for fault in error.errors()[:10])
+        found = [fault for fault in error.errors() if fault["type"] != "too_short"] or error.errors()
+        faults = (str(places.locate(_explain(fault))) for fault in found[:10])
         raise ConfigError("\n".join(faults)) from None
     return Pipeline(config, places, tuple(overrides))
 

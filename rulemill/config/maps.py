@@ -35,7 +35,9 @@ class TaxonomyFile(SideFile, frozen=True):
     parent: Name = "parent"
     """For a row per edge: the column of parents."""
     child: Name = "child"
-    """The column of children. Columns named `membership`, `level`, `weight` and `name` are read too."""
+    """The column of children. Columns named `level`, `weight` and `name` are read too."""
+    membership: Name | None = None
+    """The column of memberships, unless it has that name."""
     columns: Names = ()
     """For a column per level: those columns, from the top down. Inferred where that is plain."""
 

@@ -75,7 +75,7 @@ class RiskNetwork(Rbf, frozen=True):
 
 class Risk(Section, frozen=True):
     hierarchy: dict[Name, Any] | list[Any]
-    """Criteria, each a mapping or list of those below it. The lowest are indicators: numeric columns or items."""
+    """Criteria, each a mapping or list of those below it. The lowest are indicators: numeric columns or counts."""
     indicators: dict[Name, Annotated[Indicator, BeforeValidator(lambda given: given, Indicator | str)]] = {}
     """By indicator: a direction, or the mapping below."""
     judgements: Annotated[

@@ -1,5 +1,6 @@
 """A taxonomy's edges, from the config or from a file."""
 
+import re
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -11,6 +12,7 @@ from rulemill.sources.header import is_figure
 from rulemill.sources.side_file import Sheet
 from rulemill.text import fold, tidy
 
+_SHARE = re.compile(r"0[.,]\d+|1[.,]0*|\d+ ?%")
 _KEY = ("taxonomy", "file")
 
 
@@ -63,15 +65,36 @@ def _column(sheet: Sheet, name: str, key: str) -> str:
     return found
 
 
+def _memberships(sheet: Sheet, file: TaxonomyFile) -> str | None:
+    """Their column. One that looks like them under another name is not passed over in silence."""
+    if file.membership:
+        return _column(sheet, file.membership, "membership")
+    for name in () if sheet.column("membership") else sheet.columns:
+        if (
+            fold(name) != "weight"
+            and (cells := {row[name] for row in sheet.rows} - {"", "1"})
+            and all(map(_SHARE.fullmatch, cells))
+        ):
+            raise ConfigError(
+                f"has a column of shares, {name}. If those are memberships, set `file: {{path: FILE, membership: "
+                f"{name}}}`; if not, delete it.",
+                _KEY,
+            )
+    return sheet.column("membership")
+
+
 def _read_edges(sheet: Sheet, file: TaxonomyFile, found: Declared) -> None:
     """A row without a parent only describes its child."""
     parent, child = _column(sheet, file.parent, "parent"), _column(sheet, file.child, "child")
-    known = [sheet.column(name) for name in ("membership", "level", "weight", "name")]
-    for number, row in sheet.rows.items():
-        membership, level, weight, name = (row[column] if column else "" for column in known)
-        with sheet.blamed_on(number):
+    known = [_memberships(sheet, file), *map(sheet.column, ("level", "weight", "name"))]
+    linked = {fold(row[column]) for row in sheet.rows if row[parent] for column in (parent, child)}
+    for row in sheet.rows:
+        membership, level, weight, name = (row[column] for column in known)
+        with row.blamed():
             if not row[child]:
                 raise DataError(f"{row[parent] or 'It'} has no child.")
+            if fold(row[child]) not in linked:
+                raise DataError(f"{row[child]} has no parent. Fill that in on every row, or delete the row.")
             node = found.node(row[child])
             if row[parent]:
                 found.add(row[parent], node, number_in(membership or "1"))
@@ -87,25 +110,25 @@ def _read_edges(sheet: Sheet, file: TaxonomyFile, found: Declared) -> None:
 
 def _read_levels(sheet: Sheet, file: TaxonomyFile, found: Declared) -> None:
     """Nodes are keyed by level and name: a group that shares its name with a deeper node gets its column added."""
-    columns = [_column(sheet, name, "columns") for name in file.columns] or _level_columns(sheet)
-    deepest = {fold(row[column]): column for column in columns for row in sheet.rows.values()}
-    for number, row in sheet.rows.items():
-        path = []
-        for level, column in enumerate(columns, 2):
-            if row[column]:
-                path.append(
-                    found.node(row[column] if deepest[fold(row[column])] == column else f"{row[column]} ({column})")
-                )
-                found.levels[path[-1]] = level
-            elif path == [] and any(row[later] for later in columns[level:]):
-                raise DataError(f"{sheet.name}, row {number}: {column} is empty. Fill it in on every row.")
-        for parent, child in pairwise(path):
-            found.add(parent, child, 1)
+    memberships = _memberships(sheet, file)
+    columns = [_column(sheet, name, "columns") for name in file.columns] or _level_columns(sheet, memberships)
+    deepest = {fold(row[column]): column for column in columns for row in sheet.rows}
+    for row in sheet.rows:
+        with row.blamed():
+            if not row[columns[0]] and any(row[column] for column in columns):
+                raise DataError(f"{columns[0]} is empty. Fill it in on every row.")
+            path = []
+            for level, column in enumerate(columns, 2):
+                if name := row[column]:
+                    path.append(found.node(name if deepest[fold(name)] == column else f"{name} ({column})"))
+                    found.levels[path[-1]] = level
+            for parent, child in pairwise(path):
+                found.add(parent, child, number_in(row[memberships] or "1") if child == path[-1] else 1)
 
 
-def _level_columns(sheet: Sheet) -> list[str]:
+def _level_columns(sheet: Sheet, memberships: str | None) -> list[str]:
     """From the fewest distinct names to the most, provided that nearly every name has one parent."""
-    cells = {column: [fold(row[column]) for row in sheet.rows.values()] for column in sheet.columns}
+    cells = {column: [fold(row[column]) for row in sheet.rows] for column in sheet.columns if column != memberships}
     columns = sorted(cells, key=lambda column: len(set(cells[column])))
     names = [set(cells[column]) for column in columns]
     plain = len(columns) > 1 and len(names[0]) > 1 and not any("" in own for own in names[:-1])

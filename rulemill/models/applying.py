@@ -5,7 +5,7 @@ import pandas as pd
 
 from rulemill.items.records import Records
 from rulemill.items.tables import Tables
-from rulemill.items.words import named
+from rulemill.items.words import both, named
 from rulemill.models.model import Model, scaled_residuals
 from rulemill.models.scale import Scale
 from rulemill.models.variables import Values, Variables
@@ -25,7 +25,7 @@ class Applied:
         values, found = Values(self.variables, records), pd.DataFrame(index=range(len(records)))
         outside: dict[str, np.ndarray] = {}
         lacking: dict[str, dict[str, np.ndarray]] = {"note": {}, "reason": {}}
-        short = {}
+        short, blind = {}, {}
 
         def inputs(names: list[str], part: Model | Scale, gaps: str) -> np.ndarray:
             x = values.matrix(names)
@@ -38,7 +38,8 @@ class Applied:
 
         for model in self.models:
             x = inputs(model.scaling.names, model, "note")
-            predicted = np.where(np.isnan(x).all(axis=1), np.nan, model.predict(x))
+            blind[model.target] = np.isnan(x).all(axis=1)
+            predicted = np.where(blind[model.target], np.nan, model.predict(x))
             found[f"predicted_{model.target}"] = predicted if model.shortfall is None else predicted.clip(0)
             if model.shortfall is not None and self.has([model.target], columns):
                 actual = values.of(model.target)
@@ -51,6 +52,7 @@ class Applied:
             assessed = self.scale.assess(self.scale.contributions(inputs(self.scale.names, self.scale, "reason")))
             found = found.join(assessed.add_prefix("risk_"))
         found["outside_range"] = named(outside, len(found))
+        unscored = "has no risk score without " + named(lacking["reason"], len(found))
+        found["reason"] = both(unscored, "has no input for " + named(blind, len(found)))
         found["note"] = "the mean stands in for " + named(lacking["note"], len(found))
-        found["reason"] = "has no risk score without " + named(lacking["reason"], len(found))
         return found

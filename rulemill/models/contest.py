@@ -139,6 +139,8 @@ class Contest:
         sentence += ". " if lead == "bp" else f"; a BP network has {figures('bp')}. "
         if errors["linear"] < 1e-9 * errors["mean"]:
             return sentence + "The network adds nothing: a linear model is exact."
+        if not self.held_out:
+            return sentence + f"A linear model has {figures('linear')}. It takes a holdout to tell which is better."
         if not self._beats(lead, "mean"):
             return sentence + "That is no better than always answering the mean."
         verdict = "beats" if self._beats(lead, "linear") else "adds nothing to"

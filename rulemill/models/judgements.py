@@ -13,6 +13,7 @@ from rulemill.sources import side_file
 from rulemill.sources.header import is_figure
 from rulemill.text import fold
 
+DAY_NUMBER = 10_000  # a ratio above this in a sheet was once a date
 _OPEN = ("", "?", "-", "~", "null", "none", "nan")
 
 
@@ -35,6 +36,10 @@ class Panel:
         for child, parent in self._parents.items():
             self._children.setdefault(parent, []).append(child)
         self._matrices: dict[str, dict[str | None, np.ndarray]] = {parent: {} for parent in self._children}
+        if not (risk.judgements or risk.file) and len(risk.leaves) > 1:
+            raise ConfigError(
+                "needs `judgements`, such as [[gas, dust, 3]] where gas matters 3 times as much.", ("risk",)
+            )
         for position, judgement in enumerate(risk.judgements):
             try:
                 self._enter_given(judgement)
@@ -115,14 +120,16 @@ class Panel:
     def _enter_sheet(self, sheet: side_file.Sheet) -> None:
         a, b, ratio, expert = map(sheet.column, ("a", "b", "ratio", "expert"))
         nodes, columns = {*map(fold, self._parents)}, [name for name in sheet.columns if name != expert]
-        first = max(columns, key=lambda name: sum(fold(row[name]) in nodes for row in sheet.rows.values()))
-        remarks = [
-            n for n in columns if fold(n) not in nodes and not any(is_figure(row[n]) for row in sheet.rows.values())
-        ]
+        first = max(columns, key=lambda name: sum(fold(row[name]) in nodes for row in sheet.rows))
+        remarks = [n for n in columns if fold(n) not in nodes and not any(is_figure(row[n]) for row in sheet.rows)]
         others = [name for name in columns if name not in (first, *remarks)]
-        for number, row in sheet.rows.items():
+        above: dict[str | None, str | None] = {}
+        for row in sheet.rows:
+            above[row.sheet] = whose = row[expert] or above.get(row.sheet, row.sheet)  # as under a merged cell
             pairs = [(row[a], row[b], row[ratio])] if a and b and ratio else [(row[first], n, row[n]) for n in others]
-            with sheet.blamed_on(number):
+            with row.blamed():
                 for one, other, cell in pairs:
                     if fold(cell) not in _OPEN:
-                        self._enter(one, other, number_in(cell), row.get(expert or "") or None)
+                        if (value := number_in(cell)) > DAY_NUMBER:
+                            raise DataError(f"{cell} is no ratio. A spreadsheet turns 1/3 into a date; type =1/3.")
+                        self._enter(one, other, value, whose)

@@ -55,11 +55,9 @@ class Model:
                     frame[frame["target"] == row["target"]]
                     for frame in map(tables.frame, ("model_inputs", "model_units"))
                 )
-                weights, biases, outputs = (
-                    np.stack(units["weights"]),
-                    units["bias"].to_numpy(),
-                    units["output"].to_numpy(),
-                )
+                weights = np.stack(units["weights"])
+                biases = units["bias"].to_numpy()
+                outputs = units["output"].to_numpy()
                 network = Network(row["applied"], weights, biases, outputs, row["intercept"])
                 models.append(cls(row["target"], Scaling(inputs), network, row["shortfall"]))
         return models

@@ -45,6 +45,6 @@ class Scale:
         scores = contributions.sum(axis=1).round(12)
         grades = np.searchsorted(self.grades.to_numpy(), scores, "right") - 1
         found = {"score": scores, "grade": self.grades.index[grades]}
-        return pd.DataFrame(found | {"driver": pd.Index(self.names)[contributions.argmax(axis=1)]}).mask(
-            pd.Series(np.isnan(scores)), axis=0
-        )
+        return pd.DataFrame(
+            found | {"driver": pd.Index(self.names)[contributions.argmax(axis=1)].where(scores > 0)}
+        ).mask(pd.Series(np.isnan(scores)), axis=0)

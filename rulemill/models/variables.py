@@ -33,7 +33,9 @@ class Variables:
     def find(self, name: str, key: Key) -> str:
         known = {fold(known): known for known in [*self.types, *self.items]}
         if fold(name) not in known:
-            raise ConfigError(f"names {name}, which is no numeric column or item. {suggest(name, known.values())}", key)
+            raise ConfigError(
+                f"names {name}, which is no numeric column, event or group. {suggest(name, known.values())}", key
+            )
         return known[fold(name)]
 
     def columns_behind(self, names: Sequence[str]) -> list[str]:
@@ -68,7 +70,7 @@ class Values:
         if vocabulary.has_taxonomy:
             members = vocabulary.degrees[[item]]
             for member, degree in zip(members.indices, members.data, strict=True):
-                values = values + degree * np.nan_to_num(self._own(member))
+                values = values + degree * self._own(member)
         return values
 
     def total(self, but: set[str]) -> np.ndarray:
@@ -95,6 +97,6 @@ class Values:
         events = self._items[self._items["kind"] == "event"]
         items = np.append(events.index, -1)[pd.Index(events["value"]).get_indexer(values)][numbers]
         known = items >= 0
-        return sparse.csc_array(
-            (amounts[known].astype(float), (holders[known], items[known])), (len(self._records), len(self._items))
-        )
+        cells = amounts[known].astype(float), (holders[known], items[known])
+        counts = sparse.csc_array(cells, (len(self._records), len(self._items)))
+        return counts.minimum(1) if self._records.layout.kind == "baskets" else counts

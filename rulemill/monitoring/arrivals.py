@@ -16,6 +16,7 @@ from rulemill.errors import DataError, MissingSourceError
 from rulemill.sources import files
 from rulemill.store.keys import file_digest
 
+WAIT = 10  # seconds; a file that needs longer to settle is left for the next check
 PATIENCE = 30  # times `settle`, for a file that looks cut off
 _PARTIAL = (".part", ".partial", ".tmp", ".crdownload", ".filepart")
 
@@ -49,13 +50,11 @@ def survey(pipeline: Pipeline, origin: Origin, given: Sequence[Path], marks: dic
         try:
             if (status := _status(path)) == before.get("status"):
                 continue
-            time.sleep(0 if given else min(max(settle - _age(path), 0), settle) * (settle <= 10))
+            if not given and settle <= WAIT:
+                time.sleep(max(settle - max(_age(path), 0), 0))
             young = not given and _age(path) < PATIENCE * settle
-            if (
-                status != _status(path)
-                or _being_written(path)
-                or (young and (_age(path) < settle or _ends_midline(path)))
-            ):
+            unsettled = young and (_age(path) < settle or _ends_midline(path))
+            if unsettled or status != _status(path) or _being_written(path):
                 found.unfinished.append(path.name)
                 continue
             stamp = {"status": status, "digest": file_digest(path)}
@@ -63,11 +62,11 @@ def survey(pipeline: Pipeline, origin: Origin, given: Sequence[Path], marks: dic
             continue
         except OSError:  # reading it will say why not
             stamp, young = {"status": status}, False
-        earlier = moved.get(stamp.get("digest", ""))
-        if before.get("digest", 0) == stamp.get("digest") or (
-            not before and earlier and not (pipeline.folder / earlier).exists()
-        ):
-            found.marks[key] = (before or marks[str(earlier)]) | stamp
+        old_name = moved.get(stamp.get("digest"))
+        if "digest" in stamp and before.get("digest") == stamp["digest"]:
+            found.marks[key] = before | stamp
+        elif "digest" in stamp and not before and old_name and not (pipeline.folder / old_name).exists():
+            found.marks[key] = marks[old_name] | stamp
         else:
             own = origin.model_copy(update={"path": path})
             found.arrivals.append(Arrival(path.name, own, key, before, stamp, young))

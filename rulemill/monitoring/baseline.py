@@ -13,7 +13,7 @@ import pyarrow as pa
 from rulemill.algorithms.control import SEASONS, Reference
 from rulemill.algorithms.mining import bits
 from rulemill.algorithms.mining.incidence import Bitsets
-from rulemill.algorithms.significance import z_scores
+from rulemill.algorithms.significance import two_by_two, z_scores
 from rulemill.config.layout import Layout
 from rulemill.config.loader import load
 from rulemill.config.monitoring import Dates
@@ -53,22 +53,18 @@ class Baseline:
         """New rows as records. A column that they lack has no values."""
 
         def column(name: str) -> pa.ChunkedArray:
-            return (
-                rows[name]
-                if name in rows.column_names
-                else pa.chunked_array([pa.nulls(len(rows), self.schema.field(name).type)])
-            )
+            if name in rows.column_names:
+                return rows[name]
+            return pa.chunked_array([pa.nulls(len(rows), self.schema.field(name).type)])
 
-        return Records(
-            column, len(rows), self.layout, {k: v for k, v in self.tables.fills.items() if k in rows.column_names}
-        )
+        fills = {name: value for name, value in self.tables.fills.items() if name in rows.column_names}
+        return Records(column, len(rows), self.layout, fills)
 
     def times(self, records: Records) -> np.ndarray:
         """NaT where a record has none."""
-        time = self.config.time
-        return (
-            records.column(time, earliest=True).to_numpy() if time else np.full(len(records), "NaT", "datetime64[us]")
-        )
+        if not self.config.time:
+            return np.full(len(records), "NaT", "datetime64[us]")
+        return records.column(self.config.time, earliest=True).to_numpy()
 
     def reference(self, shape: tuple[str, int, int], rates: Sequence[Rate] | None = None) -> Reference:
         """For batches of one shape: of the rates that are always watched, or of some others."""
@@ -121,10 +117,8 @@ class Baseline:
         return records.labels(self.tables.id_column).to_pylist() if named else [None] * len(records)
 
     def _learn(self, coverage: float) -> Arrays:
-        records, unseen = (
-            self.tables.records(self.layout),
-            ~self.tables.part("mined") | (not self.tables.split["holdout"]),
-        )
+        records = self.tables.records(self.layout)
+        unseen = ~self.tables.part("mined") | (not self.tables.split["holdout"])
         times, chosen = self.times(records), np.ones(len(records), bool)
         days = times.astype("datetime64[D]")
         if self.dates.start:
@@ -156,21 +150,15 @@ class Baseline:
 
     def _signs(self, words: np.ndarray, numbers: dict[Trait, int], records: int) -> dict[str, int]:
         """For the items that clearly go with the adverse classes, 1; or with the best, -1."""
-        items, leaning = words[: len(self.traits.vocabulary)], np.zeros(len(self.traits.vocabulary))
+        vocabulary = self.traits.vocabulary
+        items, leaning = words[: len(vocabulary)], np.zeros(len(vocabulary))
+        held = np.bitwise_count(items).sum(axis=1, dtype=float)
         for name, sign in self.traits.polarity.items():
-            cases, held, both = (
-                bits.count(words[numbers[name]]),
-                *(np.bitwise_count(w).sum(axis=1).astype(int) for w in (items, items & words[numbers[name]])),
-            )
-            leaning += sign * z_scores(
-                np.array([both, held - both, cases - both, records - held - cases + both], float)
-            )
-        others = ~self.traits.vocabulary.of_column(self.traits.target) & (np.abs(leaning) > 4)
-        return dict(
-            zip(
-                self.traits.vocabulary.items["item"][others], np.sign(leaning[others]).astype(int).tolist(), strict=True
-            )
-        )
+            cases = bits.count(words[numbers[name]])
+            both = np.bitwise_count(items & words[numbers[name]]).sum(axis=1, dtype=float)
+            leaning += sign * z_scores(two_by_two(both, held, cases, records))
+        clear = np.flatnonzero(~vocabulary.of_column(self.traits.target) & (np.abs(leaning) > 4))
+        return {vocabulary.items["item"][item]: int(np.sign(leaning[item])) for item in clear}
 
     def _cached(self, part: Any, compute: Callable[[], Arrays]) -> Arrays:
         if not (found := outputs.find(self._steps, "baseline", key := keys.digest(self._key, part), np.inf)):

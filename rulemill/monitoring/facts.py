@@ -15,10 +15,8 @@ MOST_VALUES = 20  # new ones of a column that are named
 
 def schema(baseline: Baseline, names: list[str]) -> Iterator[Change]:
     """New records may well lack the target."""
-    traits, known = (
-        baseline.traits,
-        [n for n in baseline.schema.names if n not in (ROW, FILE, *baseline.config.history)],
-    )
+    traits = baseline.traits
+    known = [n for n in baseline.schema.names if n not in (ROW, FILE, *baseline.config.history)]
     used = {*traits.columns, *traits.applied.variables.columns_behind(traits.applied.inputs), baseline.config.time}
     for name in known:
         if name not in names and name != traits.target:
@@ -59,11 +57,9 @@ def site_risks(
     """Each known site's latest grade, against its last in the baseline."""
     if not (scale := baseline.traits.applied.scale):
         return
-    sites, grades, before = (
-        baseline.sites(records),
-        baseline.traits.risk_grades(records).tolist(),
-        baseline.learned["sites"],
-    )
+    sites = baseline.sites(records)
+    grades = baseline.traits.risk_grades(records).tolist()
+    before = baseline.learned["sites"]
     latest = {
         sites[n]: grades[n] for n in np.argsort(times, kind="stable").tolist() if sites[n] in before and grades[n] >= 0
     }

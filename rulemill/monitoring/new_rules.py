@@ -6,7 +6,7 @@ import numpy as np
 
 from rulemill.algorithms.mining.incidence import Bitsets, Sets
 from rulemill.algorithms.mining.search import Miner, Side
-from rulemill.algorithms.significance import z_scores
+from rulemill.algorithms.significance import two_by_two, z_scores
 from rulemill.algorithms.threads import Cancel
 from rulemill.monitoring.baseline import Baseline
 from rulemill.monitoring.rates import Rate
@@ -42,13 +42,13 @@ def candidates(baseline: Baseline, data: Bitsets, accepted: Sequence[Sides], can
     )
     data = data.bitsets(np.arange(len(vocabulary)))
     rules, _ = miner.rules(data.select(data.holding(classes)) if traits.target else data)
-    now = _tables(rules.count, rules.antecedent_count, rules.consequent_count, rules.records)
+    now = two_by_two(rules.count, rules.antecedent_count, rules.consequent_count, rules.records)
     chosen = np.argsort(-(strength := z_scores(now)), kind="stable")[:SCREENED]
     rules, now = rules.take(chosen := chosen[strength[chosen] > CLEAR]), now[:, chosen]
     among = baseline.numbers[("has", traits.target) if traits.target else ("record", "")]
     known = Sets.singles(np.full(len(rules), among))
     parts = rules.antecedent.join(rules.consequent), rules.antecedent.join(known), rules.consequent, known
-    before = _tables(*(baseline.data.count(part, cancel) for part in parts))
+    before = two_by_two(*(baseline.data.count(part, cancel) for part in parts))
     odds = [np.log(tables + 0.5).T @ [1, -1, -1, 1] for tables in (now, before)]
     gain = (odds[0] - odds[1]) / np.sqrt((1 / (now + 0.5) + 1 / (before + 0.5)).sum(axis=0))
     names, held, found = vocabulary.items["item"].to_numpy(), {rule["rule_id"] for rule in traits.rules}, []
@@ -58,7 +58,3 @@ def candidates(baseline: Baseline, data: Bitsets, accepted: Sequence[Sides], can
         if ids[rule] not in held and not any(then == old[1] and {*when} & {*old[0]} for old in accepted):
             found.append(baseline.maker.confidence("new rule", when, then, ids[rule]))
     return found[:CANDIDATES]
-
-
-def _tables(both: np.ndarray, left: np.ndarray, right: np.ndarray, records: np.ndarray) -> np.ndarray:
-    return np.array([both, left - both, right - both, records - left - right + both], float)

@@ -1,6 +1,6 @@
 """The rates that are watched."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 
 from rulemill.algorithms.mining.incidence import Sets
+from rulemill.config.layout import Layout
 from rulemill.monitoring import best
-from rulemill.monitoring.traits import USUAL_ERROR, Trait, Traits
+from rulemill.monitoring.traits import Trait, Traits
 from rulemill.text import percent
 
 RECORD, GRADER = ("record", ""), "rule list"
@@ -59,110 +60,63 @@ class Rates:
         self._phrase = cache(lambda item: traits.vocabulary.phrase(self._items.index.get_loc(item)))
 
     def all(self) -> list[Rate]:
-        traits, rates = self._traits, [*self._of_batches()]
-        for item, row in self._items[(self._items["span"] == 1) & self._items["searched"].ne(False)].iterrows():
-            is_class = row["column"] == traits.target
-            words, sign = f"The share of records in which {self._phrase(item)}", self._sign(item)
-            rates.append(
-                Rate(
-                    "grade" if is_class else "item",
-                    item,
-                    words,
-                    [item],
-                    self._has([item]),
-                    sign,
-                    self._topics([item]),
-                    headline=is_class,
+        items = self._items[(self._items["span"] == 1) & self._items["searched"].ne(False)]
+        rates = [*self._of_batches(), *(self._share([item], self._sign(item)) for item in items.index)]
+        coverages = {}
+        for rule in self._traits.rules:
+            when, then = rule["antecedent"], rule["consequent"]
+            rates.append(self.confidence("confidence", when, then, rule["rule_id"], rule["finding"]))
+            if len(when) > 1 and tuple(when) not in coverages:
+                signs = {*map(self._sign, when)}
+                sign = self._traits.polarity.get(then[0], signs.pop() if len(signs) == 1 else 0)
+                share = self._share(when, sign)
+                coverages[tuple(when)] = replace(
+                    share, check="coverage", conditions=share.topics, rule_id=rule["rule_id"]
                 )
-            )
-        covered = set()
-        for rule in traits.rules:
-            rates.append(
-                self.confidence("confidence", rule["antecedent"], rule["consequent"], rule["rule_id"], rule["finding"])
-            )
-            if len(items := tuple(rule["antecedent"])) > 1 and items not in covered:
-                covered.add(items)
-                words, topics = (
-                    f"The share of records in which {' and '.join(map(self._phrase, items))}",
-                    self._topics(items),
-                )
-                signs = {self._sign(item) for item in items}
-                sign = traits.polarity.get(rule["consequent"][0], signs.pop() if len(signs) == 1 else 0)
-                rates.append(
-                    Rate(
-                        "coverage",
-                        ", ".join(items),
-                        words,
-                        items,
-                        self._has(items),
-                        sign,
-                        topics,
-                        topics,
-                        rule["rule_id"],
-                    )
-                )
-        return rates
+        return [*rates, *coverages.values()]
 
     def confidence(
         self, check: str, when: Sequence[str], then: Sequence[str], rule_id: str | None = None, headline: bool = False
     ) -> Rate:
-        words = (
-            f"When {' and '.join(map(self._phrase, when))}, the share in which {' and '.join(map(self._phrase, then))}"
-        )
+        words = f"When {self._words(when)}, the share in which {self._words(then)}"
         subject, sign = f"{', '.join(when)} → {', '.join(then)}", self._traits.polarity.get(then[0], 0)
         topics = self._topics([*when, *then]), self._topics(when)
         return Rate(check, subject, words, then, [*when, *self._has(then)], sign, *topics, rule_id, headline)
 
+    def _share(self, items: Sequence[str], sign: int) -> Rate:
+        is_class = len(items) == 1 and self._traits.behind[items[0]] == [self._traits.target]
+        check, words = "grade" if is_class else "item", f"The share of records in which {self._words(items)}"
+        return Rate(
+            check, ", ".join(items), words, items, self._has(items), sign, self._topics(items), headline=is_class
+        )
+
     def _of_batches(self) -> Iterator[Rate]:
-        traits, target = self._traits, frozenset(filter(None, [self._traits.target]))
+        """Those for which a rise is plainly bad."""
+        traits = self._traits
+
+        def rate(check: str, subject: str, words: str, hit: Trait, among: Trait, topics: Iterable[str]) -> Rate:
+            words, headline = f"The share of {words}", check != "missing"
+            return Rate(check, subject, words, [hit], [among], 1, frozenset(topics), headline=headline)
+
         for name in traits.columns:
-            if name not in target and name != traits.config.source.item and traits.config.source.layout != "baskets":
-                yield Rate(
-                    "missing",
-                    name,
-                    f"The share of records without {name}",
-                    [("lacks", name)],
-                    [("brings", name)],
-                    1,
-                    frozenset([name]),
-                )
+            if name not in (traits.target, Layout.of(traits.config.source).item):
+                yield rate("missing", name, f"records without {name}", ("lacks", name), ("brings", name), [name])
         if ranges := self._learned["ranges"]:
-            words = (
-                f"The share of records outside the ranges that hold {percent(self._learned['coverage'])} "
-                f"of the best grade ({best.describe(ranges)})"
-            )
-            yield Rate(
-                "outside",
-                "best grade's ranges",
-                words,
-                [("outside", "")],
-                [("ranged", "")],
-                1,
-                frozenset(ranges),
-                headline=True,
-            )
-        if target and "rule_list" in traits.tables.names:
-            words = "The share of records that the rule list grades wrongly"
-            yield Rate("model error", GRADER, words, [("misgraded", "")], [("graded", "")], 1, target, headline=True)
+            held = percent(self._learned["coverage"])
+            words = f"records outside the ranges that hold {held} of the best grade ({best.describe(ranges)})"
+            yield rate("outside", "best grade's ranges", words, ("outside", ""), ("ranged", ""), ranges)
+        if traits.target and "rule_list" in traits.tables.names:
+            words = "records that the rule list grades wrongly"
+            yield rate("model error", GRADER, words, ("misgraded", ""), ("graded", ""), [traits.target])
         for name, error in self._learned["errors"].items():
-            words = (
-                f"The share of predictions of {name} that miss by over {error:.3g}, as {percent(1 - USUAL_ERROR)} did,"
-            )
-            yield Rate(
-                "model error",
-                name,
-                words,
-                [("missed", name)],
-                [("predicted", name)],
-                1,
-                frozenset([name]),
-                headline=True,
-            )
+            words = f"predictions of {name} that miss by over {error:.3g}"
+            yield rate("model error", name, words, ("missed", name), ("predicted", name), [name])
         for grade in traits.applied.scale.grades.index[1:] if traits.applied.scale else ():
-            words = f"The share of records whose risk is {grade} or worse"
-            yield Rate(
-                "risk", grade, words, [("risk", grade)], [("scored", "")], 1, frozenset(["(risk)"]), headline=True
-            )
+            words = f"records whose risk is {grade} or worse"
+            yield rate("risk", grade, words, ("risk", grade), ("scored", ""), ["(risk)"])
+
+    def _words(self, items: Sequence[str]) -> str:
+        return " and ".join(map(self._phrase, items))
 
     def _sign(self, item: str) -> int:
         """A class has its own meaning, and an item that of the classes it goes with. Other counts are of defects."""

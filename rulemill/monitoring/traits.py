@@ -3,6 +3,7 @@
 Every rate that is watched is the share of the records with some traits that also have some more.
 """
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -37,9 +38,8 @@ class Traits:
         self._watched = np.flatnonzero(named | items.index.isin(common) | self._all.of_column(self.target))
         self.vocabulary = Vocabulary(items.iloc[self._watched])
         self.columns = [name for name in items["column"].unique() if name != GROUPS]
-        self.models = [
-            m for m in self.applied.models if m.target in {*self.applied.variables.types, *self.applied.variables.items}
-        ]
+        observable = {*self.applied.variables.types, *self.applied.variables.items}
+        self.models = [model for model in self.applied.models if model.target in observable]
         self.behind = {
             item: [row] if row != GROUPS else self._all.columns_behind((items["item"] == item).to_numpy())
             for item, row in zip(self.vocabulary.items["item"], self.vocabulary.items["column"], strict=True)
@@ -95,7 +95,8 @@ class Traits:
         flags: dict[Trait, np.ndarray] = {("record", ""): every}
         for name in self.columns:
             has = every if name == records.layout.item else records.column(name).is_valid().to_numpy()
-            flags |= {("has", name): has, ("lacks", name): ~has, ("brings", name): every & (name in columns)}
+            gaps = replace(records, fills={}).column(name).is_null().to_numpy() if name in records.fills else ~has
+            flags |= {("has", name): has, ("lacks", name): gaps, ("brings", name): every & (name in columns)}
         if ranges := learned["ranges"]:
             flags["ranged", ""] = np.all([flags["brings", name] for name in ranges], axis=0)
             flags["outside", ""] = np.any([*best.outside(records, ranges).values()], axis=0)

@@ -45,10 +45,8 @@ def draft(given: dict[str, Any], config: Config, extract: Extract, cleaned: Clea
             if not time:
                 validation.clear()
     if time and frame[time].nunique() < 4 * guesses.FEWEST_SITES // 3 and not config.time:
-        validation["by"], comments["by"] = (
-            "group" if validation else "random",
-            f"{time} has too few values to split on",
-        )
+        validation["by"] = "group" if validation else "random"
+        comments["by"] = f"{time} has too few values to split on"
 
     if source.get("layout") == "events":  # only listed columns are mined, and a missing key would lose the row
         kept = {*source["record"], target, site, time}

@@ -86,10 +86,8 @@ def _round_numbers(low: float, high: float) -> list[float]:
 
 
 def _decades(low: float, high: float) -> list[float]:
-    factors, powers = (
-        (1, 2, 5) if high < 100 * low else (1,),
-        range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1),
-    )
+    factors = (1, 2, 5) if high < 100 * low else (1,)
+    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
     return [
         tick
         for power in powers[:: 1 + len(powers) // 8]

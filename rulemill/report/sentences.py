@@ -23,11 +23,13 @@ def networks(connection: Connection) -> list[str]:
 
 def risk(connection: Connection) -> list[str]:
     indicators = rows(connection, "FROM risk_weights WHERE direction NOT NULL ORDER BY weight DESC, node")
-    ratio = rows(connection, "FROM risk_consistency")[-1]["consistency_ratio"]
+    overall = rows(connection, "FROM risk_consistency")[-1]
+    tested = f"The judgements have an overall consistency ratio of {overall['consistency_ratio']:.3f}."
+    tested = tested if overall["random_index"] else "No judgement checks another, so their consistency is untested."
     heaviest = listing((f"{row['node']} {percent(row['weight'])}" for row in indicators), 3)
     grades = listing((f"{row['records']:,} {row['grade']}" for row in rows(connection, "FROM risk_grades")[::-1]), 12)
     told = [
-        f"The judgements have an overall consistency ratio of {ratio:.3f}. The weights: {heaviest}.",
+        f"{tested} The weights: {heaviest}.",
         f"Grades: {grades}.",
     ]
     if top := rows(connection, "FROM risk_scores WHERE score NOT NULL ORDER BY rank, source_row LIMIT 3"):
@@ -54,10 +56,8 @@ def monitoring_lines(result: Monitored) -> list[str]:
         return [f"  {'ALERT' if a['adverse'] else 'noted'} {a['alert_id']}: {a['message']}" for a in own]
 
     for batch in result.history("batches"):
-        records, aside = (
-            plural(batch["records"], "record"),
-            f", {batch['set_aside']:,} set aside" * bool(batch["set_aside"]),
-        )
+        records = plural(batch["records"], "record")
+        aside = f", {batch['set_aside']:,} set aside" * bool(batch["set_aside"])
         quiet = "" if told(batch["number"]) else ", nothing new"
         outcome = {
             "checked": f"{records}{aside}, {plural(batch['checks'], 'check')}{quiet}.",

@@ -10,28 +10,40 @@ import pyarrow as pa
 from rulemill.config.source import SideFile, Source
 from rulemill.errors import DataError, LimitError, RulemillError
 from rulemill.sources import reader
-from rulemill.sources.extract import ROW
+from rulemill.sources.extract import FILE, ROW
 from rulemill.text import fold, tidy
 
 MAX_ROWS = 200_000
 
 
 @dataclass(frozen=True)
+class Row:
+    """An empty cell is "", and so is that of no column."""
+
+    cells: dict[str, str]
+    place: str
+    sheet: str | None  # where several are read
+
+    def __getitem__(self, column: str | None) -> str:
+        return self.cells[column] if column else ""
+
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        try:
+            yield
+        except RulemillError as error:
+            raise DataError(f"{self.place}: {error}") from None
+
+
+@dataclass(frozen=True)
 class Sheet:
     name: str
     columns: list[str]
-    rows: dict[int, dict[str, str]]  # by row number, then by column; an empty cell is ""
+    rows: list[Row]
 
     def column(self, wanted: str) -> str | None:
         """The column of that name, however it is spelled."""
         return next((name for name in self.columns if fold(name) == fold(wanted)), None)
-
-    @contextmanager
-    def blamed_on(self, row: int) -> Iterator[None]:
-        try:
-            yield
-        except RulemillError as error:
-            raise DataError(f"{self.name}, row {row}: {error}") from None
 
 
 def read(file: SideFile, key: str) -> Sheet:
@@ -45,5 +57,12 @@ def read(file: SideFile, key: str) -> Sheet:
     if len(extract.table) > MAX_ROWS:
         raise LimitError(f"{file.path.name} has {len(extract.table):,} rows, and the limit is {MAX_ROWS:,}.")
     cells = pa.table({name: extract.column(name).cast(pa.string()).fill_null("") for name in extract.names})
-    rows = [{name: tidy(cell) for name, cell in row.items()} for row in cells.to_pylist()]
-    return Sheet(file.path.name, extract.names, dict(zip(extract.column(ROW).to_pylist(), rows, strict=True)))
+    rows = []
+    for row, trace in zip(cells.to_pylist(), extract.table.select(extract.traces).to_pylist(), strict=True):
+        part = trace.get(FILE)
+        place, sheet = (
+            f"{part or file.path.name}, row {trace[ROW]}",
+            part and part.rpartition(" [")[2].removesuffix("]"),
+        )
+        rows.append(Row({name: tidy(cell) for name, cell in row.items()}, place, sheet))
+    return Sheet(file.path.name, extract.names, rows)

@@ -103,10 +103,8 @@ def _tree(
     sample[sample] = rule_list.even_sample(labels[sample], TREE_RECORDS, np.random.default_rng(seed))
     single = allowed & (vocabulary.items["span"] == 1).to_numpy()
     items = vocabulary.items.iloc[rule_list.telling_items(data.select(sample), labels[sample], single, TREE_ITEMS)]
-    numeric, flags = (
-        items[items["kind"] == "range"]["column"].unique(),
-        items.index[items["kind"] != "range"].to_numpy(),
-    )
+    numeric = items[items["kind"] == "range"]["column"].unique()
+    flags = items.index[items["kind"] != "range"].to_numpy()
     used, largest = sample | tested, np.finfo(np.float32).max
     features = np.zeros((used.sum(), len(numeric) + len(flags) + 1), np.float32, order="F")
     for position, name in enumerate(numeric):

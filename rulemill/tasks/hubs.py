@@ -40,7 +40,7 @@ def run(job: Job, layout: Layout, target: str | None, networks: Networks) -> Non
     for name in targets:
         selected = rules[rules["target"] == name].nlargest(MAX_INPUTS, "support").to_dict("records")
         if inputs or not selected:
-            names = [other for other in inputs if other != name] or all_inputs(variables, name, target)
+            names = [other for other in inputs if other != name] if inputs else all_inputs(variables, name, target)
             selected = [{"target": name, "input": other} for other in names]
         if not selected:
             raise ConfigError(

@@ -125,7 +125,8 @@ def groups_of(vocabulary: Vocabulary, per: str | None) -> Iterator[tuple[str | N
         return
     members = np.flatnonzero(vocabulary.of_column(per) & (vocabulary.items["span"] == 1).to_numpy())
     if not len(members):
-        hint = suggest(per, vocabulary.items["column"].unique())
+        mined = vocabulary.items["column"][vocabulary.items["kind"].isin(["range", "category"])].unique()
+        hint = suggest(per, mined) if len(mined) else "With events, list it under `columns`."
         raise ConfigError(f"is {per}, which is not a mined column. {hint}", ("mining", "per"))
     if len(members) > MAX_GROUPS:
         raise LimitError(f"mining.per is {per}, which has {len(members):,} values. The limit is {MAX_GROUPS:,}.")

@@ -1,14 +1,18 @@
 """Apply a finished run's cleaning, bins, rules, networks and risk scale to new records."""
 
+from functools import reduce
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from rulemill.cleaning import frozen
 from rulemill.config.loader import load
 from rulemill.config.source import Origin
-from rulemill.errors import ConfigError
+from rulemill.errors import ConfigError, listing
+from rulemill.items.records import Records
 from rulemill.items.tables import Tables
+from rulemill.items.words import both
 from rulemill.models.applying import Applied
 from rulemill.models.grader import Grader
 from rulemill.sources.extract import FILE, ROW, unique_names
@@ -27,7 +31,8 @@ def score(result: Result, file: Path) -> pd.DataFrame:
         grader = Grader(tables) if "rule_list" in tables.names else None
         applied = Applied(tables) if tables.names & {"models", "risk_weights"} else None
         if not (grader or (applied and applied.inputs)):
-            raise ConfigError(f"Run {result.id} has no grader or model. That takes a `target`, `networks` or `risk`.")
+            why = "Its networks had nothing to learn." if applied else "That takes a `target`, `networks` or `risk`."
+            raise ConfigError(f"Run {result.id} has no grader or model. {why}")
         needed = [
             *(grader.needed if grader else ()),
             *(applied.variables.columns_behind(applied.inputs) if applied else ()),
@@ -41,11 +46,38 @@ def score(result: Result, file: Path) -> pd.DataFrame:
         fresh = Fresh.read(run, tables, source, file.name, lambda names: [*needed, *(n for n in hubs if n in names)])
         parts = [grader.answers(fresh.records, [*fresh.cleaned.columns])] if grader else []
         parts += [applied.answers(fresh.records, [*fresh.cleaned.columns])] if applied else []
+        unread = _unread_events(fresh.records, tables.frame("items"))
     answers = pd.concat([part.drop(columns=REMARKS) for part in parts], axis=1)
     for name in REMARKS:
-        first, last = (part[name].astype("str") for part in (parts[0], parts[-1]))
-        answers[name] = (first + "; " + last).fillna(first).fillna(last) if len(parts) > 1 else first
+        answers[name] = reduce(both, (part[name].astype("str") for part in parts))
+    answers["note"] = both(answers["note"], unread)
     return _with_inputs(answers, fresh)
+
+
+def _unread_events(records: Records, items: pd.DataFrame) -> pd.Series:
+    """A note on the events that no model can take into account."""
+    note = pd.Series(None, range(len(records)), "str")
+    if records.layout.item:
+        holders, numbers, values, _ = records.events()
+        new = ~np.isin(values, items["value"][items["kind"] == "event"].tolist())[numbers]
+        found = (
+            pd.Series(np.array(values, object)[numbers[new]], holders[new], "str")
+            .groupby(level=0)
+            .agg(lambda own: listing(own.unique()))
+        )
+        note = "the run never saw " + found.reindex(note.index).astype("str")
+    if records.layout.count:
+        blank = (
+            records.load(records.layout.count).is_null().to_numpy()
+            & records.load(records.layout.item or "").is_valid().to_numpy()
+        )
+        note = both(
+            note,
+            pd.Series("an item without a count is left out", np.unique(records.of_row[blank]), "str").reindex(
+                note.index
+            ),
+        )
+    return note
 
 
 def _with_inputs(answers: pd.DataFrame, fresh: Fresh) -> pd.DataFrame:

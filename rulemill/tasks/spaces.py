@@ -90,6 +90,6 @@ def nearest(tables: Tables, layout: Layout, clustering: Clustering, rule_id: str
         RuleSpace(tables, layout, clustering, rules).whole().between(np.arange(len(rules)), np.array([rule]))[:, 0]
     )
     order = np.argsort(distances.round(12), kind="stable")
-    order = order[order != rule][:count]
+    order = order[order != rule][: max(count, 0)]
     shown = rules.select(["rule_id", "antecedent", "consequent", "confidence", "lift", "verdict"]).take(order)
     return pd.DataFrame({"distance": distances[order]} | shown.to_pydict())

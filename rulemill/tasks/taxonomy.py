@@ -37,7 +37,8 @@ def run(job: Job, layout: Layout, target: str | None, taxonomy: Taxonomy) -> Non
     for item in items:
         node = item["node"]
         members = below.get(node, {node: 1}) if item["item"] == node else {node: 1}
-        item |= {"below": [*members], "degrees": [*members.values()], "above": [*above[node]], "level": levels[node]}
+        item |= {"below": [*members], "degrees": [*members.values()], "level": levels[node]}
+        item["above"] = [*above[node]] if node in listed else [node]
         item |= {"weight": given.weights.get(node), "name": given.names.get(node)}
         item["searched"] = True
         if taxonomy.roll_up:

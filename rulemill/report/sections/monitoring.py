@@ -15,10 +15,8 @@ def summarise(ledger: Ledger) -> dict[str, Any]:
         total = ledger.rows(f"SELECT coalesce(max(rowid), 0) n FROM {table}")[0]["n"]
         return Excerpt(table, ledger.rows(f"SELECT * FROM {table} ORDER BY rowid DESC LIMIT {MOST_ROWS}"), total)
 
-    batches, open_alerts = (
-        latest("batches"),
-        ledger.rows("SELECT * FROM open_alerts ORDER BY adverse DESC, number DESC"),
-    )
+    batches = latest("batches")
+    open_alerts = ledger.rows("SELECT * FROM open_alerts ORDER BY adverse DESC, number DESC")
     recent, name = f"number > {batches.total - RECENT['checks']}", """("check" || ': ' || subject)"""
     headlines = ledger.rows(f"SELECT DISTINCT {name} AS name FROM checks WHERE kept = 1 AND NOT flagged AND {recent}")
     names = [f"{alert['check']}: {alert['subject']}" for alert in open_alerts] + [row["name"] for row in headlines]
