@@ -56,7 +56,8 @@ def tables() -> Iterator[str]:
     for name, schema in TABLES.items():
         yield from (f"\n## `{name}`\n\n{schema.description}\n", "| column | type | meaning |", "| --- | --- | --- |")
         for column, declared in schema.columns.items():
-            kind = {"string": "text", "int64": "integer", "double": "number", "bool": "boolean"}
+            kind = {"string": "text", "int64": "integer", "double": "number", "bool": "boolean", "timestamp[s]": "time"}
+            kind["list<item: double>"] = "list of numbers"
             choices = [
                 f"`{value}`" for check in declared.checks for value in check.statistics.get("allowed_values", ())
             ]

@@ -163,6 +163,18 @@ def test_facts_and_bad_batches(plant):
         ["set aside", "rows", True],
     ]
     assert plant.check().table("batches").empty
+    (plant.project.folder / "incoming/1.csv").unlink()
+    mended = plant.project.write(
+        plant.batch().drop(columns="m1").assign(grade=lambda t: t["grade"][:300]), "incoming/2.csv"
+    )
+    alerts = plant.check().query(
+        """SELECT "check", subject, status FROM alerts WHERE "check" IN ('missing', 'unreadable')"""
+    )
+    assert alerts.to_numpy().tolist() == [
+        ["missing", "grade", "new"],
+        ["unreadable", "1.csv", "ended"],
+        ["unreadable", mended.name, "ended"],
+    ]
 
 
 def test_each_row_of_a_file_is_taken_once(plant):
@@ -181,6 +193,34 @@ def test_each_row_of_a_file_is_taken_once(plant):
     assert taken() == []
     plant.project.write(plant.batch(300), "incoming/renamed.csv")
     assert taken() == [["renamed.csv (3)", 300]]
+    table = pd.read_csv(path.with_name("renamed.csv"))
+    path.with_name("renamed.csv").unlink()
+    plant.project.write(pd.concat([table, table[:5]]), "incoming/rotated.csv")
+    assert taken() == [["rotated.csv", 5]]
+    table.loc[:29, "tool"] = "p2"
+    plant.project.write(table[::-1], "incoming/rotated.csv")
+    assert taken() == [["rotated.csv (2)", 30]]
+
+
+@pytest.mark.parametrize("columns", [{"day": "time"}, {"day": "ignore"}])
+def test_rows_added_to_the_baselines_own_file_are_checked_whatever_their_date(plant, columns):
+    rulemill.run(plant.project.configure(columns=columns, target="grade", monitoring={"settle": 0}), track=False)
+    plant.week = 0
+    with (plant.project.folder / "data.csv").open("a") as file:
+        plant.batch(70).to_csv(file, header=False, index=False)
+    assert plant.check().table("batches")["records"].tolist() == [70]
+
+
+def test_a_serial_number_as_the_watermark(plant):
+    with closing(sqlite3.connect(plant.project.folder / "lots.db")) as database:
+        plant.project.configure(
+            source={"url": "sqlite:///lots.db", "table": "lots"}, columns={"lot": "id"}, monitoring={"watermark": "lot"}
+        )
+        for lots, new in ((range(1, 500), []), (range(500, 1100), [600]), ([None, None, 1100], [3]), ([None], [1])):
+            plant.batch(len(lots)).assign(lot=pd.array([*lots], "Int64")).to_sql(
+                "lots", database, if_exists="append", index=False
+            )
+            assert plant.check().table("batches")["records"].tolist() == new
 
 
 def test_a_half_written_file_waits(plant):
@@ -249,6 +289,7 @@ def test_database_rows_past_a_watermark_are_taken_once(plant, kind):
     assert taken(week[:950]) == [950]
     assert taken() == []
     assert taken(pd.concat([week[950:], week[949:950]])) == [51]  # all on the watermark's own day, and one a twin
+    assert taken(plant.batch(1).assign(day=pd.Timestamp("2099-01-01"))) == [1]
     assert taken(plant.batch(10)) == [10]
 
 

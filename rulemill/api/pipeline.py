@@ -18,7 +18,6 @@ from rulemill.errors import ConfigError, RulemillError
 from rulemill.flows import environment
 from rulemill.flows.analysis import analyse, workspace_of
 from rulemill.store.results import Result
-from rulemill.store.workspace import CONFIG
 from rulemill.tasks.steps import steps_until
 
 if TYPE_CHECKING:
@@ -57,9 +56,9 @@ def score(config: str | Path, file: str | Path, *, track: bool = True, run: str 
     if not track:
         from rulemill.tasks.score import score
 
-        return score(result, Path(file))
+        return score(load(config), result, Path(file))
     with prefect_flows(["tasks.score"]) as tracked:
-        return tracked.score(result, Path(file))
+        return tracked.score(load(config), result, Path(file))
 
 
 def nearest_rules(config: str | Path, rule_id: str, count: int = 10, *, run: str | None = None) -> pd.DataFrame:
@@ -68,7 +67,7 @@ def nearest_rules(config: str | Path, rule_id: str, count: int = 10, *, run: str
     from rulemill.tasks.spaces import nearest
 
     result = results(config, run)
-    used = load(result.folder / CONFIG).config
+    used = result.pipeline(load(config)).config
     with result.connect(history=()) as connection:
         return nearest(Tables(connection), Layout.of(used.source), used.clustering or Clustering(), rule_id, count)
 

@@ -63,7 +63,7 @@ class Monitoring(Section, frozen=True):
     source: Annotated[Origin | None, BeforeValidator(_path_alone, Origin | str | None)] = None
     """Where new records arrive, laid out like the main source. By default that source itself."""
     watermark: Name | None = None
-    """A column that rises with each new row, such as a serial number. By default the time column."""
+    """For a database: a column that rises with each new row, such as a serial number. By default the time column."""
     period: Literal["hour", "day", "week", "month"] | None = None
     """Check complete periods of the time column, in place of each file or set of new rows."""
     baseline: Dates = Dates()

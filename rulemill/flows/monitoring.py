@@ -18,8 +18,9 @@ from rulemill.flows.runner import Runner, Work, log, untracked
 from rulemill.monitoring import delivery
 from rulemill.monitoring.arrivals import Survey, survey
 from rulemill.monitoring.change import Change
+from rulemill.monitoring.episodes import PASSING
 from rulemill.monitoring.journal import Journal
-from rulemill.store.ledger import Entry
+from rulemill.store.ledger import Entry, Ledger
 from rulemill.store.results import Monitored, Result
 from rulemill.tasks.execute import within
 from rulemill.text import duration
@@ -70,13 +71,14 @@ def monitor(pipeline: Pipeline, files: Sequence[Path] = (), runner: Runner = unt
             log.warning("monitoring.baseline has changed. It takes effect with `rulemill baseline`.")
 
         find = partial(survey, pipeline, origin, files, ledger.marks(), wanted.settle)
-        found, settled = do("find", "find new data", find, "baseline"), ["freshness", "source"]
+        found, settled = do("find", "find new data", find, "baseline"), [*PASSING]
         if found.arrivals or journal.complete_periods(wanted.period):
             with _watching(pipeline, journal, scratch, pinned) as watch:
                 if not _take_all(watch, found, do):
                     settled.remove("source")
-        marks = Entry({f"mark {key}": mark for key, mark in found.marks.items()})
-        journal.record(marks, [*_staleness(wanted, ledger.get("last data", pinned["at"]))], settled)
+        entry = Entry({f"mark {key}": mark for key, mark in found.marks.items()})
+        entry.versions = dict.fromkeys(found.gone if found.arrivals else ())
+        journal.record(entry, [*_troubles(found, ledger, wanted, pinned["at"])], settled)
 
         _deliver(journal, wanted, do)
         result = Monitored(workspace.find(pinned["run"]), journal.run, tuple(found.unfinished))
@@ -127,8 +129,6 @@ def _origin(pipeline: Pipeline, wanted: Monitoring, files: Sequence[Path]) -> Or
         raise DataError(f"There is no file at {missing}.")
     if files:
         return wanted.source if wanted.source and wanted.source.path else Origin(path=files[0])
-    if not (wanted.source or wanted.watermark or config.time):
-        raise ConfigError("needs a `source` for new records, or name some files on the command line.", ("monitoring",))
     return wanted.source or config.source
 
 
@@ -143,13 +143,29 @@ def _watching(pipeline: Pipeline, journal: Journal, scratch: Path, pinned: dict[
     with result.connect(history=()) as connection:
         if "items" not in (tables := Tables(connection)).names:
             raise DataError(f"Run {result.id} stopped too early to be a baseline.")
-        baseline = Baseline(result.folder, tables, Dates(**pinned["dates"]), wanted.coverage, workspace.steps, scratch)
+        baseline = Baseline(
+            result.id,
+            result.pipeline(pipeline),
+            tables,
+            Dates(**pinned["dates"]),
+            wanted.coverage,
+            workspace.steps,
+            scratch,
+        )
         if (wanted.period or wanted.baseline != Dates()) and not baseline.config.time:
             raise ConfigError(f"goes by dates, but run {result.id} has no column of `type: time`.", ("monitoring",))
         yield Watch(baseline, wanted, journal)
 
 
-def _staleness(wanted: Monitoring, last: float) -> Iterator[Change]:
-    if wanted.freshness is not None and (quiet := time.time() - last) > wanted.freshness:
+def _troubles(found: Survey, ledger: Ledger, wanted: Monitoring, pinned: float) -> Iterator[Change]:
+    """What is wrong with the source as a whole, for as long as it stays so."""
+    for key, mark in ledger.marks().items():
+        if mark.get("unreadable") and key not in found.gone:
+            yield Change("unreadable", Path(key).name, mark["unreadable"])
+    if found.absent and found.gone:
+        yield Change("source", str(found.absent), f"The folder {found.absent} is gone.")
+    elif found.absent:
+        log.warning("There is no folder %s yet. Check monitoring.source, if that is a surprise.", found.absent)
+    if wanted.freshness is not None and (quiet := time.time() - ledger.get("last data", pinned)) > wanted.freshness:
         message = f"No new data has come for {duration(quiet)}, and the limit is {duration(wanted.freshness)}."
         yield Change("freshness", "new data", message)

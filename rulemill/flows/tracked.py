@@ -126,13 +126,22 @@ def monitoring(config: str, files: list[str] | None = None, overrides: list[str]
 
 
 @flow(name="rulemill-score", persist_result=False)
-def scoring(results: str, file: str) -> Any:
+def scoring(config: str, results: str, file: str) -> Any:
     """Apply a finished run to a file's records."""
     from rulemill.tasks.score import score
 
     with _tracking() as tracker:
         return _boxed(
-            tracker([Work("score", "score", partial(score, Result(Path(results)), Path(file)), Policy(retries=0))])[0]
+            tracker(
+                [
+                    Work(
+                        "score",
+                        "score",
+                        partial(score, load(config), Result(Path(results)), Path(file)),
+                        Policy(retries=0),
+                    )
+                ]
+            )[0]
         )
 
 
@@ -144,8 +153,8 @@ def monitor(pipeline: Pipeline, files: Sequence[Path]) -> Monitored:
     return _call(monitoring, pipeline.config.name, pipeline.path, [*map(str, files)], [*pipeline.overrides]).value
 
 
-def score(result: Result, file: Path) -> Any:
-    return _call(scoring, file.name, str(result.folder), str(file.absolute())).value
+def score(pipeline: Pipeline, result: Result, file: Path) -> Any:
+    return _call(scoring, file.name, pipeline.path, str(result.folder), str(file.absolute())).value
 
 
 def _call(which: Flow, name: str, *parameters: Any) -> Any:

@@ -1,6 +1,7 @@
 """Finding what is new: files that are whole and not yet read, or a database's rows past the watermark."""
 
 import os
+import re
 import signal
 import sys
 import time
@@ -29,6 +30,7 @@ class Arrival:
     before: dict[str, Any]  # that note
     stamp: dict[str, Any] = field(default_factory=dict)  # a file's size, time and digest
     young: bool = False  # if it cannot be read, it may yet be unfinished
+    renamed: Sequence[dict] = ()  # the rows of files that have gone, one of which it may be the sequel of
 
 
 @dataclass
@@ -36,6 +38,8 @@ class Survey:
     arrivals: list[Arrival] = field(default_factory=list)
     unfinished: list[str] = field(default_factory=list)
     marks: dict[str, dict] = field(default_factory=dict)  # of files that were only touched or renamed
+    gone: list[str] = field(default_factory=list)
+    absent: Path | None = None  # the folder to look in, if there is none
 
 
 def survey(pipeline: Pipeline, origin: Origin, given: Sequence[Path], marks: dict[str, dict], settle: float) -> Survey:
@@ -44,6 +48,15 @@ def survey(pipeline: Pipeline, origin: Origin, given: Sequence[Path], marks: dic
         key = f"{origin.url} {origin.table or origin.query}"
         return Survey([Arrival("the database", origin, key, marks.get(key, {}))])
     found, moved = Survey(), {mark.get("digest"): key for key, mark in marks.items()}
+    found.gone = [key for key, mark in marks.items() if "status" in mark and not (pipeline.folder / key).exists()]
+    newest = sorted(found.gone, key=lambda key: marks[key]["status"][1])[-5:]
+    renamed = [marks[key]["rows"] for key in newest if "rows" in marks[key]]
+    if (
+        not given
+        and origin.path
+        and not (folder := Path(re.split(r"[*?\[]", str(origin.path))[0] + "x").parent).is_dir()
+    ):
+        found.absent = folder
     for path in given or _matching(origin.path):
         key = Path(os.path.relpath(path, pipeline.folder)).as_posix()
         before = {} if given and marks.get(key, {}).get("unreadable") else marks.get(key, {})
@@ -65,11 +78,11 @@ def survey(pipeline: Pipeline, origin: Origin, given: Sequence[Path], marks: dic
         old_name = moved.get(stamp.get("digest"))
         if "digest" in stamp and before.get("digest") == stamp["digest"]:
             found.marks[key] = before | stamp
-        elif "digest" in stamp and not before and old_name and not (pipeline.folder / old_name).exists():
-            found.marks[key] = marks[old_name] | stamp
+        elif "digest" in stamp and not before and old_name in found.gone:
+            found.marks[key] = marks[str(old_name)] | stamp
         else:
             own = origin.model_copy(update={"path": path})
-            found.arrivals.append(Arrival(path.name, own, key, before, stamp, young))
+            found.arrivals.append(Arrival(path.name, own, key, before, stamp, young, renamed))
     return found
 
 

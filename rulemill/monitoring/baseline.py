@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
+from datetime import datetime, time, timedelta
 from functools import cached_property
 from pathlib import Path
 from tempfile import mkdtemp
@@ -9,31 +10,33 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rulemill.algorithms.control import SEASONS, Reference
 from rulemill.algorithms.mining import bits
 from rulemill.algorithms.mining.incidence import Bitsets
 from rulemill.algorithms.significance import two_by_two, z_scores
 from rulemill.config.layout import Layout
-from rulemill.config.loader import load
+from rulemill.config.loader import Pipeline
 from rulemill.config.monitoring import Dates
 from rulemill.errors import ConfigError
 from rulemill.items.records import Records, codes
 from rulemill.items.tables import Tables
-from rulemill.monitoring import periods
+from rulemill.monitoring import marks, periods
 from rulemill.monitoring.rates import Rate, Rates, sets
 from rulemill.monitoring.traits import Trait, Traits
-from rulemill.sources.extract import FILE, ROW
+from rulemill.sources.extract import FILE, ROW, data_columns
 from rulemill.store import keys, outputs
-from rulemill.store.workspace import CONFIG
 from rulemill.text import quoted
 
 Arrays = dict[str, np.ndarray]
 
 
 class Baseline:
-    def __init__(self, folder: Path, tables: Tables, dates: Dates, coverage: float, steps: Path, scratch: Path) -> None:
-        self.id, self.run, self.tables, self.dates = folder.name, load(folder / CONFIG), tables, dates
+    def __init__(
+        self, run_id: str, run: Pipeline, tables: Tables, dates: Dates, coverage: float, steps: Path, scratch: Path
+    ) -> None:
+        self.id, self.run, self.tables, self.dates = run_id, run, tables, dates
         self.config, self._steps, self._scratch = self.run.config, steps, scratch
         self._references: dict[str, Reference] = {}
         self.layout, self.schema = Layout.of(self.config.source), tables.table("clean", where="false").schema
@@ -103,11 +106,16 @@ class Baseline:
         )
         return Reference.fit(hits, hits + rest)
 
-    def last(self, column: str) -> Any:
-        """The greatest value of a column among the baseline's rows."""
-        if self.dates.end and column == self.config.time:
-            return (np.datetime64(self.dates.end, "us") + np.timedelta64(1, "D") - 1).item()
-        return self.tables.table("clean", f"max({quoted(column)})")[0][0].as_py()
+    def holds(self, rows: pa.Table, anywhere: bool) -> np.ndarray:
+        """Which of some cleaned rows are the baseline's own. Unless they may be `anywhere`, only those at the start."""
+        names = [name for name in data_columns(rows) if name in self.schema.names and name not in self.config.history]
+        ours = self.tables.table("clean", ", ".join(map(quoted, names)))
+        if self.dates.end and self.config.time in names:
+            after = datetime.combine(self.dates.end + timedelta(1), time())
+            ours = ours.filter(pc.less(ours[self.config.time], after).fill_null(True))
+        schema = pa.unify_schemas([ours.schema, rows.select(names).schema], promote_options="permissive")
+        held = ~marks.unseen(*(marks.hashes(table.select(names).cast(schema)) for table in (rows, ours)))
+        return held if anywhere else np.logical_and.accumulate(held)
 
     def sites(self, records: Records) -> list[str | None]:
         """What each record is of, for following its risk grade: its group, or else its key or id."""

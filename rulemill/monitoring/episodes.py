@@ -8,7 +8,7 @@ from rulemill.monitoring.change import Change
 from rulemill.store.keys import digest
 
 CALM = 2  # batches in a row that end an episode
-PASSING = ("freshness", "source")  # these end with the first good check
+PASSING = ("freshness", "source", "unreadable")  # these end with the first good check
 WAKING = ("worse", "changed")
 _VERDICTS = {"worse": "That is for the worse.", "better": "That is an improvement."}
 
@@ -20,6 +20,7 @@ class Episode:
     id: str
     check: str
     subject: str
+    message: str  # the leader's
     direction: str
     shift: float  # the leader's, when it was last announced
     topics: list[str]
@@ -80,7 +81,7 @@ def advance(
         leader = by_key.get(episode.key)
         gone = abs(leader.shift) if leader and leader.shift * episode.shift > 0 else 0  # in the episode's direction
         if leader and leader.flagged and not gone:
-            rows.append(episode.row("ended", f"This has ended, and turned the other way: {episode.subject}."))
+            rows.append(episode.row("ended", f"This has ended, and turned the other way: {episode.message}"))
             continue
         own = [change for change in waiting if episode.explains(change)]
         waiting = [change for change in waiting if not episode.explains(change)]
@@ -95,7 +96,7 @@ def advance(
         if episode.calm < (1 if episode.check in PASSING else CALM):
             still.append(episode)
         else:
-            rows.append(episode.row("ended", f"Back to normal: {episode.subject}."))
+            rows.append(episode.row("ended", f"This has ended: {episode.message}"))
 
     while waiting:
         first = waiting[0]
@@ -103,17 +104,22 @@ def advance(
         waiting = [change for change in waiting if change is not first and not change.topics & first.topics]
         leader = next((change for change in own if change.direction == "worse"), first)
         about = leader.direction, leader.shift, sorted(leader.topics), sorted(leader.conditions), leader.items
-        episode = Episode(digest(salt, leader.key)[:8], leader.check, leader.subject, *about)
+        episode = Episode(digest(salt, leader.key)[:8], leader.check, leader.subject, leader.message, *about)
         episode.follow(own, changes)
         rows.append(episode.row("new", _message(leader, own), len(own) - 1))
-        if leader.check != "unreadable":  # that is over as soon as it is told
-            still.append(episode)
+        still.append(episode)
     return still, rows
 
 
 def _precedence(change: Change) -> tuple:
     direction = ("worse", "better", "changed", "noted").index(change.direction)
-    return CHECKS.index(change.check), direction, change.figures.get("p_value", 0), -abs(change.shift)
+    return (
+        CHECKS.index(change.check),
+        direction,
+        change.check == "grade" and change.shift < 0,
+        change.figures.get("p_value", 0),
+        -abs(change.shift),
+    )
 
 
 def _message(leader: Change, own: list[Change]) -> str:
@@ -122,6 +128,6 @@ def _message(leader: Change, own: list[Change]) -> str:
     kinds = [kind for kind in dict.fromkeys(["confidence", "new rule", *CHECKS]) if kind in strongest][:2]
     sentences = [leader.message, _VERDICTS.get(leader.direction) if leader.is_rate else None]
     sentences += [f"Related: {strongest[kind].message}" for kind in kinds]
-    if rest := len(own) - 1 - len(kinds):
-        sentences.append(f"Other related changes: {rest:,}.")
+    if rest := [change.subject for change in own if change is not leader and change not in map(strongest.get, kinds)]:
+        sentences.append(f"Also: {'; '.join(rest[:5])}{f'; and {len(rest) - 5:,} more' if len(rest) > 5 else ''}.")
     return " ".join(filter(None, sentences))

@@ -68,5 +68,12 @@ def site_risks(
         message = f"The risk grade of {site} went from {scale.grades.index[earlier]} to {scale.grades.index[grade]}."
         worse = grade > earlier
         yield Change(
-            "site risk", str(site), message, flagged=worse, away=worse, shift=max(grade - earlier, 0), level=[grade]
+            "site risk",
+            str(site),
+            message,
+            topics=frozenset(["(sites)", f"(site {site})"]),
+            flagged=worse,
+            away=worse,
+            shift=max(grade - earlier, 0),
+            level=[grade],
         )

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rulemill.cleaning import frozen
 from rulemill.config.monitoring import Monitoring
@@ -14,7 +14,8 @@ from rulemill.monitoring import marks
 from rulemill.monitoring.arrivals import Arrival
 from rulemill.monitoring.baseline import Baseline
 from rulemill.sources import files
-from rulemill.sources.extract import ROW, Extract
+from rulemill.sources.extract import ROW, Extract, data_columns
+from rulemill.store.ledger import EARLIER, Entry, Ledger
 from rulemill.tasks.fresh import Fresh
 from rulemill.text import fold
 
@@ -28,57 +29,55 @@ class Intake:
     read: int  # rows, with those set aside
 
 
-def take(
-    arrival: Arrival, baseline: Baseline, wanted: Monitoring, earlier: list[pa.Table]
-) -> tuple[Intake | None, dict[str, Any]]:
-    """What is new, if anything, and how far the source has now been read. History columns look back on `earlier`."""
-    origin, order = arrival.origin, _order(arrival, baseline, wanted)
-    mark: dict[str, Any] = arrival.before | arrival.stamp | {"unreadable": False}
-    watermark = mark.get("watermark")
+def take(arrival: Arrival, baseline: Baseline, wanted: Monitoring, ledger: Ledger) -> tuple[Intake | None, Entry]:
+    """What is new, if anything, and an entry for how far the source has now been read."""
+    config, origin, own = baseline.config, arrival.origin, _is_own(arrival, baseline)
+    mark: dict[str, Any] = arrival.before | arrival.stamp | {"unreadable": None}
+    entry, order = Entry({f"mark {arrival.key}": mark}), wanted.watermark or config.time or ""
+    if origin.url and not order:
+        raise ConfigError("needs a `watermark` or a column of `type: time`, to tell what is new.", ("monitoring",))
+
+    def of_database(rows: pa.Table) -> np.ndarray:
+        if not (column := next((name for name in rows.column_names if fold(name) == fold(order)), None)):
+            hint = suggest(order, data_columns(rows))
+            raise ConfigError(f"is {order}, which the database lacks. {hint}", ("monitoring", "watermark"))
+        new, mark["watermark"] = marks.past(rows, column, mark.get("watermark"))
+        return new
+
+    def of_file(rows: pa.Table) -> np.ndarray:
+        """Only a time or a serial number tells a row that is written again from a new one that is like it."""
+        hashes = marks.hashes(rows)
+        start = marks.known_start(hashes, [mark["rows"]] if "rows" in mark else arrival.renamed)
+        mark["rows"] = marks.summary(hashes)
+        if order:
+            entry.versions[arrival.key] = hashes.tobytes()
+        if start or not order:
+            return np.arange(len(rows)) >= start
+        return marks.unseen(hashes, np.frombuffer(ledger.version(arrival.key), np.int64))
 
     def unread(extract: Extract) -> Extract:
-        if origin.url:
-            column = next((name for name in extract.names if fold(name) == fold(order)), None)
-            if column is None:
-                raise DataError(f"The database has no column {order}, which is the watermark.")
-            new, mark["watermark"] = marks.past(extract.table, column, watermark)
-        else:
-            new, mark["rows"] = marks.appended(extract.table, mark.get("rows"))
-        if not new.any():
+        if not (new := (of_database if origin.url else of_file)(extract.table)).any():
             raise NoRecordsError
         last = 0 if new[0] or origin.url else extract.table[ROW][int(new.argmax()) - 1].as_py()
         rejected = [row for row in extract.rejected if row.source_row > last]
         return replace(extract, table=extract.table.filter(new), rejected=rejected)
 
-    source, needed = frozen.source(baseline.config.source, origin), partial(_needed, arrival.name, baseline, wanted)
+    source, needed = frozen.source(config.source, origin), partial(_needed, arrival.name, baseline, wanted)
+    earlier, since = ledger.held(EARLIER) if config.history else [], arrival.before.get("watermark")
     try:
-        fresh = Fresh.read(baseline.run, baseline.tables, source, arrival.name, needed, unread, earlier, watermark)
+        fresh = Fresh.read(baseline.run, baseline.tables, source, arrival.name, needed, unread, earlier, since)
     except NoRecordsError:
-        return None, mark
+        return None, entry
     rows, aside = fresh.cleaned.table, sum(bool(row["fault"]) for row in fresh.cleaned.quarantine)
-    if order in rows.column_names:
-        if own := _is_own(arrival, baseline):
-            rows = rows.filter(pc.greater(rows[order], baseline.last(order)))
-        if origin.path and (own or wanted.period or wanted.watermark):  # a file written anew may repeat old rows
-            grew = len(fresh.extract.table) < mark["rows"]["count"]
-            new, mark["watermark"] = marks.past(rows, order, watermark, grew)
-            rows = rows.filter(new)
-    if len(fresh.cleaned.table) and not len(rows):
-        return None, mark
+    read = len(rows) + aside
+    if own and not arrival.before.keys() & {"rows", "watermark"}:
+        rows = rows.filter(~baseline.holds(rows, anywhere=bool(order or baseline.tables.id_column)))
+        if not len(rows):
+            return None, entry
     mark["version"] = version = mark.get("version", 0) + 1
     name = arrival.name if version == 1 else f"{arrival.name} ({version})"
     name = f"{order} to {mark['watermark']['value']}" if origin.url and mark["watermark"] else name
-    return Intake(name, rows, fresh.names, aside, len(fresh.cleaned.table) + aside), mark
-
-
-def _order(arrival: Arrival, baseline: Baseline, wanted: Monitoring) -> str:
-    """The column that rises with each new row, if there is one."""
-    order, known = wanted.watermark or baseline.config.time or "", baseline.schema.names
-    if order and order not in known:
-        raise ConfigError(f"is {order}, which the baseline lacks. {suggest(order, known)}", ("monitoring", "watermark"))
-    if arrival.origin.url and not order:
-        raise ConfigError("needs a `watermark` or a column of `type: time`, to tell what is new.", ("monitoring",))
-    return order
+    return Intake(name, rows, fresh.names, aside, read), entry
 
 
 def _needed(label: str, baseline: Baseline, wanted: Monitoring, names: list[str]) -> list[str]:
@@ -86,7 +85,7 @@ def _needed(label: str, baseline: Baseline, wanted: Monitoring, names: list[str]
     config, columns = baseline.config, [name for name in baseline.schema.names if name in names]
     if wanted.period and config.time not in names:
         raise DataError(f"{label} lacks the column {config.time}, which monitoring.period needs.")
-    if {*columns}.isdisjoint(baseline.traits.columns):
+    if {*columns}.isdisjoint(baseline.traits.columns) and baseline.layout.kind != "events":
         raise DataError(f"{label} has none of the baseline's columns. It has {listing(names, 8)}.")
     for name, own in config.history.items():
         if {own.of, config.time, *(own.by or [config.validation.group])} <= {*names, None}:
@@ -95,7 +94,7 @@ def _needed(label: str, baseline: Baseline, wanted: Monitoring, names: list[str]
 
 
 def _is_own(arrival: Arrival, baseline: Baseline) -> bool:
-    """Whether the baseline was made from it, so that its earlier rows are no news."""
+    """Whether the baseline was made from it, so that the rows that it had then are no news."""
     ours, theirs = arrival.origin, baseline.config.source
     if not (ours.path and theirs.path):
         return (ours.url, ours.table, ours.query) == (theirs.url, theirs.table, theirs.query)

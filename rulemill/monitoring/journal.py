@@ -10,9 +10,7 @@ from rulemill.errors import ConfigError, suggest
 from rulemill.monitoring.change import Change
 from rulemill.monitoring.episodes import PASSING, Episode, advance
 from rulemill.store.keys import digest
-from rulemill.store.ledger import Entry, Ledger
-
-EARLIER, UNDATED = "(earlier)", "NaT"  # in place of a period: rows for history columns, and rows without a time
+from rulemill.store.ledger import EARLIER, UNDATED, Entry, Ledger
 
 
 @dataclass(frozen=True)
@@ -79,16 +77,18 @@ class Journal:
                 f"{self.dataset} has no open alert {alert}. {suggest(alert, episodes) if episodes else ''}".strip()
             )
         if (episode := episodes.pop(alert)).check in PASSING:
-            raise ConfigError(f"Alert {alert} has no level to accept. It ends when data comes again.")
+            raise ConfigError(f"Alert {alert} has no level to accept. It ends once its cause is put right.")
         accepted["levels"] = accepted.get("levels", {}) | episode.levels
         accepted["rules"] = accepted.get("rules", []) + [episode.items] * bool(episode.items)
         entry = Entry({"episodes": [*map(asdict, episodes.values())], "accepted": accepted})
-        self._close(entry, [episode.row("accepted", f"Its new level is accepted: {episode.subject}.")])
+        self._close(entry, [episode.row("accepted", f"This is accepted as the new level: {episode.message}")])
         return episode
 
     def pin(self, baseline: dict[str, Any]) -> None:
         """Alerts and accepted levels are relative to a baseline, so they end with it."""
-        ended = [episode.row("ended", f"The baseline is now {baseline['run']}.") for episode in self.episodes()]
+        ended = [
+            episode.row("ended", f"This ends with the old baseline: {episode.message}") for episode in self.episodes()
+        ]
         self._close(Entry({"baseline": baseline, "episodes": [], "accepted": {}}), ended)
 
     def _close(self, entry: Entry, alerts: list[dict]) -> None:

@@ -1,10 +1,12 @@
-"""Telling new rows from those that were read before. Each function also gives the mark for the next time."""
+"""Telling new rows from those that were read before. Rows are known by their hashes."""
 
 import hashlib
 import re
-from collections import Counter
+from collections.abc import Sequence
+from datetime import date, timedelta
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -13,47 +15,49 @@ from rulemill.errors import ConfigError
 from rulemill.sources.extract import data_columns
 
 
-def appended(rows: pa.Table, mark: dict | None) -> tuple[np.ndarray, dict]:
-    """Of a file that only grew, the added rows; of any other, all."""
-    hashes = _hashes(rows)
-
-    def start(count: int) -> dict:
-        return {"count": count, "digest": hashlib.sha256(hashes[:count].tobytes()).hexdigest()}
-
-    known = mark["count"] if mark and start(mark["count"]) == mark else 0
-    return np.arange(len(rows)) >= known, start(len(rows))
-
-
-def past(rows: pa.Table, column: str, mark: dict | None, all_new: bool = False) -> tuple[np.ndarray, dict | None]:
-    """The rows past a watermark. More may yet come with its very value, so it notes which of those it has seen."""
-    values, new = rows[column], np.full(len(rows), mark is None or all_new)
-    if (top := pc.max(values).as_py()) is None:
-        return new, mark
-    if isinstance(top, str) and not re.match(r"\d{4}-\d\d|\D", top):
-        raise ConfigError(
-            f"is {column}, whose text, such as {top}, does not sort in order. Name a number or a time.",
-            ("monitoring", "watermark"),
-        )
-    level = pa.scalar(mark["value"]).cast(values.type, safe=False).as_py() if mark else None
-    if mark and not all_new:
-        new, seen = _holds(pc.greater(values, level)), Counter(mark["seen"])
-        ties = np.flatnonzero(_holds(pc.equal(values, level)))
-        for row, own in zip(ties, _hashes(rows.take(ties)).tolist(), strict=True):
-            new[row], seen[own] = seen[own] < 1, seen[own] - 1
-    if mark and top < level:
-        return new, mark
-    at_top = _hashes(rows.filter(new & _holds(pc.equal(values, top)))).tolist()
-    value = {"value": top if isinstance(top, int | float) else str(top), "kind": type(top).__name__}
-    return new, value | {"column": column, "seen": (mark["seen"] if mark and top == level else []) + at_top}
-
-
-def _holds(condition: pa.ChunkedArray) -> np.ndarray:
-    return np.array(condition.fill_null(False))
-
-
-def _hashes(rows: pa.Table) -> np.ndarray:
+def hashes(rows: pa.Table) -> np.ndarray:
     """By MD5, since DuckDB's own hash may change with its version."""
     with sql.connect() as connection:
         connection.register("rows", rows.select(data_columns(rows)))
         query = "SELECT (md5_number(row(*COLUMNS(*))::VARCHAR) >> 65)::BIGINT FROM rows"
         return connection.sql(query).to_arrow_table()[0].to_numpy()
+
+
+def unseen(rows: np.ndarray, seen: Sequence[int] | np.ndarray) -> np.ndarray:
+    """Of three equal rows of which two were seen, the last is new."""
+    repeats, counts = pd.Series(rows).groupby(rows).cumcount(), pd.Series(seen, dtype="int64").value_counts()
+    return repeats.to_numpy() >= counts.reindex(rows, fill_value=0).to_numpy()
+
+
+def summary(rows: np.ndarray) -> dict:
+    return {"count": len(rows), "digest": hashlib.sha256(rows.tobytes()).hexdigest()}
+
+
+def known_start(rows: np.ndarray, summaries: Sequence[dict]) -> int:
+    """How many rows a file begins with that made up the whole of an earlier one."""
+    return next((own["count"] for own in summaries if summary(rows[: own["count"]]) == own), 0)
+
+
+def past(rows: pa.Table, column: str, mark: dict | None) -> tuple[np.ndarray, dict | None]:
+    """Which of a database's rows from a watermark on are new, and the next watermark.
+
+    Rows at its very value, without one, or dated in the future come again next time, so it notes them as seen.
+    """
+    values, own = rows[column], hashes(rows)
+    texts = values.drop_null().cast(pa.string())
+    dated = len(texts) > 0 and re.match(r"\d{4}-\d\d-\d\d", texts[0].as_py())
+    if pa.types.is_string(values.type) and not dated:
+        lengths = {*pc.utf8_length(texts).unique().to_pylist(), *([len(mark["value"])] if mark else [])}
+        if len(lengths) > 1:
+            raise ConfigError(
+                f"is {column}, which the database holds as text of several lengths, so 10 sorts before 9. "
+                "Cast it to a number in the query, or name another column.",
+                ("monitoring", "watermark"),
+            )
+    new = unseen(own, mark["seen"] if mark else [])
+    due = values.drop_null().filter(pc.less(texts, str(date.today() + timedelta(2)))) if dated else values
+    if (top := pc.max(due).as_py()) is None:
+        return new, mark and mark | {"seen": own.tolist()}
+    again = pc.greater_equal(values, top).fill_null(True).to_numpy()
+    value = {"value": top if isinstance(top, int | float) else str(top), "kind": type(top).__name__}
+    return new, value | {"column": column, "seen": own[again].tolist()}

@@ -99,7 +99,7 @@ class Rates:
             return Rate(check, subject, words, [hit], [among], 1, frozenset(topics), headline=headline)
 
         for name in traits.columns:
-            if name not in (traits.target, Layout.of(traits.config.source).item):
+            if name != Layout.of(traits.config.source).item:
                 yield rate("missing", name, f"records without {name}", ("lacks", name), ("brings", name), [name])
         if ranges := self._learned["ranges"]:
             held = percent(self._learned["coverage"])

@@ -95,8 +95,9 @@ class Traits:
         flags: dict[Trait, np.ndarray] = {("record", ""): every}
         for name in self.columns:
             has = every if name == records.layout.item else records.column(name).is_valid().to_numpy()
+            brought = name in columns and (name != self.target or has.any())  # a target may well be left empty
             gaps = replace(records, fills={}).column(name).is_null().to_numpy() if name in records.fills else ~has
-            flags |= {("has", name): has, ("lacks", name): gaps, ("brings", name): every & (name in columns)}
+            flags |= {("has", name): has, ("lacks", name): gaps, ("brings", name): every & brought}
         if ranges := learned["ranges"]:
             flags["ranged", ""] = np.all([flags["brings", name] for name in ranges], axis=0)
             flags["outside", ""] = np.any([*best.outside(records, ranges).values()], axis=0)

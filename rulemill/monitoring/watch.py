@@ -15,9 +15,9 @@ from rulemill.monitoring.baseline import Baseline
 from rulemill.monitoring.change import Change
 from rulemill.monitoring.checks import Checked, check
 from rulemill.monitoring.intake import Intake, take
-from rulemill.monitoring.journal import EARLIER, UNDATED, Journal
+from rulemill.monitoring.journal import Journal
 from rulemill.sources.extract import joined
-from rulemill.store.ledger import Entry
+from rulemill.store.ledger import EARLIER, UNDATED, Entry
 
 
 @dataclass(frozen=True)
@@ -36,10 +36,8 @@ class Watch:
     journal: Journal
 
     def receive(self, arrival: Arrival) -> Outcome:
-        history = frozen.history_columns(self.baseline.config)
-        earlier = [*map(_table, self.journal.ledger.held(EARLIER))] if history else []
         try:
-            intake, mark = take(arrival, self.baseline, self.wanted, earlier)
+            intake, entry = take(arrival, self.baseline, self.wanted, self.journal.ledger)
         except (DataError, LimitError) as error:
             if arrival.origin.url:
                 raise
@@ -51,10 +49,10 @@ class Watch:
         if not unchanged(arrival):
             return Outcome(Entry(), unfinished=True)
         if not intake:
-            return Outcome(Entry({f"mark {arrival.key}": mark}))
-        entry = Entry({f"mark {arrival.key}": mark, "last data": time.time()})
+            return Outcome(entry)
+        entry.state["last data"], history = time.time(), frozen.history_columns(self.baseline.config)
         if history and {*history} <= {*intake.rows.column_names}:
-            entry.hold.append((EARLIER, _bytes(intake.rows.select(history))))
+            entry.hold.append((EARLIER, intake.rows.select(history)))
         if period := self.wanted.period:
             self._hold(entry, intake.rows, period)
         checked = self._check(intake, None if period else intake.rows)
@@ -63,12 +61,11 @@ class Watch:
 
     def refuse(self, arrival: Arrival, error: Exception) -> Outcome:
         """A file at fault is read again once it changes. After any other fault, it is tried again next time."""
+        cause = str(error).removeprefix(f"{arrival.name}: ")
         if arrival.origin.url or not isinstance(error, DataError | LimitError):
-            return Outcome(
-                Entry(), Checked([Change("source", arrival.name, f"{arrival.name} cannot be read. {error}")])
-            )
-        change = Change("unreadable", arrival.name, f"{arrival.name} was not checked. {error}")
-        mark = arrival.before | arrival.stamp | {"unreadable": True}
+            return Outcome(Entry(), Checked([Change("source", arrival.name, f"Cannot read {arrival.name}. {cause}")]))
+        change = Change("unreadable", arrival.name, f"{arrival.name} was not checked. {cause}")
+        mark = arrival.before | arrival.stamp | {"unreadable": change.message}
         return Outcome(
             Entry({f"mark {arrival.key}": mark}),
             Checked([change], batch={"batch": arrival.name, "status": "unreadable"}),
@@ -76,7 +73,7 @@ class Watch:
 
     def close(self, period: str) -> Outcome:
         ledger = self.journal.ledger
-        parts, last = [*map(_table, ledger.held(period))], ledger.get("last period", "")
+        parts, last = ledger.held(period), ledger.get("last period", "")
         names = dict.fromkeys(name for part in parts for name in part.column_names)
         rows = pa.table({n: joined([p[n] if n in p.column_names else pa.nulls(len(p)) for p in parts]) for n in names})
         checked = self._check(None, rows)
@@ -99,17 +96,6 @@ class Watch:
         starts = periods.starts(self.baseline.times(records)[records.of_row], period)
         distinct, numbers, counts = np.unique(starts, return_inverse=True, return_counts=True)
         for start, own in zip(distinct, np.split(np.argsort(numbers, kind="stable"), np.cumsum(counts)), strict=False):
-            entry.hold.append((str(start), _bytes(rows.take(own))))
+            entry.hold.append((str(start), rows.take(own)))
         begun = distinct[distinct <= np.datetime64("today") + 1]  # a mistyped year must not end every period
         entry.state["newest period"] = max([self.journal.ledger.get("newest period", ""), *map(str, begun[-1:])])
-
-
-def _bytes(rows: pa.Table) -> bytes:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, rows.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
-        writer.write_table(rows)
-    return sink.getvalue().to_pybytes()
-
-
-def _table(stored: bytes) -> pa.Table:
-    return pa.ipc.open_stream(stored).read_all()

@@ -67,18 +67,15 @@ def read_url(origin: Origin, folder: Path, since: dict | None = None) -> Extract
 
 
 def _from(query: str, since: dict) -> Any:
-    """A query's rows from a watermark on. That has a `column`, a `value`, and the value's Python type as `kind`."""
+    """A query's rows from a watermark on, and those without one. It has a `column`, a `value`, and its `kind`."""
     parse: Any = {"datetime": datetime.fromisoformat, "date": date.fromisoformat, "Decimal": Decimal}.get(since["kind"])
+    value = parse(since["value"]) if parse else since["value"]
     rows = (
         sa.text(query.strip().rstrip(";").replace(":", "\\:") + "\n")
         .columns(sa.column(since["column"]))
         .subquery("new_rows")
     )
-    return (
-        sa.select(sa.literal_column("*"))
-        .select_from(rows)
-        .where(rows.c[0] >= (parse(since["value"]) if parse else since["value"]))
-    )
+    return sa.select(sa.literal_column("*")).select_from(rows).where((rows.c[0] >= value) | rows.c[0].is_(None))
 
 
 def _array(values: tuple[Any, ...]) -> pa.Array:

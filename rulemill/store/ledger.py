@@ -1,22 +1,29 @@
 """What monitoring remembers: one SQLite file, since it changes and must do so in transactions."""
 
+from __future__ import annotations
+
 import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rulemill.errors import DataError, TransientError
 from rulemill.text import quoted
 
+if TYPE_CHECKING:
+    import pyarrow as pa
+
 FORMAT = 1
+EARLIER, UNDATED = "(earlier)", "NaT"  # in place of a period: rows for history columns, and rows without a time
 FILE = "monitoring.sqlite"
 HISTORY = ("batches", "checks", "alerts", "open_alerts", "outside", "deliveries")  # what `query` shows
 RECENT = {"checks": 60, "outside": 1}  # the batches for which all rows stay, and not only those that are `kept`
 _TABLES = """
 CREATE TABLE state (key TEXT PRIMARY KEY, value TEXT);
+CREATE TABLE versions (key TEXT PRIMARY KEY, hashes BLOB);
 CREATE TABLE held (period TEXT, rows BLOB);
 CREATE INDEX held_period ON held (period);
 CREATE TABLE batches (
@@ -46,7 +53,8 @@ class Entry:
 
     state: dict[str, Any] = field(default_factory=dict)  # as JSON, by key
     rows: dict[str, dict[str, list]] = field(default_factory=dict)  # by table, then by column
-    hold: list[tuple[str, bytes]] = field(default_factory=list)  # records that wait for their period to end
+    hold: list[tuple[str, pa.Table]] = field(default_factory=list)  # records that wait for their period to end
+    versions: dict[str, bytes | None] = field(default_factory=dict)  # by file, its rows' hashes; None to forget them
     release: str | None = None
 
 
@@ -69,8 +77,14 @@ class Ledger:
             row["key"][5:]: json.loads(row["value"]) for row in self.rows("SELECT * FROM state WHERE key GLOB 'mark *'")
         }
 
-    def held(self, period: str) -> list[bytes]:
-        return [row["rows"] for row in self.rows("SELECT rows FROM held WHERE period = ? ORDER BY rowid", period)]
+    def held(self, period: str) -> list[pa.Table]:
+        import pyarrow as pa
+
+        found = self.rows("SELECT rows FROM held WHERE period = ? ORDER BY rowid", period)
+        return [pa.ipc.open_stream(row["rows"]).read_all() for row in found]
+
+    def version(self, key: str) -> bytes:
+        return b"".join(row["hashes"] or b"" for row in self.rows("SELECT hashes FROM versions WHERE key = ?", key))
 
     def rows(self, query: str, *parameters: Any) -> list[dict[str, Any]]:
         if not self.exists():
@@ -84,7 +98,10 @@ class Ledger:
                 "REPLACE INTO state VALUES (?, ?)", [(k, json.dumps(v)) for k, v in entry.state.items()]
             )
             database.execute("DELETE FROM held WHERE period = ?", [entry.release])
-            database.executemany("INSERT INTO held VALUES (?, ?)", entry.hold)
+            database.executemany(
+                "INSERT INTO held VALUES (?, ?)", [(period, _bytes(rows)) for period, rows in entry.hold]
+            )
+            database.executemany("REPLACE INTO versions VALUES (?, ?)", entry.versions.items())
             for table, columns in entry.rows.items():
                 if table in RECENT and columns["number"]:
                     oldest = columns["number"][0] - RECENT[table]
@@ -102,8 +119,8 @@ class Ledger:
             delivery,
         )
 
-    def table(self, name: str, where: str = "true", *parameters: Any) -> Any:
-        """Some rows of the history, as an Arrow table."""
+    def table(self, name: str, where: str = "true", *parameters: Any) -> pa.Table:
+        """Some rows of the history."""
         import pyarrow as pa
 
         kinds = {
@@ -135,3 +152,12 @@ class Ledger:
                 yield database
         except sqlite3.DatabaseError as error:
             raise TransientError(f"Cannot use {self.folder / FILE}: {error}.") from None
+
+
+def _bytes(rows: pa.Table) -> bytes:
+    import pyarrow as pa
+
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, rows.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
+        writer.write_table(rows)
+    return sink.getvalue().to_pybytes()

@@ -11,11 +11,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rulemill import sql
+from rulemill.config.loader import Pipeline, Places, load
 from rulemill.errors import ConfigError, suggest
 from rulemill.store.database import Connection, attach, reading
 from rulemill.store.ledger import HISTORY, Ledger
 from rulemill.store.outputs import TABLES, Output
-from rulemill.store.workspace import DATABASE, FORMAT, MONITORING_REPORT, REPORT
+from rulemill.store.workspace import CONFIG, DATABASE, FORMAT, MONITORING_REPORT, REPORT
 from rulemill.text import literal, quoted
 
 if TYPE_CHECKING:
@@ -62,6 +63,10 @@ class Result:
     def report(self) -> Path | None:
         """None for a run that stopped before the report."""
         return path if (path := self.folder / REPORT).exists() else None
+
+    def pipeline(self, current: Pipeline) -> Pipeline:
+        """The config that it ran with. A relative database URL still starts at the `current` config's folder."""
+        return Pipeline(load(self.folder / CONFIG).config, Places(current.places.path, {}))
 
     @property
     def ledger(self) -> Ledger:

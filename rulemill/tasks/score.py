@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rulemill.cleaning import frozen
-from rulemill.config.loader import load
+from rulemill.config.loader import Pipeline
 from rulemill.config.source import Origin
 from rulemill.errors import ConfigError, listing
 from rulemill.items.records import Records
@@ -17,15 +17,14 @@ from rulemill.models.applying import Applied
 from rulemill.models.grader import Grader
 from rulemill.sources.extract import FILE, ROW, unique_names
 from rulemill.store.results import Result
-from rulemill.store.workspace import CONFIG
 from rulemill.tasks.fresh import Fresh
 
 REMARKS = ["reason", "note"]
 
 
-def score(result: Result, file: Path) -> pd.DataFrame:
+def score(current: Pipeline, result: Result, file: Path) -> pd.DataFrame:
     """A row per record, in order. One that lacks an answer has a `reason`."""
-    run = load(result.folder / CONFIG)
+    run = result.pipeline(current)
     with result.connect(history=()) as connection:
         tables = Tables(connection)
         grader = Grader(tables) if "rule_list" in tables.names else None
