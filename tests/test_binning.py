@@ -128,3 +128,7 @@ def test_bins_and_fills_see_only_the_mined_records(project):
     pd.testing.assert_frame_equal(bins, other_bins)
     assert fills.to_numpy().tolist() == [["x", "17", 1]]
     assert bins["count"].sum() == 70
+
+
+def test_the_largest_numbers_do_not_overflow(project):
+    assert project.run("x,q\n1,a\n2,b\n" + "1e308,a\n-1e308,b\n" * 3).report.exists()

@@ -255,3 +255,17 @@ def test_history_of_events_looks_at_whole_visits(project):
         text, source=source, columns={"day": "time"}, history={"had": {"of": "code", "equals": "mice", "by": "site"}}
     )
     assert cleaned.table["had"].to_pylist() == [None, None, 1, 1, 1, 0]
+
+
+def test_powers_of_ten_are_not_more_digits(project):
+    cleaned = project.clean("cfu\n10²\n2.5×10⁶\n10⁻³\n500\n7\n8\n3²\n", columns={"cfu": "number"})
+    assert cleaned.table["cfu"].to_pylist() == [100, 2.5e6, 0.001, 500, 7, 8]
+    assert [row["value"] for row in cleaned.quarantine] == ["3²"]
+
+
+@pytest.mark.parametrize(
+    ("text", "item"), [("unit,defects\nU1,锈蚀; 点蚀\nU2,点蚀;N/A\n", "defects"), ("锈蚀，点蚀\n点蚀、-\n", None)]
+)
+def test_lists_in_one_cell_and_chinese_commas(project, text, item):
+    baskets = project.clean(text, source={"layout": "baskets", "item": item}).table["items"]
+    assert baskets.to_pylist() == [["锈蚀", "点蚀"], ["点蚀"]]

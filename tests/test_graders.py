@@ -111,3 +111,17 @@ def test_a_run_without_a_target_cannot_score(project, rare):
     project.run(rare)
     with pytest.raises(rulemill.RulemillError, match="has no grader"):
         score(project, rare)
+
+
+def test_score_knows_other_spellings_and_what_a_blank_meant(project):
+    rows = "2,False,crack,2024-01-13,bad\n1,True,,2024-01-14,worse\n3,False,,2024-01-15,good\n"
+    for column, values in (("line", "2.0,1.0,3"), ("rework", "no,1,"), ("defect", "crack,,")):
+        others = {name: "ignore" for name in ("line", "rework", "defect") if name != column}
+        project.run(f"line,rework,defect,day,q\n{rows * 40}", target="q", columns={column: "category"} | others)
+        new = project.write(
+            f"{column},day\n" + "".join(f"{value},02/03/2025\n" for value in values.split(",")), "new.csv"
+        )
+        answers = rulemill.score(project.config, new, track=False)["prediction"]
+        assert answers[int(column == "rework")] == ("worse" if column == "rework" else "bad")
+        assert answers.notna().all() == (column != "rework")
+    assert "is the source" in project.command("score", "plant.yaml", "new.csv", "-o", "data.csv", status=2).stderr

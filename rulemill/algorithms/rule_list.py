@@ -116,7 +116,13 @@ def _teacher(
             break
         best = (max(earned), forest, scales[int(np.argmax(earned))])
     earned_most, forest, scale = best
-    if earned_most <= min(guess, 0.9 * (weights * counts).sum()):
+    if forest is None:
+        return None
+    # Classes that look alike do worse than chance out of bag, which must not hide one that stands out.
+    answer = (forest.oob_decision_function_ * scale).argmax(axis=1)
+    right, given = (np.bincount(own, minlength=len(present)) for own in (answer[present[answer] == labels], answer))
+    stands_out = z_scores(two_by_two(right, given, counts, len(labels)))[right >= RARE].max(initial=0) > 4
+    if not stands_out and earned_most <= min(guess, 0.9 * (weights * counts).sum()):
         return None
     return lambda mixed: present[(forest.predict_proba(mixed.astype(np.float32)) * scale).argmax(axis=1)]
 

@@ -68,6 +68,8 @@ def init(file: Path, target: str | None, output: Path | None, overrides: Sequenc
 
 def _check_analyses(config: Config, cleaned: Cleaned) -> None:
     """As far as that can be done without the items, which only a run makes."""
+    if config.target and (target := cleaned.table[config.target.column]).null_count == len(target):
+        raise ConfigError(f"is {config.target.column}, which has no values.", ("target",))
     if config.taxonomy:
         given = declared(config.taxonomy.model_copy(update={"weights": {}, "names": {}}), [])
         rooted(given.edges, given.levels)

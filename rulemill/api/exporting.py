@@ -32,8 +32,7 @@ def export(config: str | Path, out: str | Path, *, tables: Sequence[str] = (), r
     names = [*dict.fromkeys(tables or [*(name for name in _FIRST if name in known), *known])]
     workbook, written = out.suffix.lower() == ".xlsx", []
     for path in [out] if workbook else [out / f"{name}.csv" for name in names]:
-        if any(origin.path and files.among(path, origin.path) for origin in files.origins(settings.source)):
-            raise RulemillError(f"{path} is the source, which must not be overwritten. Export to another place.")
+        files.refuse_overwriting(path, settings.source)
 
     with result.connect() as connection:
 

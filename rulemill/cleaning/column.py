@@ -76,7 +76,7 @@ def _parse_words(
         parsed = numbers.read(words, column.type is not None, column.unit, mark, hint)
     if parsed is None:
         marked = matches(written, _NO_CATEGORY) & ~_real_values(written, column)
-        marked &= not column.exact and role != "item"
+        marked &= not column.exact
         words.values = only(written, ~marked)
         parsed = _parse_names(name, words, column, role)
     parsed.repairs += words.repairs + Counter({"missing marker": words.total(marked)})

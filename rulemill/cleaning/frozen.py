@@ -12,6 +12,7 @@ from rulemill.errors import DataError, listing
 from rulemill.store.database import Connection, rows
 from rulemill.text import fold
 
+_FLAGS = (("true", "yes", "y", "1", "1.0", "是"), ("false", "no", "n", "0", "0.0", "否"))
 _ORDERS = {"day first": "%d/%m/%Y", "month first": "%m/%d/%Y"}
 
 
@@ -31,8 +32,8 @@ def plan(config: Config, run: Connection) -> Plan:
         name, column = row["column"], given.column(row["column"])
         kind = stored.field(name).type
         numeric = pa.types.is_integer(kind) or pa.types.is_floating(kind)
-        same = {} if numeric or column.exact else {value: value for value in spellings.get(name, ())}
-        same = {value: value for value in same if fold(value) not in {*map(fold, column.map)}}
+        same = {} if numeric or column.exact else _spellings(spellings.get(name, []))
+        same = {value: own for value, own in same.items() if fold(value) not in {*map(fold, column.map)}}
         pinned = {
             "type": "number" if numeric and row["type"] == "category" else row["type"],
             "map": column.map | same,
@@ -46,6 +47,15 @@ def plan(config: Config, run: Connection) -> Plan:
     return replace(given, columns=columns, frozen=True, usual_decimal=marks.pop() if len(marks) == 1 else None)
 
 
+def _spellings(values: list[str]) -> dict[str, str]:
+    """A column's values, also as other programs write them: 2.0 for 2, and 1 or yes for True."""
+    found = {f"{value}.0": value for value in values if value.isdecimal()}
+    flags = [(value, words) for value in values for words in _FLAGS if fold(value) in words]
+    if len(values) == len({words for _, words in flags}) == 2:
+        found |= {word: value for value, words in flags for word in words}
+    return found | {value: value for value in values}
+
+
 def for_columns(plan: Plan, present: list[str], needed: list[str], file: str) -> Plan:
     """The plan for a file that has only some of the columns. It must have those that the model needs."""
     history = {name: own for name, own in plan.history.items() if name in needed}
@@ -56,7 +66,8 @@ def for_columns(plan: Plan, present: list[str], needed: list[str], file: str) ->
     absent = [name for name in plan.columns if name not in present]
     require = [c for c in plan.cleaning.require if not any(re.search(rf"\b{re.escape(n)}\b", c, re.I) for n in absent)]
     columns = {name: column for name, column in plan.columns.items() if name in present or name in history}
-    unused = [name for name in present if name not in columns or (name == plan.target and name not in wanted)]
+    idle = [name for name in columns if name not in wanted and (name == plan.target or columns[name].type == "time")]
+    unused = [name for name in present if name not in columns or name in idle]
     unused = [name for name in unused if name not in columns or not any(name in condition for condition in require)]
     columns |= {name: plan.column(name).model_copy(update={"type": "ignore"}) for name in unused}
     return replace(
@@ -66,7 +77,7 @@ def for_columns(plan: Plan, present: list[str], needed: list[str], file: str) ->
         cleaning=plan.cleaning.model_copy(update={"require": tuple(require)}),
         target=None,
         group=plan.group if plan.group in present else None,
-        time=plan.time if plan.time in present else None,
+        time=plan.time if plan.time in present and plan.time not in unused else None,
     )
 
 

@@ -18,6 +18,7 @@ _WITH_MARK = {
 }
 _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _CODE = r"^(0\d+|\d+E\d+|\d{16,})$"  # a number would lose the zeros or digits of these
+_POWER = re.compile(r"^(?:([-\d.,]+) ?[×x*·] ?)?10([⁻⁺]?[⁰¹²³⁴-⁹]+)")
 _DRESSED = re.compile(
     r"(?P<open>\()?(?P<sign>[-+])? ?(?P<money>[$€£¥])? ?(?P<late_sign>-)?"
     rf"(?P<digits>(\d{{1,3}}([ ']\d{{3}})+([.,]\d+)?|[.,]?\d[\d.,]*){_EXPONENT})"
@@ -129,7 +130,7 @@ def read(words: Words, declared: bool, wanted: str | None, mark: str | None, hin
         words.expand(only(values, ~foreign)),
         [
             (words.rows(present & ~numeric), "is not a number"),
-            (words.rows(foreign), f"is not in {unit}" if unit else "has a unit unlike the rest"),
+            (words.rows(foreign), f"is not in {unit}" if unit else "has a unit that others lack (`unit` accepts it)"),
         ],
         Counter({name: words.total(mask) for name, mask in repairs.items()}),
         decimal=proved,
@@ -139,6 +140,9 @@ def read(words: Words, declared: bool, wanted: str | None, mark: str | None, hin
 
 def _undress(value: str) -> tuple[str, str] | None:
     """A bare number with its sign in front, and its unit with any space before it."""
+    value = _POWER.sub(lambda power: f"{power[1] or 1}e{power[2]}", value)
+    if re.search("\\d ?[¹²³⁰-₉¼-¾⅐-⅞]", value):  # normalising would make more digits of these
+        return None
     match = _DRESSED.fullmatch(re.sub("[−–—]", "-", unicodedata.normalize("NFKC", value)).replace("’", "'"))
     if not match:
         return None

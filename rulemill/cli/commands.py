@@ -104,14 +104,14 @@ def query(
     from rulemill.store.results import history_in
 
     with results(config, run).connect(history_in(statement)) as connection, sql.blamed_on(()):
-        found = connection.execute(statement)
-        if found is None or not found.description:
-            raise RulemillError("The query is empty.")
-        if format == Format.csv:
+        if format == Format.csv and (relation := connection.sql(statement)) is not None:
             from rulemill.spreadsheets.delimited import write_csv
 
-            write_csv(found.to_arrow_table(), sys.stdout.buffer)
+            write_csv(relation.to_arrow_table(), sys.stdout.buffer)
             return
+        found = None if format == Format.csv else connection.execute(statement)
+        if found is None or not found.description:
+            raise RulemillError("The query is empty.")
         names = [column[0] for column in found.description]
         rows = (row for batch in iter(lambda: found.fetchmany(10_000), []) for row in batch)
         if format == Format.table:
@@ -163,16 +163,20 @@ def score(
     import pyarrow as pa
 
     from rulemill.api.pipeline import score
+    from rulemill.config.loader import load
+    from rulemill.sources.files import refuse_overwriting
     from rulemill.spreadsheets.delimited import save_csv
 
     if out.exists() and file.exists() and out.samefile(file):
         raise RulemillError(f"{out} is the file to be graded. Name another with -o.")
+    refuse_overwriting(out, load(config).config.source)
     if out.suffix.lower() != ".csv":
         raise RulemillError(f"{out} must end in .csv, which is the format of the grades.")
     graded = score(config, file, track=not no_track, run=run)
     save_csv(pa.Table.from_pandas(graded, preserve_index=False), out)
     ungraded = int(graded["reason"].notna().sum())
     rest = f" The column `reason` says why {ungraded:,} could not be." if ungraded else ""
+    rest += f" The column `note` has a caveat on {noted:,}." if (noted := graded["note"].count()) else ""
     say(f"Graded {plural(len(graded) - ungraded, 'record')} into {out}.{rest}")
 
 

@@ -91,6 +91,7 @@ def show_table(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
 
 def write_json(names: Sequence[str], rows: Iterable[Sequence[Any]], file: TextIO) -> None:
     """An array of objects. JSON has no infinity, so that is written as null."""
+    names = [f"{name}_{before + 1}" if (before := names[:n].count(name)) else name for n, name in enumerate(names)]
     file.write("[")
     for count, row in enumerate(rows):
         record = _plain(dict(zip(names, row, strict=True)))

@@ -110,7 +110,7 @@ class Source(Origin, frozen=True):
     record: Names = ()
     """For events: the columns that together identify a record."""
     item: Name | None = None
-    """For events: the column of items. For baskets: the column of lists, if there are several."""
+    """For events: the column of items. For baskets: a column of lists, or of text such as `rust; scale`."""
     count: Name | None = None
     """For events: a column of counts. The item is present where its count is above 0."""
     decimal: Literal[".", ","] | None = None

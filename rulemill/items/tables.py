@@ -46,7 +46,7 @@ class Tables:
     def records(self, layout: Layout) -> Records:
         """The clean records, with the fills once those are learned."""
         rows, names = self.table("clean", "count(*)")[0][0].as_py(), self.table("clean", where="false").column_names
-        width, places = 1 + BLOCK // rows, {name: place for place, name in enumerate(names)}
+        width, places = 1 + BLOCK // max(rows, 1), {name: place for place, name in enumerate(names)}
 
         @lru_cache(4)
         def block(number: int) -> pa.Table:

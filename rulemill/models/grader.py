@@ -68,7 +68,7 @@ class Grader:
                 undecided &= np.any([bits.unpack(row, len(records)), *own.values()], axis=0)
             for name in (name for own in open_ for name in own):
                 reason[undecided & gaps[name]] = f"{name} is missing, and the answer turns on it"
-        if gaps and len(gaps) == len(self.needed):
+        if len(gaps) == len(self.needed) and not complete.isdisjoint(gaps):
             reason[np.all([*gaps.values()], axis=0)] = f"has no value for {listing(self.needed)}"
         remarks = pd.DataFrame({"reason": reason, "note": note}, dtype="str")
         return remarks.assign(note=remarks["note"].str.strip()).replace("", None)

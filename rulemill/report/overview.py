@@ -126,4 +126,7 @@ def _why_none(connection: Connection) -> str:
         return "There are no rules, because a rule needs two columns or items that can be mined."
     if limits["needed"] and limits["reachable"] < limits["needed"]:
         return "No two items reach the support, so there are no rules. Lower mining.min_support."
-    return "No rule meets the thresholds. Lower mining.min_support or mining.min_confidence."
+    return (
+        "No rule meets the settings. Lower mining.min_support or mining.min_confidence, "
+        "or loosen any limits on the antecedent and the consequent."
+    )

@@ -9,6 +9,7 @@ from rulemill.errors import ConfigError, suggest
 from rulemill.sources.extract import Decision, Extract, data_columns, numbered
 from rulemill.text import plural
 
+_MARKS = "[,;|，；、]"  # between the items of a list in one cell
 LISTS = pa.list_(pa.string())
 
 
@@ -28,9 +29,11 @@ def from_rows(rows: pa.Array, skip: int) -> Extract:
 def from_table(table: pa.Table, item: str | None) -> pa.Table:
     """The table's column of lists. Without one, each row's cells are its items."""
     names = data_columns(table)
+    if item in names and pa.types.is_string(table[item].type):
+        table = table.set_column(table.column_names.index(item), item, pc.split_pattern_regex(table[item], _MARKS))
     lists = [name for name in names if hasattr(table[name].type, "value_field")]
     if (item and item not in lists) or (not item and len(lists) > 1):
-        hint = suggest(item or "", lists) if lists else "There is none."
+        hint = suggest(item or "", lists or names)
         raise ConfigError(f"must name the column that holds lists of items. {hint}", ("source", "item"))
     if lists:
         items = table[item or lists[0]].cast(LISTS)

@@ -70,6 +70,8 @@ class Text:
             raise LimitError("A file of baskets may hold up to 2 GB of text. Split it, and name the parts by a glob.")
         if pc.any(pc.match_substring(text, '"')).as_py() or pc.max(pc.binary_length(text)).as_py() > MAX_CELL:
             return pa.array(self.rows(), pa.list_(pa.string()))
+        if not pc.any(pc.match_substring(text, self.separator)).as_py():
+            text = pc.replace_substring_regex(text, "[，；、]", self.separator)
         rows = pc.split_pattern(pc.utf8_rtrim(text, "\r\n"), self.separator)
         return pa.ListArray.from_arrays(rows.offsets, pc.utf8_ltrim(rows.values, " "))
 

@@ -35,6 +35,11 @@ def among(path: Path, pattern: Path) -> bool:
         return False
 
 
+def refuse_overwriting(path: Path, source: Source) -> None:
+    if any(origin.path and among(path, origin.path) for origin in origins(source)):
+        raise RulemillError(f"{path} is the source, which must not be overwritten. Name another place.")
+
+
 def origins(source: Source) -> list[Origin]:
     return [source, source.master] if source.master else [source]
 

@@ -71,7 +71,9 @@ def run(
 def _check_target(target: str, fitted: Fitted) -> list[dict]:
     if fitted.left_out:
         raise ConfigError(
-            f"is {target}, which {fitted.left_out} the mined records. Nothing can explain it.", ("target",)
+            f"is {target}, which {fitted.left_out} the mined records. Nothing can explain it. "
+            "If a blank is a class, name it with coalesce in source.query.",
+            ("target",),
         )
     if len(fitted.items) > MAX_CLASSES and fitted.items[0]["kind"] == "category":
         raise LimitError(f"The target {target} has {len(fitted.items):,} classes, and the limit is {MAX_CLASSES}.")

@@ -46,6 +46,13 @@ def score(current: Pipeline, result: Result, file: Path) -> pd.DataFrame:
         parts = [grader.answers(fresh.records, [*fresh.cleaned.columns])] if grader else []
         parts += [applied.answers(fresh.records, [*fresh.cleaned.columns])] if applied else []
         unread = _unread_events(fresh.records, tables.frame("items"))
+        for column in tables.rows("columns"):
+            if (
+                (name := column["column"]) in needed
+                and not column["unit"]
+                and (unit := fresh.cleaned.columns[name].unit)
+            ):
+                unread = both(unread, pd.Series(f"{name} is in {unit}, and the run saw no unit", unread.index, "str"))
     answers = pd.concat([part.drop(columns=REMARKS) for part in parts], axis=1)
     for name in REMARKS:
         answers[name] = reduce(both, (part[name].astype("str") for part in parts))

@@ -10,6 +10,7 @@ from rulemill.store.database import Connection, rows
 from rulemill.text import literal, quoted
 
 MOST_COLUMNS, SAMPLE, BARS = 48, 50_000, 40
+HUGE = 1e300  # so that a range does not overflow
 
 
 def summarise(connection: Connection, tables: set[str]) -> dict[str, Any]:
@@ -34,7 +35,10 @@ def summarise(connection: Connection, tables: set[str]) -> dict[str, Any]:
     picked, *columns = (column.to_numpy() for column in connection.sql(query).to_arrow_table().columns)
     histograms = []
     for name, values in zip(names, columns, strict=True):
-        edges = [row["upper"] for row in bins[name][:-1]]
+        values, edges = (
+            values.clip(-HUGE, HUGE),
+            np.clip([row["upper"] for row in bins[name][:-1]], -HUGE, HUGE).tolist(),
+        )
         ends = [*edges, *np.quantile([*values[~np.isnan(values)], *edges], [0.002, 0.998])]
         whole = np.array_equal(values, values.round(), equal_nan=True) and max(ends) - min(ends) < 2 * BARS
         cuts = np.arange(min(ends) // 1 - 0.5, max(ends) + 1) if whole else np.linspace(min(ends), max(ends), BARS + 1)
