@@ -71,11 +71,11 @@ def _holds(text: pa.ChunkedArray, character: bytes) -> bool:
 
 def _has_codes(text: pa.ChunkedArray, values: pa.ChunkedArray) -> bool:
     numbers = values.to_numpy()
-    suspect = (flags(pc.starts_with(text, "0")) & (numbers != 0)) | (numbers >= 100)
+    whole = (numbers == np.floor(numbers)) & (numbers != 0)
+    text, numbers = text.filter(whole), numbers[whole]
     if not _holds(text, b"E"):
-        suspect &= flags(pc.starts_with(text, "0")) | (numbers >= 1e15)
-    suspect &= numbers == np.floor(numbers)
-    return bool(matches(text.filter(suspect), _CODE).any())
+        text = text.filter(flags(pc.starts_with(text, "0")) | (numbers >= 1e15))
+    return bool(matches(text, _CODE).any())
 
 
 def read(words: Words, declared: bool, wanted: str | None, mark: str | None, hint: str | None) -> Parsed | None:
