@@ -13,6 +13,10 @@ def test_help_imports_no_heavy_library():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
 
 
+def test_version(project):
+    assert project.command("--version").stdout.startswith("rulemill 0.")
+
+
 def test_a_run_shows_progress_then_findings_and_where_the_results_are(example):
     done = example.command("run", "plant.yaml", "--no-track")
     assert "mine       cached" in done.stderr and len(done.stderr.splitlines()) < 12

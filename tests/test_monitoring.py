@@ -267,9 +267,10 @@ def test_periods_wait_until_they_are_complete(plant):
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgres"])
-def test_database_rows_past_a_watermark_are_taken_once(plant, kind):
+def test_database_rows_past_a_watermark_are_taken_once(plant, kind, monkeypatch):
     import sqlalchemy as sa
 
+    monkeypatch.setattr("rulemill.monitoring.marks.TRAIL", 2000)
     if kind == "postgres" and "RULEMILL_TEST_POSTGRES" not in os.environ:
         pytest.skip("RULEMILL_TEST_POSTGRES, the URL of a scratch PostgreSQL database, is not set")
     url = f"sqlite:///{plant.project.folder}/lots.db" if kind == "sqlite" else "${RULEMILL_TEST_POSTGRES}"
@@ -291,6 +292,10 @@ def test_database_rows_past_a_watermark_are_taken_once(plant, kind):
     assert taken(pd.concat([week[950:], week[949:950]])) == [51]  # all on the watermark's own day, and one a twin
     assert taken(plant.batch(1).assign(day=pd.Timestamp("2099-01-01"))) == [1]
     assert taken(plant.batch(10)) == [10]
+    assert taken(week[:7]) == [7]  # entered a week late
+    with engine.begin() as connection:
+        connection.execute(sa.text("UPDATE watched SET line = 'C' WHERE day < :day"), {"day": week["day"].max().date()})
+    assert taken() == []
 
 
 def test_history_columns_look_back_across_batches(project):

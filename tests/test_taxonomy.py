@@ -157,6 +157,17 @@ def test_files_of_edges_and_of_levels(project):
     assert "cold" in rulemill.run(project.config, track=False).table("items")["item"].tolist()
 
 
+def test_groups_of_one_name_are_one_only_if_they_hold_the_same_items(project):
+    rows = "meat,other,offal\ndairy,other,kefir\nmeat,deli,brie\ndairy,deli,brie\n"
+    project.write(f"aisle,group,item\n{rows}", "levels.csv")
+    file = {"path": "levels.csv", "columns": ["aisle", "group", "item"]}
+    edges = project.run("offal,kefir\nbrie\n", source=BASKETS, taxonomy={"file": file}).table("taxonomy_edges")
+    assert edges.query("parent in ['meat', 'dairy']").groupby("parent")["child"].agg(set).to_dict() == {
+        "meat": {"other (meat)", "deli"},
+        "dairy": {"other (dairy)", "deli"},
+    }
+
+
 def test_causes_lead_to_defects_and_the_grader_knows_groups(project):
     random = np.random.default_rng(0)
     table = pd.DataFrame(

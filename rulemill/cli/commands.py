@@ -36,6 +36,21 @@ class Format(StrEnum):
     json = "json"
 
 
+def _show_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        say(f"rulemill {version('rulemill')}")
+        raise typer.Exit
+
+
+@app.callback()
+def options(
+    version: Annotated[bool, Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    pass
+
+
 @app.command()
 def init(
     file: Annotated[Path, Argument(metavar="FILE", help="A data file, or a glob in quotes.")],
@@ -226,7 +241,7 @@ def serve(
     ] = None,
 ) -> None:
     """Start a Prefect server with its UI, and carry out schedules and triggers until stopped."""
-    from rulemill.api.monitoring import serve
+    from rulemill.api.serving import serve
 
     serve(configs, port, dask, work_pool, say)
 

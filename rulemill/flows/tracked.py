@@ -130,19 +130,9 @@ def scoring(config: str, results: str, file: str) -> Any:
     """Apply a finished run to a file's records."""
     from rulemill.tasks.score import score
 
+    call = partial(score, load(config), Result(Path(results)), Path(file))
     with _tracking() as tracker:
-        return _boxed(
-            tracker(
-                [
-                    Work(
-                        "score",
-                        "score",
-                        partial(score, load(config), Result(Path(results)), Path(file)),
-                        Policy(retries=0),
-                    )
-                ]
-            )[0]
-        )
+        return _boxed(*tracker([Work("score", "score", call, Policy(retries=0))]))
 
 
 def run(pipeline: Pipeline, until: str | None, refresh: bool, dask: str | None) -> Path:

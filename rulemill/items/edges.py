@@ -1,6 +1,7 @@
 """A taxonomy's edges, from the config or from a file."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -109,21 +110,36 @@ def _read_edges(sheet: Sheet, file: TaxonomyFile, found: Declared) -> None:
 
 
 def _read_levels(sheet: Sheet, file: TaxonomyFile, found: Declared) -> None:
-    """Nodes are keyed by level and name: a group that shares its name with a deeper node gets its column added."""
+    """A group that shares its name with a deeper node gets its column added. See also `_namesakes`."""
     memberships = _memberships(sheet, file)
     columns = [_column(sheet, name, "columns") for name in file.columns] or _level_columns(sheet, memberships)
     deepest = {fold(row[column]): column for column in columns for row in sheet.rows}
-    for row in sheet.rows:
+    lasts = [next((column for column in reversed(columns) if row[column]), columns[0]) for row in sheet.rows]
+    paths: list[list[str]] = [[] for _ in sheet.rows]
+    for level, column in enumerate(columns, 2):
+        named = [(row, path, last) for row, path, last in zip(sheet.rows, paths, lasts, strict=True) if row[column]]
+        split = _namesakes((fold(row[column]), path[-1], fold(row[last])) for row, path, last in named if path)
+        for row, path, last in named:
+            if path and column != last and fold(row[column]) in split:
+                name = f"{row[column]} ({path[-1]})"
+            else:
+                name = row[column] if deepest[fold(row[column])] == column else f"{row[column]} ({column})"
+            path.append(found.node(name))
+            found.levels[path[-1]] = level
+    for row, path in zip(sheet.rows, paths, strict=True):
         with row.blamed():
-            if not row[columns[0]] and any(row[column] for column in columns):
+            if path and not row[columns[0]]:
                 raise DataError(f"{columns[0]} is empty. Fill it in on every row.")
-            path = []
-            for level, column in enumerate(columns, 2):
-                if name := row[column]:
-                    path.append(found.node(name if deepest[fold(name)] == column else f"{name} ({column})"))
-                    found.levels[path[-1]] = level
             for parent, child in pairwise(path):
                 found.add(parent, child, number_in(row[memberships] or "1") if child == path[-1] else 1)
+
+
+def _namesakes(rows: Iterable[tuple[str, str, str]]) -> set[str]:
+    """From each row's name, parent and item: the names, such as `other`, that hold other items under each parent."""
+    members: dict[str, dict[str, set[str]]] = {}
+    for name, parent, item in rows:
+        members.setdefault(name, {}).setdefault(parent, set()).add(item)
+    return {name for name, by_parent in members.items() if len({*map(frozenset, by_parent.values())}) > 1}
 
 
 def _level_columns(sheet: Sheet, memberships: str | None) -> list[str]:

@@ -63,7 +63,7 @@ def take(arrival: Arrival, baseline: Baseline, wanted: Monitoring, ledger: Ledge
         return replace(extract, table=extract.table.filter(new), rejected=rejected)
 
     source, needed = frozen.source(config.source, origin), partial(_needed, arrival.name, baseline, wanted)
-    earlier, since = ledger.held(EARLIER) if config.history else [], arrival.before.get("watermark")
+    earlier, since = ledger.held(EARLIER) if config.history else [], (mark.get("watermark") or {}).get("since")
     try:
         fresh = Fresh.read(baseline.run, baseline.tables, source, arrival.name, needed, unread, earlier, since)
     except NoRecordsError:
@@ -76,7 +76,7 @@ def take(arrival: Arrival, baseline: Baseline, wanted: Monitoring, ledger: Ledge
             return None, entry
     mark["version"] = version = mark.get("version", 0) + 1
     name = arrival.name if version == 1 else f"{arrival.name} ({version})"
-    name = f"{order} to {mark['watermark']['value']}" if origin.url and mark["watermark"] else name
+    name = f"{order} to {mark['watermark']['top']}" if origin.url and mark["watermark"] else name
     return Intake(name, rows, fresh.names, aside, read), entry
 
 

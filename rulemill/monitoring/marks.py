@@ -14,6 +14,8 @@ from rulemill import sql
 from rulemill.errors import ConfigError
 from rulemill.sources.extract import data_columns
 
+TRAIL = 10_000  # a database's newest rows, which are read again in case one was slipped in among them
+
 
 def hashes(rows: pa.Table) -> np.ndarray:
     """By MD5, since DuckDB's own hash may change with its version."""
@@ -41,23 +43,30 @@ def known_start(rows: np.ndarray, summaries: Sequence[dict]) -> int:
 def past(rows: pa.Table, column: str, mark: dict | None) -> tuple[np.ndarray, dict | None]:
     """Which of a database's rows from a watermark on are new, and the next watermark.
 
-    Rows at its very value, without one, or dated in the future come again next time, so it notes them as seen.
+    Rows are often entered late, so the watermark trails the top value, and notes the rows from there on as seen.
+    Below the top, only a value that has gained rows can have new ones. So an edited row does not come again.
     """
-    values, own = rows[column], hashes(rows)
+    values, own, keys = rows[column], hashes(rows), hashes(rows.select([column]))
     texts = values.drop_null().cast(pa.string())
     dated = len(texts) > 0 and re.match(r"\d{4}-\d\d-\d\d", texts[0].as_py())
     if pa.types.is_string(values.type) and not dated:
-        lengths = {*pc.utf8_length(texts).unique().to_pylist(), *([len(mark["value"])] if mark else [])}
+        lengths = {*pc.utf8_length(texts).unique().to_pylist(), *([len(mark["top"])] if mark else [])}
         if len(lengths) > 1:
             raise ConfigError(
                 f"is {column}, which the database holds as text of several lengths, so 10 sorts before 9. "
                 "Cast it to a number in the query, or name another column.",
                 ("monitoring", "watermark"),
             )
-    new = unseen(own, mark["seen"] if mark else [])
-    due = values.drop_null().filter(pc.less(texts, str(date.today() + timedelta(2)))) if dated else values
-    if (top := pc.max(due).as_py()) is None:
+    new = unseen(own, mark["seen"] if mark else []) & np.isin(keys, keys[unseen(keys, mark["below"] if mark else [])])
+    due = values.drop_null().filter(pc.less(texts, str(date.today() + timedelta(2)))) if dated else values.drop_null()
+    if not len(due):
         return new, mark and mark | {"seen": own.tolist()}
-    again = pc.greater_equal(values, top).fill_null(True).to_numpy()
-    value = {"value": top if isinstance(top, int | float) else str(top), "kind": type(top).__name__}
-    return new, value | {"column": column, "seen": own[again].tolist()}
+    top, again = pc.max(due).as_py(), np.ones(len(rows), bool)
+    moved = {"since": mark and mark["since"], "top": str(top)}
+    if len(due) > TRAIL:
+        value = pc.min(due.take(pc.top_k_unstable(due, TRAIL))).as_py()
+        again = pc.greater_equal(values, value).fill_null(True).to_numpy()
+        stored = value if isinstance(value, int | float) else str(value)
+        moved["since"] = {"column": column, "value": stored, "kind": type(value).__name__}
+    below = again & pc.less(values, top).fill_null(False).to_numpy()
+    return new, moved | {"seen": own[again].tolist(), "below": keys[below].tolist()}

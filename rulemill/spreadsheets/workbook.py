@@ -60,8 +60,7 @@ def _fill(sheet: Any, name: str, rows: pa.Table, formats: dict[str, Any]) -> Non
         sheet.set_column(position, position, min(width, WIDEST) + 2, formats.get(style))
         columns.append(column)
         writers.append(_writer(sheet, column.type, formats.get(style)))
-    for position, title in enumerate(rows.column_names):
-        sheet.write_string(0, position, title, formats["heading"])
+        _writer(sheet, pa.string(), formats["heading"])(0, position, title)
     sheet.freeze_panes(1, 0)
     sheet.autofilter(0, 0, len(rows), rows.num_columns - 1)
     for start in range(0, len(rows), 10_000):

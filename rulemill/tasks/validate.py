@@ -45,7 +45,7 @@ def run(
     tested = job.part("holdout") if job.split["holdout"] else mined
     supervised = job.frame("bins").query("method == 'supervised'")["column"]
     void = vocabulary.items["column"].isin(supervised).to_numpy() & (tested is mined)
-    groups = [(name, item) for name, item in groups_of(vocabulary, mining.per)]
+    groups = [*groups_of(vocabulary, mining.per)]
     group_of = pc.index_in(rules["group"], pa.array([name for name, _ in groups], pa.string())).to_numpy()
     used = np.unique(group_of)
 
