@@ -1,10 +1,13 @@
 """Whole runs on simulated tables: beside what an analyst would otherwise write, step by step, and under Prefect.
 
-python -m benchmarks.pipeline [scripts] [steps] [scale] [overheads]
+python -m benchmarks.pipeline [scripts] [steps] [scale] [overheads] [results]
+
+`results` needs the extra `dev`, and Chromium.
 """
 
 import logging
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -166,6 +169,30 @@ def overheads() -> None:
         tracking("running", PREFECT_API_URL=api)
 
 
+def results() -> None:
+    """Using a finished run."""
+    from playwright.sync_api import sync_playwright
+
+    for rows in (10_000, 1_000_000):
+        simulate(rows, settings="target: grade", graded=True)
+        process(*RUN, "--no-track")
+        commands = {
+            "query": ("query", "table.yaml", "FROM findings"),
+            "score": ("score", "table.yaml", "table.csv", "-o", "graded.csv", "--no-track"),
+            "export to CSV": ("export", "table.yaml", "out"),
+            "export to a workbook": ("export", "table.yaml", "out.xlsx"),
+        }
+        for name, command in commands.items():
+            print(f"{rows:,} x 20, {name}:", process("-m", "rulemill", *command), flush=True)
+    simulate(100_000)
+    result = step_times("mining.min_confidence=0.249", runs=1)[1]
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        seconds = best(lambda: browser.new_page().goto(result.report.as_uri()))
+    size = result.report.stat().st_size / 1e6
+    print(f"a report of {len(result.table('rules')):,} rules: {size:.1f} MB, open in {seconds:.2f} s")
+
+
 if __name__ == "__main__":
     from rulemill.flows import environment
 
@@ -174,6 +201,6 @@ if __name__ == "__main__":
         os.environ["PREFECT_HOME"] = folder
         os.environ.pop("PREFECT_API_URL", None)
         environment.prepare()
-        for part in (scripts, steps, scale, overheads):
+        for part in (scripts, steps, scale, overheads, results):
             if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
                 part()

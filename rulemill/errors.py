@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+BLANK_CLASS = 'If a blank is a class, such as no defect, give the column `map: {"": none}`.'
+
 
 class RulemillError(Exception):
     """Base of every fault in the config or data."""

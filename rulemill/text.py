@@ -57,6 +57,12 @@ def percent(share: float) -> str:
     return f"{share:.1%}" if 0 < share < 0.095 or 0.99 < share < 1 else f"{share:.0%}"
 
 
+def percents(*shares: float) -> list[str]:
+    """To be compared, so all with a decimal if one has."""
+    fine = any("." in percent(share) for share in shares)
+    return [f"{share:.1%}" if fine and 0.001 <= share <= 0.999 else percent(share) for share in shares]
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 

@@ -132,3 +132,9 @@ def test_bins_and_fills_see_only_the_mined_records(project):
 
 def test_the_largest_numbers_do_not_overflow(project):
     assert project.run("x,q\n1,a\n2,b\n" + "1e308,a\n-1e308,b\n" * 3).report.exists()
+
+
+def test_a_common_zero_gets_a_bin_of_its_own():
+    random = np.random.default_rng(0)
+    scrap = np.where(random.random(2000) < 0.6, 0, random.uniform(0.1, 20, 2000).round(1))
+    assert 0 < fit_edges(scrap, "auto")[0][0] <= 0.1

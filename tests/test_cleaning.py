@@ -67,9 +67,40 @@ def test_codes_stay_as_written(column, written):
     assert column(written) == ("category", written, [])
 
 
-@pytest.mark.parametrize("stray", ["broken", "<0.5", "#DIV/0!", "inf", "5k", "1.2.3"])
+@pytest.mark.parametrize("stray", ["broken", "<x", "#DIV/0!", "inf", "5k", "1.2.3"])
 def test_a_stray_value_is_set_aside_and_the_column_stays_numeric(column, stray):
     assert column(["1.5", "2.5", stray, "4"]) == ("number", [1.5, 2.5, 4], [stray])
+
+
+def test_results_beyond_a_limit_stay_on_its_far_side(column):
+    measured = [f"{n},5 mg" for n in range(1, 13)]
+    beyond = {"<0,5 mg": 0.25, "＞ 20": 21, ">12,5": 12.6, "≥30": 30, "<=1": 1, "<-2": -3, "未检出": 0, "<LOD": 0}
+    kind, values, aside = column([*beyond] * 9 + measured)
+    assert (kind, values[:8], aside) == ("number", [*beyond.values()], [])
+    assert column(["1.5", "2.5", "<0.5", "4"])[1] == [1.5, 2.5, 0.25, 4]
+    for levels in (["1", "2", "3", ">3"], ["<18", "18-65", ">65"], ["<5", ">5"]):
+        assert column(levels * 5)[0] == "category"
+
+
+def test_a_common_word_among_measurements_is_named(column):
+    with pytest.raises(rulemill.RulemillError, match=r"x is not a number in 90 of 120 rows .*'ND'"):
+        column(["ND"] * 90 + [f"{n}.5" for n in range(30)])
+
+
+def test_clock_times_are_numbers_unless_they_are_few(column):
+    times = [f"{hour}:{minute}" for hour in range(24) for minute in (15, 30)]
+    assert column(times) == ("number", [hour + part for hour in range(24) for part in (0.25, 0.5)], [])
+    assert column(["12:30:36 AM", "1:30:00 pm", "soon"], type="number")[1:] == ([0.51, 13.5], ["soon"])
+    assert column(["06:00", "14:00", "22:00"] * 20)[0] == "category"
+
+
+def test_a_map_can_give_blanks_a_value(column):
+    assert column(["dent", None, " ", "dent"], map={"": "none"})[1] == ["dent", "none", "none", "dent"]
+
+
+def test_a_sign_off_is_a_footer(project):
+    cleaned = project.clean("批号,班次,温度,判定\nA1,早,20,合格\nA2,晚,21,合格\n检验员：张三,,审核：李四,\n")
+    assert (len(cleaned.table), [row["reason"] for row in cleaned.quarantine]) == (2, ["is a footer"])
 
 
 def test_units_that_differ_are_not_mixed(column):

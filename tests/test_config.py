@@ -92,6 +92,6 @@ def test_the_stored_config_loads_to_the_same(project, path, monkeypatch):
 def test_the_published_schema_fits_the_configs():
     schema = json.loads((ROOT / "rulemill/config/schema.json").read_text())
     for path in CONFIGS:
-        jsonschema.validate(yaml.safe_load(path.read_bytes()), schema)
+        jsonschema.validate(json.loads(json.dumps(yaml.safe_load(path.read_bytes()), default=str)), schema)
     with pytest.raises(jsonschema.ValidationError):
         jsonschema.validate({"source": "a.csv", "mining": {"minsupport": 1}}, schema)

@@ -125,3 +125,20 @@ def test_score_knows_other_spellings_and_what_a_blank_meant(project):
         assert answers[int(column == "rework")] == ("worse" if column == "rework" else "bad")
         assert answers.notna().all() == (column != "rework")
     assert "is the source" in project.command("score", "plant.yaml", "new.csv", "-o", "data.csv", status=2).stderr
+
+
+def test_score_reads_the_sheet_that_the_run_read(project):
+    def save(name, **sizes):
+        with pd.ExcelWriter(project.folder / name) as book:
+            for sheet, size in sizes.items():
+                pd.DataFrame({"line": ["A", "B"] * size, "q": ["ok", "bad"] * size}).to_excel(
+                    book, sheet_name=sheet, index=False
+                )
+        return project.folder / name
+
+    book = save("year.xlsx", Jan=10, Mar=30)
+    project.run(source={"path": "year.xlsx", "sheet": "Mar"}, target="q")
+    for file, sheet, rows in ((book, None, 60), (book, "Jan", 20), (save("next.xlsx", Apr=2), None, 4)):
+        assert len(rulemill.score(project.config, file, track=False, sheet=sheet)) == rows
+    with pytest.raises(rulemill.RulemillError, match="--sheet"):
+        rulemill.score(project.config, save("later.xlsx", Apr=2, May=2), track=False)

@@ -53,3 +53,11 @@ def test_init_overwrites_nothing_and_suggests_the_target(project):
     with pytest.raises(rulemill.RulemillError, match="already there"):
         drafted(project, "x,grade\n1.5,ok\n")
     assert project.config.read_text() == "mine"
+
+
+def test_init_rescues_what_would_stop_a_run_or_leaves_a_config_to_mend(project):
+    project.write(pd.DataFrame({"lead": ["pending"] * 60 + [n / 4 for n in range(40)], "kind": ["a", "b"] * 50}))
+    project.command("init", "data.csv")
+    assert rulemill.run(project.folder / "data.yaml", track=False).table("clean")["lead"].count() == 40
+    project.write(pd.DataFrame({"lead": [*"abcdef"] * 6 + [n / 4 for n in range(60)], "kind": "a"}), "odd.csv")
+    assert "Wrote odd.yaml, but" in project.command("init", "odd.csv", status=2).stderr

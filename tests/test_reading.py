@@ -106,7 +106,7 @@ def test_workbooks_with_a_cover_merged_cells_and_twin_sheets(project):
             sheet.append(row)
         sheet.merge_cells("A2:A3")
     book.save(project.folder / "a.xlsx")
-    with pytest.raises(rulemill.RulemillError, match=r"March, April have the same columns\. Set source\.sheet"):
+    with pytest.raises(rulemill.RulemillError, match=r"March, April have much the same columns\. Set source\.sheet"):
         project.clean(source={"path": "a.xlsx"})
     both = project.clean(source={"path": "a.xlsx", "sheet": ["March", "April"]})
     assert values(both) == {"line": [*"AAB"] * 2, "volt": [1.234, 2.345, 3.456] * 2, "note": [1.5, 2.5, 3.5] * 2}

@@ -169,3 +169,15 @@ def test_known_relations_stay_out_and_giveaway_columns_are_named(project, plante
 def test_adverse_classes_lead_and_the_best_comes_last(example):
     classes = example.result.query("SELECT consequent[1] c FROM findings JOIN rules USING (rule_id) ORDER BY rank")["c"]
     assert classes.unique().tolist() == ["quality=bad", "quality=ok", "quality=best"]
+
+
+def test_one_cause_of_two_defects_and_a_gap_that_tells(project):
+    random = np.random.default_rng(0)
+    feeder, lost = random.integers(1, 30, 4000), random.random(4000) < 0.1
+    kinds = np.where(feeder == 17, random.choice(["dent", "scratch"], 4000), "ok")
+    table = pd.DataFrame({"feeder": feeder, "torque": np.where(lost, np.nan, random.random(4000).round(2))})
+    result = project.run(table.assign(q=np.where(lost & (random.random(4000) < 0.5), "loose", kinds)), target="q")
+    sentences = " ".join(result.table("findings")["sentence"])
+    assert "When feeder is 17, q is dent" in sentences and "When feeder is 17, q is scratch" in sentences
+    (caution,) = result.table("cautions").query("kind == 'gaps'")["message"]
+    assert caution.startswith("Where torque is missing, q is loose in") and f"of {lost.sum()} records" in caution

@@ -20,7 +20,8 @@ def fit_edges(
     """The inner edges, which leave no bin empty, and the method that gave them. NaN is missing.
 
     `auto` is supervised if `classes` are given and some cut tells them apart, and then quantiles if none
-    does. Without classes it is K-means, unless outliers leave a bin with under 2% of the values.
+    does. Without classes it is K-means, unless outliers leave a bin with under 2% of the values, or over a
+    quarter of them are the lowest, such as 0, which then gets a bin of its own.
     """
     present = ~np.isnan(values)
     ordered = np.sort(values[present])
@@ -35,7 +36,7 @@ def fit_edges(
     elif method in ("auto", "kmeans"):
         weights = np.diff(firsts, append=len(ordered))
         cuts = firsts[kmeans.cuts(ordered[firsts], weights, count or kmeans.natural_count(ordered))]
-        lopsided = np.diff([0, *cuts, len(ordered)]).min() < 0.02 * len(ordered)
+        lopsided = np.diff([0, *cuts, len(ordered)]).min() < 0.02 * len(ordered) or weights[0] > len(ordered) / 4
         cuts, method = cuts[:0] if method == "auto" and lopsided else cuts, "kmeans"
     if not len(cuts):
         cuts, method = _quantiles(firsts, len(ordered), count or kmeans.USUAL_COUNT), "quantile"

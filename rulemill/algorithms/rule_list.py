@@ -5,6 +5,7 @@ first, and the list learns to agree with it on many records made by mixing real 
 "Born again trees", 1996). Rules are then inserted and refitted wherever they most raise that agreement.
 """
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -107,7 +108,8 @@ def _teacher(
     for leaf in (20, 5, 1):
         cancel.check()
         forest = RandomForestClassifier(60, min_samples_leaf=leaf, oob_score=True, random_state=seed, n_jobs=cores())
-        forest.fit(features, labels).set_params(n_jobs=1)  # threads would sum the votes in any order
+        with warnings.catch_warnings():  # its threads race to reset the filters, and can leave the process with none
+            forest.fit(features, labels).set_params(n_jobs=1)  # threads would sum the votes in any order
         # A deep forest is overconfident, so a full correction for rarity may overshoot.
         scales = [costs[present] / floor**power for power in (1, 0.5)]
         answers = [(forest.oob_decision_function_ * scale).argmax(axis=1) for scale in scales]

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import numpy as np
 
@@ -33,12 +34,14 @@ class Shortlist:
         streams = [self._best_first(rules) for rules in classes]
         found: list[list[Finding]] = [[] for _ in classes]
         for turn in range(count):
-            for own, stream, quota in zip(found, streams, quotas, strict=True):
+            for own, rules, stream, quota in zip(found, classes, streams, quotas, strict=True):
                 if turn < quota and (not turn or len(self._chosen) < count) and (best := next(stream, None)):
                     own.append(best)
+                elif not turn:  # one machine may cause two kinds of defect
+                    own += islice(self._best_first(rules, fold=False), 1)
         return [finding for own in found for finding in own]
 
-    def _best_first(self, rules: np.ndarray) -> Iterator[Finding]:
+    def _best_first(self, rules: np.ndarray, fold: bool = True) -> Iterator[Finding]:
         """Worth only falls as others are chosen, so a rule is reassessed only when it reaches the top."""
         heap = [(-self._margin[rule] * self._hits[rule], rule) for rule in rules.tolist()]
         heapq.heapify(heap)
@@ -46,7 +49,7 @@ class Shortlist:
             _, rule = heapq.heappop(heap)
             label, covered = (self._consequent[rule].tobytes(), self._records(self._antecedent, rule))
             hits = covered & self._records(self._consequent, rule)
-            if any(max(_jaccard(covered, c), _jaccard(hits, h)) >= SAME_RECORDS for c, h in self._chosen):
+            if fold and any(max(_jaccard(covered, c), _jaccard(hits, h)) >= SAME_RECORDS for c, h in self._chosen):
                 continue
             explained = self._explained.get(label, np.zeros_like(hits))
             new = bits.count(hits & ~explained)

@@ -8,7 +8,7 @@ from typing import Any
 from rulemill.algorithms.taxonomy import rooted
 from rulemill.cleaning.passes import Cleaned, clean
 from rulemill.config.document import dotted
-from rulemill.config.loader import Pipeline, Places, apply_override, build
+from rulemill.config.loader import Pipeline, Places, apply_override, build, load
 from rulemill.config.pipeline import Config
 from rulemill.config.plan import Plan
 from rulemill.errors import ConfigError, DataError, suggest
@@ -50,8 +50,10 @@ def init(file: Path, target: str | None, output: Path | None, overrides: Sequenc
         with reader.blamed_on(first.name):
             if not target and "layout" not in given["source"] and guesses.is_baskets(first, source):
                 given["source"]["layout"] = "baskets"
-        pipeline = build(given, Places(output, {}))
-        output.write_text(draft(given, pipeline.config, *_cleaned(pipeline)), encoding="utf-8")
+        # The draft may rescue the rows that would stop a run.
+        lenient = build(given | {"cleaning": given.get("cleaning", {}) | {"max_set_aside": 1}}, Places(output, {}))
+        extract, cleaned = _cleaned(lenient)
+        output.write_text(draft(given, lenient.config, extract, cleaned), encoding="utf-8")
     except ConfigError as error:
         if not error.key:
             raise
@@ -63,6 +65,11 @@ def init(file: Path, target: str | None, output: Path | None, overrides: Sequenc
         ) from None
     except OSError as error:
         raise DataError(f"Cannot use {error.filename}: {error.strerror}.") from None
+    if 10 * len(cleaned.quarantine) > len(cleaned.table):
+        try:
+            check(load(output))
+        except DataError as error:
+            raise DataError(f"Wrote {output}, but it needs mending before it runs. {error}") from None
     return output
 
 

@@ -50,15 +50,17 @@ def results(config: str | Path, run: str | None = None) -> Result:
     return Result(workspace_of(load(config).config).find(run))
 
 
-def score(config: str | Path, file: str | Path, *, track: bool = True, run: str | None = None) -> pd.DataFrame:
+def score(
+    config: str | Path, file: str | Path, *, track: bool = True, run: str | None = None, sheet: str | None = None
+) -> pd.DataFrame:
     """Grade a file's records with the latest run, or a given one. The result has a row per record, in order."""
     result = results(config, run)
     if not track:
         from rulemill.tasks.score import score
 
-        return score(load(config), result, Path(file))
+        return score(load(config), result, Path(file), sheet)
     with prefect_flows(["tasks.score"]) as tracked:
-        return tracked.score(load(config), result, Path(file))
+        return tracked.score(load(config), result, Path(file), sheet)
 
 
 def nearest_rules(config: str | Path, rule_id: str, count: int = 10, *, run: str | None = None) -> pd.DataFrame:

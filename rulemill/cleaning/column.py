@@ -49,7 +49,7 @@ def parse(name: str, raw: pa.ChunkedArray, column: Column, role: Role, mark: str
     if parsed is None:
         if pa.types.is_timestamp(kind):
             raw = raw.cast(times.TIME, safe=False)
-        words = Words(raw.cast(pa.string()))
+        words = Words(raw.cast(pa.string()).fill_null("") if "" in column.map else raw.cast(pa.string()))
         parsed = _parse_words(name, words, column, role, may_be_number, "." if stored else mark, hint)
     if parsed.type == "number":
         _finish_numbers(name, parsed, column, role)
@@ -61,7 +61,7 @@ def _parse_words(
     name: str, words: Words, column: Column, role: Role, may_be_number: bool, mark: str | None, hint: str | None
 ) -> Parsed:
     if not column.exact:
-        words.repair("spaces or full-width characters", matches(words.values, _UNTIDY), lambda v: tidy(v) or None)
+        words.repair("spaces or full-width characters", matches(words.values, _UNTIDY), tidy)
     same = str if column.exact else fold
     for repair, table in (("mapped", column.map), ("missing marker", dict.fromkeys(column.missing))):
         if changes := {same(old): new for old, new in table.items()}:
@@ -73,7 +73,8 @@ def _parse_words(
     if column.type == "time" or (column.type is None and role not in ("item", "target")):
         parsed = times.read(words, name, column.type == "time", column.format)
     if parsed is None and may_be_number:
-        parsed = numbers.read(words, column.type is not None, column.unit, mark, hint)
+        declared = column.type is not None
+        parsed = times.read_clock(words, declared) or numbers.read(words, declared, column.unit, mark, hint)
     if parsed is None:
         marked = matches(written, _NO_CATEGORY) & ~_real_values(written, column)
         marked &= not column.exact

@@ -9,6 +9,7 @@ from rulemill.config.pipeline import Config
 from rulemill.config.plan import Plan
 from rulemill.config.source import Origin, Source
 from rulemill.errors import DataError, listing
+from rulemill.sources import workbook
 from rulemill.store.database import Connection, rows
 from rulemill.text import fold
 
@@ -17,9 +18,15 @@ _ORDERS = {"day first": "%d/%m/%Y", "month first": "%m/%d/%Y"}
 
 
 def source(trained: Source, new: Origin) -> Source:
-    """New records in the same layout. They are taken to be saved alike, but for the sheet and a database's query."""
+    """New records in the same layout. They are taken to be saved alike, but for a database's query.
+
+    The sheet is the same too, if their workbook has one of that name.
+    """
+    sheet = trained.sheet if trained.sheet and new.path and workbook.holds(new.path, trained.sheet) else ()
     own_query = trained.url or (trained.path and trained.path.suffix in (".duckdb", ".db") and not trained.table)
-    fresh = {"path": None, "url": None, "table": None, "sheet": ()} | ({"query": None} if own_query or new.url else {})
+    fresh = {"path": None, "url": None, "table": None, "sheet": sheet} | (
+        {"query": None} if own_query or new.url else {}
+    )
     given = {name: getattr(new, name) for name in Origin.model_fields if getattr(new, name)}
     return trained.model_copy(update=fresh | given)
 

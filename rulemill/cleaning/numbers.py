@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rulemill.cleaning import bounds
 from rulemill.cleaning.words import Parsed, Words, flags, matches, only, rewritten
 
 _EXPONENT = r"([eE][-+]?\d+)?"
@@ -83,15 +84,15 @@ def read(words: Words, declared: bool, wanted: str | None, mark: str | None, hin
 
     `wanted` and `mark` are the configured unit and decimal mark. `hint` settles only what the column leaves open.
     """
-    sample = words.sample()
-    if not declared and 3 * sum(_undress(value) is not None for value in sample) < len(sample):
+    sample = bounds.split(pa.array(words.sample(), pa.string()))[1]
+    if not declared and 3 * sum(_undress(value) is not None for value in sample.to_pylist()) < len(sample):
         return None
-    present, bare = words.present, matches(words.values, _BARE)
-    dressed = present & ~bare
-    parts = {value: _undress(value) or (None, "") for value in words.values.filter(dressed).to_pylist()}
-    text = rewritten(words.values, dressed, lambda value: parts[value][0])
+    present, (signs, written) = words.present, bounds.split(words.values)
+    dressed = present & ~matches(written, _BARE)
+    parts = {value: _undress(value) or (None, "") for value in written.filter(dressed).to_pylist()}
+    text = rewritten(written, dressed, lambda value: parts[value][0])
     units = np.full(len(text), "", object)
-    units[dressed] = [parts[value][1] for value in words.values.filter(dressed).to_pylist()]
+    units[dressed] = [parts[value][1] for value in written.filter(dressed).to_pylist()]
     if not declared:
         known = _known_units(set(units[dressed]))
         text = only(text, np.array([unit.strip() in known for unit in units], bool) if parts else present)
@@ -99,7 +100,7 @@ def read(words: Words, declared: bool, wanted: str | None, mark: str | None, hin
 
     fits = {m: matches(text, pattern) for m, pattern in _WITH_MARK.items()}
     numeric = fits[mark] if mark else fits["."] | fits[","]
-    if not declared and not _mostly_numbers(words, text, fits["."] | fits[","]):
+    if not declared and not _mostly_numbers(words, text, fits["."] | fits[","], signs != ""):
         return None
     proof = {m: words.total(fits[m] & ~fits[other]) for m, other in (".,", ",.")}
     proved = mark or next((m for m in proof if proof[m] > 0.9 * sum(proof.values())), None)
@@ -109,11 +110,11 @@ def read(words: Words, declared: bool, wanted: str | None, mark: str | None, hin
     by_comma = fits[","] & (~fits["."] | ((proved or hint) == ","))
     points = pc.replace_substring(text, ",", "")
     commas = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
-    values = only(pc.if_else(by_comma, commas, points), numeric).cast(pa.float64())
+    values = bounds.stand_ins(signs, only(pc.if_else(by_comma, commas, points), numeric)).cast(pa.float64())
 
     tally: Counter[str] = Counter()
-    for written, count in zip(units[numeric & dressed], words.counts[numeric & dressed], strict=True):
-        tally[written] += count * bool(written)
+    for own, count in zip(units[numeric & dressed], words.counts[numeric & dressed], strict=True):
+        tally[own] += count * bool(own)
     unit = unicodedata.normalize("NFKC", wanted) if wanted else max(+tally, key=tally.__getitem__, default=None)
     foreign = numeric & (units != "") & (units != unit)
     if unit and not wanted and _is_doubtful(unit, values, numeric & (units == unit), numeric, words):
@@ -124,7 +125,7 @@ def read(words: Words, declared: bool, wanted: str | None, mark: str | None, hin
         "thousands separator removed": np.where(by_comma, has["."], has[","]),
         "unit removed": numeric & (units == unit),
         "sign or digit grouping": numeric & dressed & (units == ""),
-    }
+    } | {repair: numeric & (signs == sign) for sign, repair in bounds.REPAIRS.items()}
     return Parsed(
         "number",
         words.expand(only(values, ~foreign)),
@@ -165,11 +166,14 @@ def _is_doubtful(unit: str, values: pa.Array, with_unit: np.ndarray, numeric: np
     return bool(re.fullmatch("[kA-UW-Z万千亿]", unit)) and words.total(with_unit) < words.total(bare)
 
 
-def _mostly_numbers(words: Words, text: pa.Array, numeric: np.ndarray) -> bool:
-    """A stray word leaves a column numeric. A few levels such as 1, 2, 3 and `4+` are categories."""
+def _mostly_numbers(words: Words, text: pa.Array, numeric: np.ndarray, bounded: np.ndarray) -> bool:
+    """A stray word leaves a column numeric. A few levels such as 1, 2, 3 and `4+` or `>3` are categories."""
+    numeric = numeric if (numeric & ~bounded).sum() > 10 else numeric & ~bounded
     numbers, strays = words.total(numeric), words.total(words.present & ~numeric)
     if matches(only(text, numeric), _CODE).any() or not numbers:
         return False
     if strays <= max(1, 0.02 * numbers):
         return numbers > strays
+    if numeric.sum() > 10 * max(2, (words.present & ~numeric).sum()):  # however common the few words are
+        return True
     return numbers >= (strays if numeric.sum() > 10 else 3 * strays) and numeric.sum() > min(10, numbers / 2)

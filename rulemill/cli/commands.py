@@ -171,6 +171,7 @@ def score(
     config: ConfigPath,
     file: Annotated[Path, Argument(metavar="FILE", help="New records, laid out like the source.")],
     out: Annotated[Path, Option("-o", "--output", metavar="OUT.csv", help="Where to write the grades.")],
+    sheet: Annotated[str | None, Option(metavar="NAME", help="The sheet to read, if FILE is a workbook.")] = None,
     run: RunId = None,
     no_track: NoTrack = False,
 ) -> None:
@@ -187,7 +188,7 @@ def score(
     refuse_overwriting(out, load(config).config.source)
     if out.suffix.lower() != ".csv":
         raise RulemillError(f"{out} must end in .csv, which is the format of the grades.")
-    graded = score(config, file, track=not no_track, run=run)
+    graded = score(config, file, track=not no_track, run=run, sheet=sheet)
     save_csv(pa.Table.from_pandas(graded, preserve_index=False), out)
     ungraded = int(graded["reason"].notna().sum())
     rest = f" The column `reason` says why {ungraded:,} could not be." if ungraded else ""

@@ -45,7 +45,7 @@ class Column(Section, frozen=True):
     missing: Texts = ()
     """Values that mean missing, beside the usual ones."""
     map: dict[Text, Text | None] = {}
-    """Values to replace, before anything else."""
+    """Values to replace, before anything else. `{"": none}` gives blanks a value."""
     exact: bool = False
     """Keep categories as written: merge no spellings, and take only blanks and `missing` as missing."""
     min: Number | None = None

@@ -13,7 +13,7 @@ from rulemill.config.networks import Networks
 from rulemill.config.risk import Risk
 from rulemill.config.source import Source
 from rulemill.config.values import Duration, Location, Name, Section, Switch
-from rulemill.errors import ConfigError
+from rulemill.errors import BLANK_CLASS, ConfigError
 
 StepName = Literal[
     "read",
@@ -123,7 +123,9 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
             if column.type in ("id", "time", "ignore"):
                 raise ConfigError(f"is {self.target.column}, whose type is {column.type}.", ("target",))
             if column.if_missing == "fill":
-                raise ConfigError("is the target. Filling it would invent outcomes.", ("columns", self.target.column))
+                raise ConfigError(
+                    f"is the target. Filling it would invent outcomes. {BLANK_CLASS}", ("columns", self.target.column)
+                )
         return self
 
     @property

@@ -126,11 +126,11 @@ def monitoring(config: str, files: list[str] | None = None, overrides: list[str]
 
 
 @flow(name="rulemill-score", persist_result=False)
-def scoring(config: str, results: str, file: str) -> Any:
+def scoring(config: str, results: str, file: str, sheet: str | None = None) -> Any:
     """Apply a finished run to a file's records."""
     from rulemill.tasks.score import score
 
-    call = partial(score, load(config), Result(Path(results)), Path(file))
+    call = partial(score, load(config), Result(Path(results)), Path(file), sheet)
     with _tracking() as tracker:
         return _boxed(*tracker([Work("score", "score", call, Policy(retries=0))]))
 
@@ -143,8 +143,8 @@ def monitor(pipeline: Pipeline, files: Sequence[Path]) -> Monitored:
     return _call(monitoring, pipeline.config.name, pipeline.path, [*map(str, files)], [*pipeline.overrides]).value
 
 
-def score(pipeline: Pipeline, result: Result, file: Path) -> Any:
-    return _call(scoring, file.name, pipeline.path, str(result.folder), str(file.absolute())).value
+def score(pipeline: Pipeline, result: Result, file: Path, sheet: str | None) -> Any:
+    return _call(scoring, file.name, pipeline.path, str(result.folder), str(file.absolute()), sheet).value
 
 
 def _call(which: Flow, name: str, *parameters: Any) -> Any:

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 
 from rulemill.algorithms.mining.incidence import Incidence, Sets
-from rulemill.algorithms.significance import z_scores
+from rulemill.algorithms.significance import two_by_two, z_scores
 from rulemill.algorithms.threads import Cancel
 from rulemill.errors import listing
 from rulemill.items.records import Records
 from rulemill.items.vocabulary import Vocabulary
+from rulemill.text import percent
 
 SAMPLE = 2_000
 MOST_LEVELS = 50
@@ -74,3 +75,21 @@ def drifting_rates(mined: Incidence, holdout: Incidence, vocabulary: Vocabulary,
                 f"The base rate drifts: {vocabulary.phrase(item)} in {a / (a + b):.1%} of the earlier records "
                 f"and {c / (c + d):.1%} of the later ones."
             )
+
+
+def telling_gaps(records: Records, labels: np.ndarray, vocabulary: Vocabulary, target: str) -> Iterator[str]:
+    """Columns whose gaps double a class's odds, by four standard errors. `labels` are -1 without a class."""
+    classes, found = np.flatnonzero(vocabulary.of_column(target)).tolist(), []
+    totals = np.bincount(labels + 1, minlength=len(classes) + 1)[1:]
+    items = vocabulary.items
+    for name in items["column"][items["kind"].isin(["range", "category"]) & (items["column"] != target)].unique():
+        if (values := records.column(name)).null_count:
+            inside = np.bincount(labels[values.is_null().to_numpy()] + 1, minlength=len(classes) + 1)[1:]
+            a, b, c, d = tables = two_by_two(inside, np.full(len(classes), inside.sum()), totals, totals.sum())
+            if (z := z_scores(tables) * (a * d >= 2 * b * c)).max() > 4:
+                found.append((-z.max(), name, classes[z.argmax()], *tables[:, z.argmax()].astype(int)))
+    for _, name, item, a, b, c, d in sorted(found)[:3]:
+        yield (
+            f"Where {name} is missing, {vocabulary.phrase(item)} in {percent(a / (a + b))} of {a + b:,} records, "
+            f"against {percent(c / (c + d))} elsewhere. No rule can say so, since a gap is no item."
+        )

@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from rulemill.algorithms import binning
 from rulemill.config.columns import Bins
@@ -45,7 +46,7 @@ def fit_fill(records: Records, name: str, numeric: bool, wanted: str | None, min
 
 def fit_ranges(records: Records, name: str, bins: Bins, mined: np.ndarray, classes: np.ndarray | None) -> Fitted:
     """A column's bins, and the ranges that span several of them."""
-    values = records.numbers(name)[mined]
+    column, values = records.column(name), records.numbers(name)[mined]
     if bins.edges:
         edges, method = list(bins.edges), "given"
     else:
@@ -64,6 +65,7 @@ def fit_ranges(records: Records, name: str, bins: Bins, mined: np.ndarray, class
                 "lower": edges[low],
                 "upper": edges[high],
                 "closed": bins.closed,
+                "whole": pa.types.is_integer(column.type),
                 "span": high - low,
                 "count": reached[high] - reached[low],
                 "method": method,

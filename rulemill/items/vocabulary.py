@@ -163,6 +163,8 @@ class Vocabulary:
             return f"{row['column']} is {f'below {high}' if left else f'at most {high}'}"
         if row["upper"] == math.inf:
             return f"{row['column']} is {f'at least {low}' if left else f'above {low}'}"
+        if row["whole"] and left and (first := math.ceil(row["lower"])) <= (last := math.ceil(row["upper"]) - 1):
+            return f"{row['column']} is {first if first == last else f'from {first} to {last}'}"
         return f"{row['column']} is {f'from {low} to under {high}' if left else f'above {low} up to {high}'}"
 
 

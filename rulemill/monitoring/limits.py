@@ -11,7 +11,7 @@ from rulemill.algorithms.control import Expectation
 from rulemill.config.monitoring import Monitoring
 from rulemill.monitoring.change import Change
 from rulemill.monitoring.rates import Rate
-from rulemill.text import percent, plural
+from rulemill.text import percents, plural
 
 AWAY = 0.16  # a rate with a smaller tail than this has not come back yet
 
@@ -68,7 +68,8 @@ def _tested(
     season = ", as usual for the season," if part.seasonal else ""
     for n in np.flatnonzero(part.testable).tolist():
         rate, way = part.rates[n], "rose" if side[n] > 0 else "fell"
-        moved = f"from {percent(expected[n])}{season} to {percent(share[n])}, on {plural(totals[n], 'record')}"
+        before, after = percents(expected[n], share[n])
+        moved = f"from {before}{season} to {after}, on {plural(totals[n], 'record')}"
         row = {name: values[n].item() for name, values in figures.items()}
         yield Change(
             rate.check,

@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from rulemill.cleaning.passes import Cleaned
 from rulemill.config.pipeline import Config
-from rulemill.errors import listing
+from rulemill.errors import BLANK_CLASS, listing
 from rulemill.profile import guesses
 from rulemill.sources.extract import Extract
 from rulemill.text import trim
@@ -118,7 +118,11 @@ def _columns(frame: pd.DataFrame, cleaned: Cleaned, extract: Extract, target: st
             column["type"], about = "ignore", "nearly unique; as an id, its repeats would be set aside"
         else:
             about = parsed.note or listing(values.value_counts().index.map(lambda value: str(value)[:20]), 4)
-        comments["column", name] = about.strip() + ("; check that these mean missing" if missing else "")
+        if name == target and parsed.type == "category" and 3 * len(values) < 2 * len(frame):
+            about += f". {BLANK_CLASS}"
+        comments["column", name] = about.strip() + (
+            "; check that these mean missing, or else use `map`" if missing else ""
+        )
     return columns, comments
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from rulemill.errors import listing
+from rulemill.errors import BLANK_CLASS, listing
 from rulemill.report import sentences
 from rulemill.store.database import Connection, rows
 from rulemill.text import percent, plural
@@ -71,21 +71,22 @@ def _reading(connection: Connection) -> list[str]:
 
 
 def _cleaning(connection: Connection) -> str:
-    (kept, repaired), *_ = connection.execute("SELECT (SELECT count(*) FROM clean), sum(count) FROM repairs").fetchall()
-    causes = rows(
-        connection,
-        """SELECT concat_ws(' ', "column", reason) AS why, count(*) n FROM quarantine GROUP BY 1 ORDER BY 2 DESC, 1""",
-    )
-    aside = sum(cause["n"] for cause in causes)
-    detail = listing((f"{cause['n']:,}: {cause['why']}" for cause in causes), 3)
-    return f"Kept {plural(kept, 'row')} and set aside {aside:,}{f' ({detail})' if aside else ''}." + (
-        f" Made {plural(repaired, 'repair')}." if repaired else ""
-    )
+    def tally(what: str, count: str, table: str) -> tuple[int, str]:
+        found = rows(connection, f"SELECT {what} AS what, {count} AS n FROM {table} GROUP BY 1 ORDER BY 2 DESC, 1")
+        detail = listing((f"{row['n']:,}: {row['what']}" for row in found), 3)
+        return sum(row["n"] for row in found), f" ({detail})" if found else ""
+
+    kept = rows(connection, "SELECT count(*) AS n FROM clean")[0]["n"]
+    aside, why = tally("""concat_ws(' ', "column", reason)""", "count(*)", "quarantine")
+    repaired, how = tally("repair", "sum(count)", "repairs")
+    made = f" Made {plural(repaired, 'repair')}{how}." if repaired else ""
+    return f"Kept {plural(kept, 'row')} and set aside {aside:,}{why}.{made}"
 
 
 def _split(split: dict[str, Any], verb: str) -> str:
     kept = f"kept back {split['holdout']:,} ({_HOLDOUT[split['by']]})" if split["holdout"] else "kept none back"
-    unlabelled = f" Left {split['unlabelled']:,} without a {split['target']} out." if split["unlabelled"] else ""
+    unlabelled = f" Left out {split['unlabelled']:,} whose {split['target']} is missing." if split["unlabelled"] else ""
+    unlabelled += f" {BLANK_CLASS}" * (2 * split["unlabelled"] > split["mined"] + split["holdout"])
     return f"{verb} {plural(split['mined'], 'record')} and {kept}.{unlabelled}"
 
 

@@ -20,7 +20,7 @@ TABLES = [
     table(
         "cautions",
         "What a reader should know before acting on the findings.",
-        kind=text("What it is about.", "repeats", "fixes_target", "drift", "untestable"),
+        kind=text("What it is about.", "repeats", "fixes_target", "gaps", "drift", "untestable"),
         message=text("The caution in words."),
     ),
 ]

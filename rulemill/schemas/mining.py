@@ -36,6 +36,7 @@ TABLES = [
         lower=number("For a range.", null=True),
         upper=number("For a range.", null=True),
         closed=text("For a range.", "left", "right", null=True),
+        whole=column(pa.bool_(), "For a range: whether its column holds only whole numbers.", null=True),
         span=count("The bins that a range covers; otherwise 1."),
         count=count("Mined records that hold it, to any degree."),
         node=text("With a taxonomy: its node.", null=True),

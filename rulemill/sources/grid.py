@@ -16,6 +16,7 @@ TAIL = 50  # the rows that are searched for a footer
 _TOTAL = re.compile(r"(grand |sub-?)?totals?|summe?|gesamt|合计|总计|合計|總計")
 _SUMMARY = re.compile(r"average|avg|mean|median|count|min|max|平均值?")  # these can also be grades
 _SUBTOTALS = pa.array(["Subtotal", "subtotal", "SUBTOTAL", "Sub-total", "小计", "小計"])
+_SIGNED = re.compile(r"[^\d:：]+[:：]")  # such as `Checked by: Li`
 _NOTE = re.compile(r"^[#*`(\x1a]|[\s:：]")
 
 
@@ -94,7 +95,8 @@ class _Grid:
         for position in range(len(self.cells) - 1, 0, -1):
             filled = {} if position in empty else {c: cell for c, cell in enumerate(self.row(position)) if cell}
             short = len(self.odd.get(position, ())) in (1, 2)
-            thin = (short or len(filled) == 1 < self.cells.num_columns) and self._is_new(position, filled)
+            signed = 0 < len(filled) < self.cells.num_columns and all(map(_SIGNED.match, filled.values()))
+            thin = (short or signed or len(filled) == 1 < self.cells.num_columns) and self._is_new(position, filled)
             if not filled or self._is_total(position, filled) or (thin and self._is_note(filled)):
                 footer, unsure = [*footer, *unsure, *[position] * bool(filled)], []
             elif thin and len(footer) + len(unsure) < TAIL:

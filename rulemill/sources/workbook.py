@@ -1,5 +1,6 @@
 """Excel and OpenDocument workbooks."""
 
+from contextlib import suppress
 from datetime import date, time
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,13 @@ def sheets(path: Path, origin: Origin) -> dict[str, Cells]:
             f"This is no workbook that can be read ({error}). "
             "If it is a zip archive, unpack it; if it has a password, save it without."
         ) from None
+
+
+def holds(path: Path, names: tuple[str, ...]) -> bool:
+    """Whether a file is a workbook with these sheets. Reading it will say what else is wrong."""
+    with suppress(CalamineError, OSError, EOFError), files.open_bytes(path) as file:
+        return {*names} <= {*CalamineWorkbook.from_filelike(file).sheet_names}
+    return False
 
 
 def read(cells: Cells, sheet: str, origin: Origin) -> Extract:
@@ -85,8 +93,11 @@ def _choose(book: CalamineWorkbook) -> str:
     if not headers:
         raise DataError("No sheet has both a header and records.")
     chosen = max(headers, key=lambda name: min(len(headers[name]), 3))  # a cover sheet is narrow
-    if len(twins := [name for name in headers if headers[name] == headers[chosen]]) > 1:
+    columns = {*headers[chosen]}
+    twins = [name for name, own in headers.items() if len(columns & {*own}) >= 0.7 * len(columns | {*own})]
+    if len(twins) > 1:
         raise DataError(
-            f"The sheets {listing(twins)} have the same columns. Set source.sheet to one, or to a list of them."
+            f"The sheets {listing(twins)} have much the same columns. Set source.sheet to one, or to a list of them. "
+            "For new records, that is monitoring.source.sheet, or the option --sheet of `score`."
         )
     return chosen

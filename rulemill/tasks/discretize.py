@@ -7,7 +7,7 @@ from rulemill.algorithms.mining import incidence
 from rulemill.algorithms.threads import spread
 from rulemill.config.columns import Bins, Discretize
 from rulemill.config.layout import Layout
-from rulemill.errors import ConfigError, DataError, LimitError
+from rulemill.errors import BLANK_CLASS, ConfigError, DataError, LimitError
 from rulemill.items import fitting
 from rulemill.items.fitting import Fitted
 from rulemill.items.vocabulary import Vocabulary
@@ -71,8 +71,7 @@ def run(
 def _check_target(target: str, fitted: Fitted) -> list[dict]:
     if fitted.left_out:
         raise ConfigError(
-            f"is {target}, which {fitted.left_out} the mined records. Nothing can explain it. "
-            "If a blank is a class, name it with coalesce in source.query.",
+            f"is {target}, which {fitted.left_out} the mined records. Nothing can explain it. {BLANK_CLASS}",
             ("target",),
         )
     if len(fitted.items) > MAX_CLASSES and fitted.items[0]["kind"] == "category":

@@ -1,5 +1,6 @@
 """New records, read and cleaned as a finished run's were."""
 
+import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -12,7 +13,7 @@ from rulemill.config.document import dotted
 from rulemill.config.layout import Layout
 from rulemill.config.loader import Pipeline
 from rulemill.config.source import Source
-from rulemill.errors import ConfigError, DataError
+from rulemill.errors import ConfigError, DataError, listing
 from rulemill.items.records import Records
 from rulemill.items.tables import Tables
 from rulemill.sources.extract import Extract
@@ -56,6 +57,8 @@ class Fresh:
             if error.key[:1] == ("monitoring",):
                 raise
             raise DataError(f"{label}: {dotted(error.key)} {error}") from None
+        if sheets := [decision.value for decision in extract.decisions if decision.name == "sheet"]:
+            logging.getLogger("rulemill").info("Read the sheet %s of %s", listing(sheets), label)
         return cls(
             extract, names, cleaned, Records(cleaned.table.column, len(cleaned.table), Layout.of(source), tables.fills)
         )

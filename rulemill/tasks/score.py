@@ -22,7 +22,7 @@ from rulemill.tasks.fresh import Fresh
 REMARKS = ["reason", "note"]
 
 
-def score(current: Pipeline, result: Result, file: Path) -> pd.DataFrame:
+def score(current: Pipeline, result: Result, file: Path, sheet: str | None) -> pd.DataFrame:
     """A row per record, in order. One that lacks an answer has a `reason`."""
     run = result.pipeline(current)
     with result.connect(history=()) as connection:
@@ -41,7 +41,7 @@ def score(current: Pipeline, result: Result, file: Path) -> pd.DataFrame:
             if applied
             else []
         )
-        source = frozen.source(run.config.source, Origin(path=file.absolute()))
+        source = frozen.source(run.config.source, Origin(path=file.absolute(), sheet=(sheet,) if sheet else ()))
         fresh = Fresh.read(run, tables, source, file.name, lambda names: [*needed, *(n for n in hubs if n in names)])
         parts = [grader.answers(fresh.records, [*fresh.cleaned.columns])] if grader else []
         parts += [applied.answers(fresh.records, [*fresh.cleaned.columns])] if applied else []

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from rulemill.algorithms import significance
 from rulemill.algorithms.dependence import FEWEST_UNITS
+from rulemill.algorithms.mining.incidence import labels
 from rulemill.algorithms.mining.lattice import Lattice
 from rulemill.algorithms.mining.rules import hexadecimal
 from rulemill.algorithms.mining.search import Miner
@@ -81,6 +82,8 @@ def run(
     notes = [("repeats", text) for text in cautions.repeated_columns(records, vocabulary, column)]
     if column:
         notes += [("fixes_target", text) for text in cautions.columns_that_fix(sample, vocabulary, column, job.cancel)]
+        classes = labels(data, np.flatnonzero(vocabulary.of_column(column)))
+        notes += [("gaps", text) for text in cautions.telling_gaps(records, classes, vocabulary, column)]
     if column and tested is not mined and job.split["by"] in ("time", "row"):
         notes += [("drift", text) for text in cautions.drifting_rates(data.select(mined), sample, vocabulary, column)]
     notes += [("untestable", text) for text in _untestable(verdicts.outcome)]

@@ -34,17 +34,19 @@ def summarise(ledger: Ledger) -> dict[str, Any]:
 
 
 def _control_chart(points: list[dict]) -> dict[str, Any]:
-    def line(column: str, style: str, label: str = "") -> Series:
-        return Series("line", [*range(len(points))], [point[column] for point in points], style, label)
+    def level(column: str, style: str, label: str = "") -> Series:
+        """Flat across each batch's own width, so that it shows for a single one."""
+        places = [place + side for place in range(len(points)) for side in (-0.5, 0.5)]
+        return Series("line", places, [point[column] for point in points for _ in range(2)], style, label)
 
     def batch(place: float) -> str:
         return points[int(place)]["batch"][-10:] if place == int(place) and 0 <= place < len(points) else ""
 
     series = [
-        line("expected", "other", "usual"),
-        line("lower", "edge", "limits"),
-        line("upper", "edge"),
-        line("rate", "main"),
+        level("expected", "other", "usual"),
+        level("lower", "edge", "limits"),
+        level("upper", "edge"),
+        Series("line", [*range(len(points))], [point["rate"] for point in points], "main", "rate"),
     ]
     for flagged, style in ((0, "main"), (1, "bad")):
         places = [place for place, point in enumerate(points) if point["flagged"] == flagged]

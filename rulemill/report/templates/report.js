@@ -1,8 +1,10 @@
 "use strict";
 // The rule table and the map. Data only ever reaches the page as text nodes.
 const PAGE = 25;
+const FIGURES = ["records", "support", "confidence", "lift", "holdout"];
 const find = (selector) => document.querySelector(selector);
 const rules = JSON.parse(find("#rule-data")?.textContent ?? "[]");
+const byId = new Map(rules.map((rule) => [rule.rule_id, rule]));
 const count = (number) => number.toLocaleString("en");
 const percent = (share) => (share === null ? "" : `${(100 * share).toPrecision(share < 0.1 ? 2 : 3)}%`);
 
@@ -15,8 +17,10 @@ function element(tag, className, ...children) {
 function row(rule) {
   const items = (names) => element("td", "", ...names.flatMap((name) => [element("span", "item", name), " "]));
   const figures = [count(rule.count), percent(rule.support), percent(rule.confidence), rule.lift.toFixed(2), percent(rule.holdout)];
-  const cells = [items(rule.antecedent), items(rule.consequent), ...figures.map((figure) => element("td", "n", figure))];
-  const made = element("tr", "", ...cells, element("td", rule.verdict, rule.reason ?? rule.verdict));
+  const numbers = figures.map((figure, n) => Object.assign(element("td", "n", figure), { title: FIGURES[n] }));
+  const rival = byId.get(rule.reason?.split(" ").at(-1));
+  const verdict = rival ? `no better than {${rival.antecedent.join(", ")}}` : (rule.reason ?? rule.verdict);
+  const made = element("tr", "rule", items(rule.antecedent), items(rule.consequent), ...numbers, element("td", rule.verdict, verdict));
   made.title = rule.rule_id;
   return made;
 }
