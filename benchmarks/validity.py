@@ -44,6 +44,12 @@ def sites(random: np.random.Generator, records: int) -> tuple[Noise, dict]:
     return noise, {"site": site}
 
 
+def undeclared(random: np.random.Generator, records: int) -> tuple[Noise, dict]:
+    """Batches of 25 in a row, which account for nine tenths of the variance. No column names them."""
+    batch = np.arange(records) // 25
+    return lambda: 0.9**0.5 * random.normal(size=records)[batch] + 0.1**0.5 * random.normal(size=records), {}
+
+
 def noise_table(noise: Noise) -> dict[str, np.ndarray]:
     """Normal, skewed and categorical columns, and a skewed target, all independent of each other."""
     columns = {f"normal{n}": noise().round(3) for n in range(3)}
@@ -66,6 +72,7 @@ SCENARIOS = {
     "noise-no-holdout": (independent, 5000, PAPER | {"validation": {"holdout": 0}}),
     "noise-series": (series, 1461, PAPER | BY_TIME),
     "noise-sites": (sites, 5000, PAPER | BY_SITE),
+    "noise-undeclared": (undeclared, 5000, PAPER),
     "planted": (independent, 5000, {}),
     "planted-series": (series, 5000, BY_TIME),
     "planted-sites": (sites, 5000, BY_SITE),

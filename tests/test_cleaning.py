@@ -2,6 +2,7 @@ import datetime
 import json
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given
@@ -94,6 +95,39 @@ def test_clock_times_are_numbers_unless_they_are_few(column):
     assert column(["06:00", "14:00", "22:00"] * 20)[0] == "category"
 
 
+def test_a_stopwatch_drops_its_hours_and_a_clock_its_seconds(column):
+    assert column(["59:30", "1:02:15", "5:00"], type="number")[1] == [59.5, 62.25, 5]
+    assert column(["13:30", "13:30:36", "9:00"], type="number")[1] == [13.5, 13.51, 9]
+    assert column(["1:30:00", "2:00:00"], unit="min")[1] == [90, 120]
+
+
+def test_durations_in_words(column):
+    assert column(["2h 30m", "45 min", "0", "1 day, 2 hours", "90s"]) == ("number", [150, 45, 0, 1560, 1.5], [])
+    assert column(["30 min", "2 h"], unit="h")[1] == [0.5, 2]
+    assert column(["5 m", "7 m", "120 m"])[1] == [5, 7, 120]
+
+
+def test_a_spreadsheets_durations_run_past_a_day(project):
+    book = openpyxl.Workbook()
+    for row in [["outage", "kind"], *([datetime.timedelta(hours=n, minutes=30), "a"] for n in range(60))]:
+        book.active.append(row)
+    book.save(project.folder / "log.xlsx")
+    assert project.clean(source={"path": "log.xlsx"}).table["outage"].to_pylist() == [n + 0.5 for n in range(60)]
+
+
+def test_a_margin_is_left_off(column):
+    assert column(["12.2±0.3", "11.8 ± 0.25", "13 +/- 1", "9.5"]) == ("number", [12.2, 11.8, 13, 9.5], [])
+
+
+def test_yes_and_no_take_one_spelling_each_where_they_are_answers(column):
+    assert column(["Yes", "Yes", "y", "N", "N", "no", "unsure"])[1] == ["Yes"] * 3 + ["N"] * 3 + ["unsure"]
+    assert column(["N", "N", "No", "S", "E"])[1] == ["N", "N", "No", "S", "E"]
+
+
+def test_a_blank_can_repeat_the_row_above(column):
+    assert column([None, "S1", None, " ", "S2", None], if_missing="above")[1] == [None, "S1", "S1", "S1", "S2", "S2"]
+
+
 def test_a_map_can_give_blanks_a_value(column):
     assert column(["dent", None, " ", "dent"], map={"": "none"})[1] == ["dent", "none", "none", "dent"]
 
@@ -178,7 +212,7 @@ def test_spellings_merge_into_the_commonest_and_are_counted(project, column):
     assert column(written)[1] == ["Line A"] * 5 + ["北京"] * 2
     assert column(written, exact=True)[1] == written
     repairs = project.clean(pd.DataFrame({"kind": "a", "x": written})).columns["x"].repairs
-    assert repairs == {"spaces or full-width characters": 2, "letter case or punctuation": 4}
+    assert repairs == {"spaces or full-width characters": 2, "other spelling": 4}
 
 
 def test_maps_markers_and_limits(column):
@@ -298,5 +332,5 @@ def test_powers_of_ten_are_not_more_digits(project):
     ("text", "item"), [("unit,defects\nU1,锈蚀; 点蚀\nU2,点蚀;N/A\n", "defects"), ("锈蚀，点蚀\n点蚀、-\n", None)]
 )
 def test_lists_in_one_cell_and_chinese_commas(project, text, item):
-    baskets = project.clean(text, source={"layout": "baskets", "item": item}).table["items"]
+    baskets = project.clean(text, source={"layout": "baskets", "item": item}).table[item or "items"]
     assert baskets.to_pylist() == [["锈蚀", "点蚀"], ["点蚀"]]

@@ -61,3 +61,48 @@ def test_init_rescues_what_would_stop_a_run_or_leaves_a_config_to_mend(project):
     assert rulemill.run(project.folder / "data.yaml", track=False).table("clean")["lead"].count() == 40
     project.write(pd.DataFrame({"lead": [*"abcdef"] * 6 + [n / 4 for n in range(60)], "kind": "a"}), "odd.csv")
     assert "Wrote odd.yaml, but" in project.command("init", "odd.csv", status=2).stderr
+
+
+def test_a_log_that_names_each_visit_once_equals_one_that_always_does(project):
+    random = np.random.default_rng(0)
+    rows = [
+        (f"S{day.day_of_year % 40}", day.date(), code)
+        for day in pd.date_range("2024-01-01", periods=200)
+        for code in random.choice(list("abcdef"), 3, replace=False)
+    ]
+    full, tables = pd.DataFrame(rows, columns=["site", "day", "code"]), []
+    for log in (full, full.assign(**full[["site", "day"]].mask(full.duplicated(["site", "day"])))):
+        project.config.unlink(missing_ok=True)
+        assert drafted(project, log).source.record == ("site", "day")
+        tables.append(rulemill.run(project.config, track=False, until="clean").table("clean"))
+    pd.testing.assert_frame_equal(*tables)
+
+
+def test_blanks_that_mean_no_defect_are_not_filled_from_above(project):
+    config = drafted(project, "defect,size,line\n" + "dent,2,A\n,,B\n,,A\n" * 20, "defect")
+    assert {column.if_missing for column in config.columns.values()} == {"keep"}
+    assert config.columns["defect"].map == {"": "none"}
+
+
+def test_a_batchs_number_is_a_group_and_a_sorted_measurement_is_not(project):
+    random, number = np.random.default_rng(0), np.repeat(np.arange(20, 80), 10)
+    table = pd.DataFrame({"x": number, "result": random.choice(["pass", "fail"], 100)[number]})
+    assert drafted(project, table, "result").validation.group == "x"
+    project.config.unlink()
+    assert (
+        drafted(project, table.assign(result=np.where(number > 50, "old", "young")), "result").validation.group is None
+    )
+
+
+def test_several_defects_in_a_cell_are_mined_and_scored_one_by_one(project):
+    random = np.random.default_rng(0)
+    found = [[name for name in ("rust", "scale", "crack") if random.random() < 0.3] for _ in range(600)]
+    table = pd.DataFrame({"heat": random.random(600).round(2), "defects": ["; ".join(own) for own in found]})
+    table["result"] = np.where(table["defects"].str.contains("crack") | (table["heat"] > 0.9), "fail", "pass")
+    assert drafted(project, table, "result").source.item == "defects"
+    result = rulemill.run(project.config, track=False)
+    assert result.table("findings")["sentence"][0].startswith("When crack is present, result is fail in 100%")
+    project.write("heat,defects\n0.5,rust; crack\n0.5,\n0.99,rust\n", "new.csv")
+    scored = rulemill.score(project.config, project.folder / "new.csv", track=False)
+    assert scored["prediction"].tolist() == ["fail", "pass", "fail"]
+    assert scored["defects"][0] == "rust; crack"

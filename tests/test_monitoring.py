@@ -382,3 +382,17 @@ def test_new_york_has_few_alerts_and_flies_in_february_are_caught(data, tmp_path
     alerts = benchmark.replay(tmp_path, flies=5).query("adverse")
     assert ["2014-02", "04N"] in alerts[["batch", "subject"]].to_numpy().tolist()
     assert len(alerts) < 15
+
+
+def test_more_ticks_in_a_checklist_are_no_improvement(project):
+    random = np.random.default_rng(0)
+
+    def checklist(spills):
+        return pd.DataFrame(
+            {"spill": np.where(random.random(1000) < spills, "x", ""), "shift": random.choice(["a", "b"], 1000)}
+        )
+
+    project.configure(checklist(0.3), monitoring={"source": "new.csv", "settle": 0})
+    project.write(checklist(0.8), "new.csv")
+    alerts = rulemill.monitor(project.config, track=False).table("alerts")
+    assert alerts[["subject", "direction"]].to_numpy().tolist() == [["spill", "changed"]]

@@ -9,7 +9,7 @@ from scipy import stats
 import rulemill
 from benchmarks import validity
 from rulemill.algorithms import significance
-from rulemill.algorithms.dependence import Units
+from rulemill.algorithms.dependence import Units, comes_in_spells
 from rulemill.algorithms.mining.incidence import Sets
 from rulemill.algorithms.mining.inputs import incidence
 from rulemill.algorithms.threads import Cancel
@@ -127,6 +127,23 @@ def test_too_few_groups_confirm_nothing_and_say_why(project, planted):
         "too few independent groups or periods"
     }
     assert "at least 10 groups" in result.table("cautions")["message"][0]
+
+
+def test_undeclared_batches_confirm_nothing(project):
+    random, batch = np.random.default_rng(0), np.repeat(np.arange(80), 40)
+    table = pd.DataFrame({name: random.normal(size=80)[batch] + random.normal(0, 0.3, 3200) for name in "abc"})
+    table["grade"] = random.choice(["bad", "ok"], 80, p=[0.3, 0.7])[batch]
+    assert len(project.run(table, until="validate", target="grade", validation={"by": "random"}).table("findings"))
+    result = project.run(table, target="grade")
+    assert result.table("findings").empty
+    assert "neighbouring rows tend to share their grade" in result.report.read_text()
+
+
+def test_sorted_files_and_trends_are_no_spells():
+    random, place = np.random.default_rng(0), np.linspace(0, 1, 20_000, endpoint=False)
+    machines = random.uniform(0.02, 0.5, 12)[(place * 12).astype(int)]
+    for classes in ((place * 7).astype(int), random.random(20_000) < place, random.random(20_000) < machines):
+        assert not comes_in_spells(classes.astype(int))
 
 
 def test_without_a_holdout_only_unsupervised_bins_can_be_tested(project):

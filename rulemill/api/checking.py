@@ -15,7 +15,7 @@ from rulemill.errors import ConfigError, DataError, suggest
 from rulemill.items.edges import declared
 from rulemill.models.judgements import Panel
 from rulemill.profile import guesses
-from rulemill.profile.draft import draft
+from rulemill.profile.draft import SAMPLE, draft
 from rulemill.sources import files, reader
 from rulemill.sources.extract import Extract
 from rulemill.tasks.read import extract_of
@@ -50,10 +50,11 @@ def init(file: Path, target: str | None, output: Path | None, overrides: Sequenc
         with reader.blamed_on(first.name):
             if not target and "layout" not in given["source"] and guesses.is_baskets(first, source):
                 given["source"]["layout"] = "baskets"
-        # The draft may rescue the rows that would stop a run.
-        lenient = build(given | {"cleaning": given.get("cleaning", {}) | {"max_set_aside": 1}}, Places(output, {}))
-        extract, cleaned = _cleaned(lenient)
-        output.write_text(draft(given, lenient.config, extract, cleaned), encoding="utf-8")
+        config, extract, cleaned = _leniently(given, output)
+        if once := guesses.written_once(cleaned.table[:SAMPLE].to_pandas()[[*cleaned.columns]]):
+            given["columns"] = {name: {"if_missing": "above"} for name in once} | given.get("columns", {})
+            config, extract, cleaned = _leniently(given, output)
+        output.write_text(draft(given, config, extract, cleaned), encoding="utf-8")
     except ConfigError as error:
         if not error.key:
             raise
@@ -71,6 +72,12 @@ def init(file: Path, target: str | None, output: Path | None, overrides: Sequenc
         except DataError as error:
             raise DataError(f"Wrote {output}, but it needs mending before it runs. {error}") from None
     return output
+
+
+def _leniently(given: dict[str, Any], output: Path) -> tuple[Config, Extract, Cleaned]:
+    """The draft may rescue the rows that would stop a run."""
+    pipeline = build(given | {"cleaning": given.get("cleaning", {}) | {"max_set_aside": 1}}, Places(output, {}))
+    return pipeline.config, *_cleaned(pipeline)
 
 
 def _check_analyses(config: Config, cleaned: Cleaned) -> None:

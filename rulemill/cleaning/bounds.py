@@ -1,4 +1,4 @@
-"""Results beyond what an instrument can measure, such as <0.5 and >2400. They are often the ones that matter."""
+"""Results that are no single number: 12±0.3, and those beyond an instrument's range, such as <0.5 and >2400."""
 
 from decimal import Decimal
 
@@ -13,19 +13,21 @@ REPAIRS = {
     ">": ">x read as just over x",
     "=": "≤x or ≥x read as x",
     "0": "not detected read as 0",
+    "±": "x±y read as x",
 }
-_SIGNS = {"<": "^<", ">": "^>", "=": "^([<>]=|[≤≥≦≧])"}
+_MARGIN = r" ?(±|\+/-) ?\d[\d.,]*"
+_SIGNS = {"±": rf"\d{_MARGIN}", "<": "^<", ">": "^>", "=": "^([<>]=|[≤≥≦≧])"}
 _UNDETECTED = r"^(?i:not detected|non-?detect|bdl|< ?(lod|loq|m?dl|rl)|未检出|未檢出)$"
 
 
 def split(values: pa.Array) -> tuple[np.ndarray, pa.Array]:
     """For each value, its key of REPAIRS or "", and the text of its limit or else itself."""
     signs = np.full(len(values), "")
-    if not matches(values, f"^[<>≤≥≦≧]|{_UNDETECTED}").any():
+    if not matches(values, f"^[<>≤≥≦≧]|{_MARGIN}|{_UNDETECTED}").any():
         return signs, values
     for sign, pattern in (_SIGNS | {"0": _UNDETECTED}).items():
         signs[matches(values, pattern)] = sign
-    limits = pc.replace_substring_regex(values, "^([<>]=?|[≤≥≦≧]) ?", "")
+    limits = pc.replace_substring_regex(values, f"^([<>]=?|[≤≥≦≧]) ?|{_MARGIN}%?", "")
     return signs, pc.if_else(signs == "0", "0", limits)
 
 

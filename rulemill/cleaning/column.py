@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulemill.cleaning import numbers, times
+from rulemill.cleaning import durations, numbers, times
 from rulemill.cleaning.categories import merge_spellings
 from rulemill.cleaning.words import Parsed, Words, flags, matches, only
 from rulemill.config.columns import Column
@@ -37,6 +37,11 @@ def parse(name: str, raw: pa.ChunkedArray, column: Column, role: Role, mark: str
         if not (role or column.type):
             return Parsed("ignore", text, note="holds neither numbers nor text")
         raw = text
+    repeated = 0
+    if column.if_missing == "above":
+        written = matches(raw.cast(pa.string()), r"\S")
+        raw = raw.take(np.maximum.accumulate(np.where(written, np.arange(len(raw)), 0)))
+        repeated = int((np.logical_or.accumulate(written) & ~written).sum())
     if column.type is None and _is_serial_dates(name, raw):
         column = column.model_copy(update={"type": "time"})
     declared = column.type in ("number", "count")
@@ -53,7 +58,7 @@ def parse(name: str, raw: pa.ChunkedArray, column: Column, role: Role, mark: str
         parsed = _parse_words(name, words, column, role, may_be_number, "." if stored else mark, hint)
     if parsed.type == "number":
         _finish_numbers(name, parsed, column, role)
-    parsed.repairs = +parsed.repairs
+    parsed.repairs += Counter({"taken from the row above": repeated})
     return parsed
 
 
@@ -74,7 +79,7 @@ def _parse_words(
         parsed = times.read(words, name, column.type == "time", column.format)
     if parsed is None and may_be_number:
         declared = column.type is not None
-        parsed = times.read_clock(words, declared) or numbers.read(words, declared, column.unit, mark, hint)
+        parsed = durations.read(words, declared, column.unit) or numbers.read(words, declared, column.unit, mark, hint)
     if parsed is None:
         marked = matches(written, _NO_CATEGORY) & ~_real_values(written, column)
         marked &= not column.exact

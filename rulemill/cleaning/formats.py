@@ -13,6 +13,7 @@ from rulemill.cleaning.numbers import UndecidedError
 from rulemill.cleaning.words import Parsed, flags
 from rulemill.config.plan import Plan
 from rulemill.errors import ConfigError
+from rulemill.sources.baskets import LISTS, MARKS
 
 Loader = Callable[[str], pa.ChunkedArray]
 
@@ -26,7 +27,7 @@ def parse_all(names: list[str], load: Loader, plan: Plan, semicolons: bool) -> d
 
     def parse(name: str, hint: str | None = None) -> Any:
         try:
-            if plan.layout == "baskets":
+            if plan.layout == "baskets" and name == plan.item:
                 return _parse_baskets(name, load(name), plan)
             role: Any = plan.role(name)
             return single.parse(name, load(name), plan.column(name), role, plan.decimal, hint)
@@ -47,6 +48,8 @@ def parse_all(names: list[str], load: Loader, plan: Plan, semicolons: bool) -> d
 
 
 def _parse_baskets(name: str, raw: pa.ChunkedArray, plan: Plan) -> Parsed:
+    listed = hasattr(raw.type, "value_field")
+    raw = raw.cast(LISTS) if listed else pc.split_pattern_regex(raw.cast(pa.string()), MARKS)
     lists = pc.fill_null(raw.combine_chunks(), pa.scalar([], raw.type))
     parsed = single.parse(name, pa.chunked_array([lists.flatten()]), plan.column(name), "item", None, None)
     offsets = lists.offsets.to_numpy() - lists.offsets[0].as_py()

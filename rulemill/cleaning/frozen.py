@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
+from rulemill.cleaning.categories import FLAGS
 from rulemill.config.pipeline import Config
 from rulemill.config.plan import Plan
 from rulemill.config.source import Origin, Source
@@ -13,7 +14,6 @@ from rulemill.sources import workbook
 from rulemill.store.database import Connection, rows
 from rulemill.text import fold
 
-_FLAGS = (("true", "yes", "y", "1", "1.0", "是"), ("false", "no", "n", "0", "0.0", "否"))
 _ORDERS = {"day first": "%d/%m/%Y", "month first": "%m/%d/%Y"}
 
 
@@ -57,7 +57,7 @@ def plan(config: Config, run: Connection) -> Plan:
 def _spellings(values: list[str]) -> dict[str, str]:
     """A column's values, also as other programs write them: 2.0 for 2, and 1 or yes for True."""
     found = {f"{value}.0": value for value in values if value.isdecimal()}
-    flags = [(value, words) for value in values for words in _FLAGS if fold(value) in words]
+    flags = [(value, words) for value in values for words in FLAGS if fold(value) in words]
     if len(values) == len({words for _, words in flags}) == 2:
         found |= {word: value for value, words in flags for word in words}
     return found | {value: value for value in values}

@@ -40,10 +40,12 @@ def repeated_rows(table: pa.Table, sound: np.ndarray, plan: Plan) -> Iterator[Fa
         yield Fault(rows.index[copies].to_numpy(), key[0], "repeats an earlier row", counted=False)
     if plan.cleaning.duplicates == "set_aside":
         rows = _frame(table.select(compared), np.flatnonzero(sound))
-        if plan.layout == "baskets":
-            rows = rows.map(frozenset)
         yield Fault(rows.index[rows.duplicated()].to_numpy(), None, "repeats an earlier row", counted=False)
 
 
 def _frame(table: pa.Table, rows: np.ndarray) -> pd.DataFrame:
-    return table.take(rows).to_pandas().set_axis(rows)
+    """Baskets become sets, so that they can be compared."""
+    frame = table.take(rows).to_pandas().set_axis(rows)
+    for name in (field.name for field in table.schema if pa.types.is_list(field.type)):
+        frame[name] = frame[name].map(frozenset)
+    return frame

@@ -100,7 +100,7 @@ def read(words: Words, declared: bool, wanted: str | None, mark: str | None, hin
 
     fits = {m: matches(text, pattern) for m, pattern in _WITH_MARK.items()}
     numeric = fits[mark] if mark else fits["."] | fits[","]
-    if not declared and not _mostly_numbers(words, text, fits["."] | fits[","], signs != ""):
+    if not declared and not _mostly_numbers(words, text, fits["."] | fits[","], ~np.isin(signs, ["", "±"])):
         return None
     proof = {m: words.total(fits[m] & ~fits[other]) for m, other in (".,", ",.")}
     proved = mark or next((m for m in proof if proof[m] > 0.9 * sum(proof.values())), None)

@@ -17,8 +17,6 @@ _YEAR_LAST = r"^(?P<a>\d\d?)(?P<mark>[-/.])(?P<b>\d\d?)[-/.](?P<year>\d{4}|\d\d)
 _MONTH = "(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 _NAMED = rf"(?i)^(\w+,? )?(\d\d?(st|nd|rd|th)?[-./ ]*{_MONTH}|{_MONTH}\.? \d\d?(st|nd|rd|th)?[, ])[-./, ]*\d\d"
 _OFFSET = r"\d:\d\d(:[\d.]+)? ?[-+](0[1-9]|1\d|00:?[1-9])"
-_CLOCK = r"^(?P<a>\d{1,3}):(?P<b>[0-5]\d)(?::(?P<c>[0-5]\d(?:\.\d+)?))? ?(?i:(?P<half>[ap])m)?$"
-FEWEST_CLOCKS = 31  # distinct values; fewer, such as the starts of shifts, are categories
 
 
 def read(words: Words, name: str, declared: bool, pattern: str | None) -> Parsed | None:
@@ -59,23 +57,6 @@ def read(words: Words, name: str, declared: bool, pattern: str | None) -> Parsed
     }
     faults = [(words.rows(unread), "is not a date or time")]
     return Parsed("time", words.expand(pa.array(times, TIME)), faults, Counter(repairs), date_order=order)
-
-
-def read_clock(words: Words, declared: bool) -> Parsed | None:
-    """Times of day and durations as numbers in the unit of their first part: 1:30 is 1.5 hours, or minutes."""
-    if 2 * matches(sample := pa.array(words.sample(), pa.string()), _CLOCK).sum() <= len(sample):
-        return None
-    parts = pc.extract_regex(words.values, _CLOCK)
-    found = flags(parts.is_valid())
-    a, b, c, half = (part.filter(found).to_pandas() for part in parts.flatten())
-    if (found.sum() < FEWEST_CLOCKS and not declared) or (c == "").nunique() > 1:  # 59:10 beside 1:02:03 is unclear
-        return None
-    hours = a.astype(int).where(half == "", a.astype(int) % 12 + 12 * (half.str.lower() == "p"))
-    values = np.zeros(len(found))
-    values[found] = (hours + b.astype(int) / 60 + c.replace("", "0").astype(float) / 3600).round(5)
-    faults = [(words.rows(words.present & ~found), "is not a time such as 13:30")]
-    repairs = Counter({"1:30 read as 1.5": words.total(found)})
-    return Parsed("number", words.expand(pa.array(values, mask=~found)), faults, repairs)
 
 
 def _fill(times: pd.Series, text: pa.Array, layout: str) -> None:

@@ -41,7 +41,7 @@ class Column(Section, frozen=True):
     format: str | None = None
     """For times: a strptime pattern such as %d/%m/%Y."""
     unit: Text | None = None
-    """For numbers: the unit that may follow a value."""
+    """For numbers: the unit that may follow a value. Durations are given in `h` or `min`."""
     missing: Texts = ()
     """Values that mean missing, beside the usual ones."""
     map: dict[Text, Text | None] = {}
@@ -54,8 +54,8 @@ class Column(Section, frozen=True):
     """Rows with a higher value are set aside."""
     allowed: Texts = ()
     """Rows with any other value are set aside."""
-    if_missing: Literal["keep", "fill", "set_aside"] = "keep"
-    """keep: the record has no item for this column."""
+    if_missing: Literal["keep", "fill", "above", "set_aside"] = "keep"
+    """keep: the record has no item for this column. above: a blank repeats the row above."""
     fill: Text | None = None
     """median, mean, mode or a value. By default the median of numbers and the mode of categories."""
     bins: Bins | None = None

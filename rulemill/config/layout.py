@@ -16,5 +16,5 @@ class Layout:
 
     @classmethod
     def of(cls, source: Source) -> "Layout":
-        item = ITEMS if source.layout == "baskets" else source.item
+        item = source.item or (ITEMS if source.layout == "baskets" else None)
         return cls(source.layout, source.record, item, source.count)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from rulemill.config.columns import Bins, Cleaning, Column, History
 from rulemill.config.document import Key
+from rulemill.config.layout import Layout
 from rulemill.config.pipeline import Config
 from rulemill.errors import ConfigError, suggest
 from rulemill.text import fold
@@ -35,7 +36,7 @@ class Plan:
                 update={
                     "bins": Bins() if column.bins and name == target else None,
                     "fill": None,
-                    "if_missing": "set_aside" if column.if_missing == "set_aside" else "keep",
+                    "if_missing": "keep" if column.if_missing == "fill" else column.if_missing,
                 }
             )
             for name, column in config.columns.items()
@@ -46,7 +47,7 @@ class Plan:
             config.history,
             source.layout,
             source.record,
-            source.item,
+            Layout.of(source).item,
             source.count,
             source.decimal,
             target,

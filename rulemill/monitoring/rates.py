@@ -91,7 +91,7 @@ class Rates:
         )
 
     def _of_batches(self) -> Iterator[Rate]:
-        """Those for which a rise is plainly bad."""
+        """Those for which a rise is plainly bad, unless it is in the gaps of a column of ticks or defects."""
         traits = self._traits
 
         def rate(check: str, subject: str, words: str, hit: Trait, among: Trait, topics: Iterable[str]) -> Rate:
@@ -100,7 +100,8 @@ class Rates:
 
         for name in traits.columns:
             if name != Layout.of(traits.config.source).item:
-                yield rate("missing", name, f"records without {name}", ("lacks", name), ("brings", name), [name])
+                gaps = rate("missing", name, f"records without {name}", ("lacks", name), ("brings", name), [name])
+                yield replace(gaps, sign=0) if name in self._learned["sparse"] else gaps
         if ranges := self._learned["ranges"]:
             held = percent(self._learned["coverage"])
             words = f"records outside the ranges that hold {held} of the best grade ({best.describe(ranges)})"

@@ -23,6 +23,7 @@ from rulemill.monitoring import best
 
 MOST_RULES, MOST_ITEMS, MOST_RANGES = 2_000, 1_000, 5
 USUAL_ERROR = 0.9  # a model's error counts as large beyond this quantile of the baseline's
+SPARSE = 0.2  # in a column with more gaps than this, a gap may well mean "no defect"
 
 Trait = str | tuple[str, str]  # an item, or a kind of trait and its subject
 
@@ -68,10 +69,11 @@ class Traits:
     def learn(
         self, records: Records, columns: list[str], chosen: np.ndarray, unseen: np.ndarray, coverage: float
     ) -> dict[str, Any]:
-        """The best grade's `ranges`, and each model's large `errors`, from the chosen records of the baseline."""
+        """The best grade's `ranges`, each model's large `errors` and the `sparse` columns, from the baseline."""
         errors = {name: own[chosen & unseen & ~np.isnan(own)] for name, own in self._errors(records, columns).items()}
         learned = {
             "ranges": {},
+            "sparse": [name for name in self.columns if records.column(name).null_count > SPARSE * len(records)],
             "errors": {name: np.quantile(own, USUAL_ERROR) for name, own in errors.items() if len(own)},
         }
         for grade in (name for name, sign in self.polarity.items() if sign < 0):

@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 
 from rulemill.cleaning.passes import Cleaned
+from rulemill.config.layout import Layout
 from rulemill.config.pipeline import Config
 from rulemill.errors import BLANK_CLASS, listing
 from rulemill.profile import guesses
@@ -26,12 +27,12 @@ def draft(given: dict[str, Any], config: Config, extract: Extract, cleaned: Clea
     """`given` holds the settings so far, as plain data. They win over every guess."""
     types = {name: parsed.type for name, parsed in cleaned.columns.items() if name not in config.history}
     target = config.target.column if config.target else None
-    frame = cleaned.table.select([*types]).to_pandas() if config.source.layout != "baskets" else pd.DataFrame()
+    lists = [Layout.of(config.source).item] if config.source.layout == "baskets" else []
+    frame = cleaned.table.select([name for name in types if name not in lists]).to_pandas()
     columns, comments = _columns(frame, cleaned, extract, target)
     source, validation = dict(given["source"]), {}
     time = config.time or next((name for name in frame if types[name] == "time"), None)
-    head = frame[:SAMPLE].drop(columns=target or [])
-    if site := config.validation.group or guesses.site_column(head, types):
+    if site := config.validation.group or guesses.site_column(frame[:SAMPLE], types, target):
         validation["group"] = site
         comments["group"] = "its records are not independent, so they are tested as one"
         columns[site] = {"type": "id"}
@@ -44,6 +45,11 @@ def draft(given: dict[str, Any], config: Config, extract: Extract, cleaned: Clea
             comments["layout"] = "several rows make one record, with an item each"
             if not time:
                 validation.clear()
+    categories = frame[:SAMPLE][[name for name in frame if types[name] == "category" and name != target]]
+    if "layout" not in source and (item := guesses.list_column(categories)):
+        source |= {"layout": "baskets", "item": item}
+        comments["layout"] = f"a cell of {item} lists several items"
+        del columns[item]
     if time and frame[time].nunique() < 4 * guesses.FEWEST_SITES // 3 and not config.time:
         validation["by"] = "group" if validation else "random"
         comments["by"] = f"{time} has too few values to split on"
@@ -58,13 +64,15 @@ def draft(given: dict[str, Any], config: Config, extract: Extract, cleaned: Clea
             for n, c in columns.items()
             if n in kept
         }
-    elif len(columns) > MOST_LISTED:
+    elif len(columns) > MOST_LISTED and "item" not in source:
         plain = {n: c["type"] for n, c in columns.items() if len(c) == 1 and c["type"] in ("number", "category")}
         comments["columns"] = (
             f"the others are inferred: {listing(f'{n} of type {kind}' for kind, n in Counter(plain.values()).items())}"
         )
         columns = {name: column for name, column in columns.items() if name not in plain}
     for name, own in given.get("columns", {}).items():
+        if config.columns[name].if_missing == "above":
+            comments["column", name] = "check that a blank means the same as the row above"
         columns[name] = (columns.get(name, {}) | own) if isinstance(own, dict) and "type" not in own else own
 
     lines = [f"# yaml-language-server: $schema={files('rulemill.config') / 'schema.json'}", "source:"]
@@ -118,7 +126,9 @@ def _columns(frame: pd.DataFrame, cleaned: Cleaned, extract: Extract, target: st
             column["type"], about = "ignore", "nearly unique; as an id, its repeats would be set aside"
         else:
             about = parsed.note or listing(values.value_counts().index.map(lambda value: str(value)[:20]), 4)
-        if name == target and parsed.type == "category" and 3 * len(values) < 2 * len(frame):
+        if name == target and values.nunique() == 1 and len(values) < len(frame):
+            column["map"], about = {"": "none"}, f"{about} or blank"
+        elif name == target and parsed.type == "category" and 3 * len(values) < 2 * len(frame):
             about += f". {BLANK_CLASS}"
         comments["column", name] = about.strip() + (
             "; check that these mean missing, or else use `map`" if missing else ""

@@ -9,12 +9,13 @@ import pandas as pd
 
 from rulemill.config.source import Origin
 from rulemill.sources import delimited, files
+from rulemill.sources.baskets import MARKS
 from rulemill.sources.header import HEAD
 
 _SENTINEL = re.compile(r"-?9{2,}(\.9+)?|-(1|200|1000|9998|3276[78])|3276[67]|65535")
 _PLACEHOLDERS = ("0001-01-01", "1753-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1970-01-01", "9999-12-31")
 _SITE = re.compile(
-    r"(^|[\W_])(id|site|plant|machine|station|shop|store|sensor|device|mine|company|order|visit|batch)($|[\W_])"
+    r"(^|[\W_])(id|site|plant|machine|station|shop|store|sensor|device|mine|company|order|visit|batch|lot)($|[\W_])"
     r"|企业|单位|设备|站点|编号",
     re.I,
 )
@@ -39,6 +40,25 @@ def is_baskets(path: Path, origin: Origin) -> bool:
     wandering = (cells.groupby("item")["place"].transform("nunique") > 1).mean()
     recurring = set(items[0]) & {cell for row in items[1:] for cell in row}  # a header's names do not recur
     return bool(recurring) and len({*map(len, items)}) > 1 and wandering > 0.3
+
+
+def written_once(frame: pd.DataFrame) -> list[str]:
+    """The columns that a log fills in only on the first row of each visit. It must open with a date or a site."""
+    name, blank = frame.columns[0], frame.isna()
+    if not (frame[name].dtype.kind == "M" or _SITE.search(name)) or blank[name][0] or blank[name].mean() < 0.25:
+        return []
+    alike = blank.eq(blank[name], axis=0).all()
+    return [*alike.index[alike]] if (blank.loc[blank[name], ~alike].mean() < 0.1).any() else []
+
+
+def list_column(frame: pd.DataFrame) -> str | None:
+    """Among categories, one with cells such as `rust; scale`, most of whose entries also stand alone."""
+    for name, values in frame.items():
+        distinct = values.dropna().drop_duplicates().astype(str)
+        entries = distinct[distinct.str.contains(MARKS)].str.split(MARKS, regex=True).explode().str.strip()
+        if len(entries) >= 6 and entries.isin(distinct).mean() > 0.6:
+            return str(name)
+    return None
 
 
 def sentinels(numbers: pd.DataFrame) -> dict[str, list[str]]:
@@ -66,19 +86,20 @@ def placeholder_dates(times: pd.Series) -> list[str]:
     return [str(day) for day in known if day in days and len(real) and abs(real - day).min() > np.timedelta64(1000)]
 
 
-def site_column(frame: pd.DataFrame, types: dict[str, str]) -> str | None:
+def site_column(frame: pd.DataFrame, types: dict[str, str], target: str | None) -> str | None:
     """A column whose many values each come again, and that is named like a site or fixes another column."""
     categories = [name for name in frame if types[name] == "category"]
     levels = {}
-    for name, values in frame.items():
-        long_numbers = values.dtype.kind in "if" and values.min() >= 10_000 and values.max() < 10 * values.min()
-        named = bool(_SITE.search(str(name)))
-        if not (name in categories or ((named or long_numbers) and types[name] == "number" and not (values % 1).any())):
+    for name, values in frame.drop(columns=target or []).items():
+        whole = types[name] == "number" and not (values % 1).any()
+        if not (whole or name in categories) or not FEWEST_SITES <= (count := values.nunique()) <= len(frame) / 1.5:
             continue
-        if FEWEST_SITES <= (count := values.nunique()) <= len(frame) / 1.5 and (
-            (named and (name in categories or long_numbers))
-            or any(_fixes(frame, [name], other) and _varied(frame[other], count) for other in categories)
-        ):
+        named = bool(_SITE.search(str(name)))
+        code = not whole or (values.min() >= 10_000 and values.max() < 10 * values.min())
+        others = categories
+        if not (named or code):  # a batch's number comes in one spell; so does a sorted age, but its age group too
+            others = [other for other in categories if _spells(values) == count < 5 * _spells(frame[other])]
+        if (named and code) or any(_fixes(frame, [name], other) and _varied(frame[other], count) for other in others):
             levels[str(name)] = count
     return max(levels, key=levels.__getitem__, default=None)
 
@@ -102,3 +123,9 @@ def _fixes(frame: pd.DataFrame, key: list, other: str, share: float = 0.99) -> b
 def _varied(values: pd.Series, sites: int) -> bool:
     shares = values.value_counts(normalize=True)
     return 1 < len(shares) <= sites / 5 and shares.iloc[0] < 0.9
+
+
+def _spells(values: pd.Series) -> int:
+    """How many runs of equal values there are."""
+    values = values.dropna()
+    return int(values.ne(values.shift()).sum())

@@ -84,7 +84,8 @@ def _cleaning(connection: Connection) -> str:
 
 
 def _split(split: dict[str, Any], verb: str) -> str:
-    kept = f"kept back {split['holdout']:,} ({_HOLDOUT[split['by']]})" if split["holdout"] else "kept none back"
+    which = _HOLDOUT[split["by"]] + f", since neighbouring rows tend to share their {split['target']}" * split["spells"]
+    kept = f"kept back {split['holdout']:,} ({which})" if split["holdout"] else "kept none back"
     unlabelled = f" Left out {split['unlabelled']:,} whose {split['target']} is missing." if split["unlabelled"] else ""
     unlabelled += f" {BLANK_CLASS}" * (2 * split["unlabelled"] > split["mined"] + split["holdout"])
     return f"{verb} {plural(split['mined'], 'record')} and {kept}.{unlabelled}"

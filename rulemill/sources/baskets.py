@@ -1,4 +1,4 @@
-"""The layout with a line per record. Whatever the format, the result is one column of lists."""
+"""The layout with a line per record, whose items are the cells of the line or a list in one of them."""
 
 import numpy as np
 import pyarrow as pa
@@ -9,7 +9,7 @@ from rulemill.errors import ConfigError, suggest
 from rulemill.sources.extract import Decision, Extract, data_columns, numbered
 from rulemill.text import plural
 
-_MARKS = "[,;|，；、]"  # between the items of a list in one cell
+MARKS = "[,;|，；、]"  # between the items of a list in one cell
 LISTS = pa.list_(pa.string())
 
 
@@ -27,16 +27,16 @@ def from_rows(rows: pa.Array, skip: int) -> Extract:
 
 
 def from_table(table: pa.Table, item: str | None) -> pa.Table:
-    """The table's column of lists. Without one, each row's cells are its items."""
+    """The table itself if `item` is one of its columns. Else only its column of lists, or each row's cells as one."""
     names = data_columns(table)
-    if item in names and pa.types.is_string(table[item].type):
-        table = table.set_column(table.column_names.index(item), item, pc.split_pattern_regex(table[item], _MARKS))
+    if item in names:
+        return table
     lists = [name for name in names if hasattr(table[name].type, "value_field")]
-    if (item and item not in lists) or (not item and len(lists) > 1):
+    if item or len(lists) > 1:
         hint = suggest(item or "", lists or names)
         raise ConfigError(f"must name the column that holds lists of items. {hint}", ("source", "item"))
     if lists:
-        items = table[item or lists[0]].cast(LISTS)
+        items = table[lists[0]].cast(LISTS)
     else:
         cells = zip(*(table[name].cast(pa.string()).to_pylist() for name in names), strict=True)
         items = pa.array([list(filter(None, row)) for row in cells], LISTS)

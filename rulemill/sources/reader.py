@@ -23,7 +23,7 @@ def read(source: Source, folder: Path, since: dict | None = None) -> Extract:
 
     `since` is a watermark: a database then sends only the rows from there on.
     """
-    extract = _read(source, folder, source.layout == "baskets" and bool(source.query or not source.item), since)
+    extract = _read(source, folder, source.layout == "baskets" and not source.item, since)
     if source.master:
         extract = master.join(extract, _read(source.master, folder, False), source.master.key)
     return extract

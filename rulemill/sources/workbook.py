@@ -1,7 +1,7 @@
 """Excel and OpenDocument workbooks."""
 
 from contextlib import suppress
-from datetime import date, time
+from datetime import date, time, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +65,9 @@ def as_text(cells: Cells) -> list[list[str]]:
 def _text(cell: Any) -> str:
     if isinstance(cell, float):
         return str(int(cell)) if cell.is_integer() else f"{cell:.15g}"  # the digits that Excel shows
+    if isinstance(cell, timedelta):
+        minutes, seconds = divmod(round(abs(cell).total_seconds(), 3), 60)
+        return f"{'-' * (cell.days < 0)}{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(".000")
     return cell.isoformat() if isinstance(cell, date | time) else str(cell).lower()
 
 

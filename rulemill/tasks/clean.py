@@ -10,7 +10,7 @@ from rulemill.tasks.job import Job
 def run(job: Job, plan: Plan) -> None:
     cleaned = clean(Snapshot(job.inputs["read"].folder), plan)
     columns, named = cleaned.columns.items(), {name for _, name in plan.mentions()}
-    listed = {*plan.columns, *plan.history, plan.target} if plan.layout == "events" else named | {*plan.history}
+    listed = {*plan.columns, *plan.history, plan.target} if plan.layout != "table" else named | {*plan.history}
     types = {name: parsed.type for name, parsed in columns}
     limits = {name: column for name, column in plan.columns.items() if name not in plan.history}
     job.write("clean", cleaned.table, records.clean(types, limits, cleaned.table.schema))

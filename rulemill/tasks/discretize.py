@@ -39,7 +39,7 @@ def run(
             return fitting.fit_events(records, name, mined)
         if column["type"] in _UNMINED:
             return Fitted(left_out=": it ".join(filter(None, [_UNMINED[column["type"]], column["note"]])))
-        if name == layout.count or (layout.kind == "events" and not column["declared"]):
+        if name == layout.count or (layout.kind != "table" and not column["declared"]):
             return Fitted(left_out="counts the items" if name == layout.count else "is not listed under `columns`")
         if column["type"] != "number":
             return (fitting.fit_count if column["type"] == "count" else fitting.fit_categories)(records, name, mined)

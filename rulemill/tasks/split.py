@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 
 from rulemill.algorithms import holdout as choose
+from rulemill.algorithms.dependence import comes_in_spells
 from rulemill.config.layout import Layout
 from rulemill.errors import ConfigError, DataError
 from rulemill.items.records import Records, codes
@@ -24,11 +25,13 @@ def run(
     seed: int,
 ) -> None:
     records, types = job.records(layout), job.frame("columns").set_index("column")["type"]
-    by = by if by != "auto" else "time" if time else "group" if group else "random"
-    strata = _strata(records, target, target is not None and types[target] == "number")
+    numeric = target is not None and types[target] == "number"
+    strata = _strata(records, target, numeric)
     labelled = strata >= 0
     if not labelled.any():
         raise ConfigError(f"is {target}, which has no values.", ("target",))
+    spells = by == "auto" and not (time or group) and comes_in_spells(strata[labelled] // (5 if numeric else 1))
+    by = by if by != "auto" else "time" if time else "group" if group else "row" if spells else "random"
 
     units = moments = None
     if group:
@@ -63,7 +66,9 @@ def run(
     summary = dict(zip(PARTS, np.bincount(parts, minlength=3).tolist(), strict=True))
     shared = units is not None and bool(np.isin(units[held], units[parts == 0]).any())
     kind = None if units is None else "groups" if group else "twins"
-    job.write("split", [summary | {"by": by, "units": kind, "shared_units": shared, "target": target}])
+    job.write(
+        "split", [summary | {"by": by, "spells": spells, "units": kind, "shared_units": shared, "target": target}]
+    )
 
 
 def _strata(records: Records, target: str | None, numeric: bool) -> np.ndarray:
