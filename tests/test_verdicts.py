@@ -136,7 +136,8 @@ def test_undeclared_batches_confirm_nothing(project):
     assert len(project.run(table, until="validate", target="grade", validation={"by": "random"}).table("findings"))
     result = project.run(table, target="grade")
     assert result.table("findings").empty
-    assert "neighbouring rows tend to share their grade" in result.report.read_text()
+    assert "neighbouring rows are alike" in result.report.read_text()
+    assert project.run(table, until="validate").table("findings").empty
 
 
 def test_sorted_files_and_trends_are_no_spells():

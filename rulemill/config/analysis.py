@@ -69,7 +69,7 @@ class Validation(Section, frozen=True):
     holdout: Annotated[Share, Field(lt=1)] = 0.3
     """The share of records kept back for testing. 0 mines every record."""
     by: Literal["auto", "random", "time", "row", "group"] = "auto"
-    """auto: time if declared, else group, else row (file order) if the target comes in spells, else random."""
+    """auto: time if declared, else group, else row (file order) if values come in spells, else random."""
     time: Name | None = None
     """The column that orders the records. By default the first one declared as a time."""
     group: Name | None = None

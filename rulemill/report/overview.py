@@ -84,7 +84,7 @@ def _cleaning(connection: Connection) -> str:
 
 
 def _split(split: dict[str, Any], verb: str) -> str:
-    which = _HOLDOUT[split["by"]] + f", since neighbouring rows tend to share their {split['target']}" * split["spells"]
+    which = _HOLDOUT[split["by"]] + ", since neighbouring rows are alike" * split["spells"]
     kept = f"kept back {split['holdout']:,} ({which})" if split["holdout"] else "kept none back"
     unlabelled = f" Left out {split['unlabelled']:,} whose {split['target']} is missing." if split["unlabelled"] else ""
     unlabelled += f" {BLANK_CLASS}" * (2 * split["unlabelled"] > split["mined"] + split["holdout"])

@@ -61,7 +61,7 @@ TABLES = [
         "split",
         "One row on how the holdout was chosen.",
         by=text("The method.", "random", "time", "row", "group"),
-        spells=flag("Whether `row` was chosen because the target comes in spells along the file."),
+        spells=flag("Whether `row` was chosen because values come in spells along the file."),
         mined=count("Records that were mined."),
         holdout=count("Records that were kept back."),
         unlabelled=count("Records without a target value."),

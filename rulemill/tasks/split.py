@@ -13,6 +13,8 @@ from rulemill.sources.extract import ROW
 from rulemill.tasks.job import Job
 from rulemill.text import quoted
 
+HEAD = 25_600  # records that are searched for spells where there is no target
+
 
 def run(
     job: Job,
@@ -25,12 +27,17 @@ def run(
     seed: int,
 ) -> None:
     records, types = job.records(layout), job.frame("columns").set_index("column")["type"]
-    numeric = target is not None and types[target] == "number"
-    strata = _strata(records, target, numeric)
+    strata = _strata(records, target, target is not None and types[target] == "number")
+    measured = [name for name in types.index[types.isin(["number", "category"])] if name != target]
     labelled = strata >= 0
     if not labelled.any():
         raise ConfigError(f"is {target}, which has no values.", ("target",))
-    spells = by == "auto" and not (time or group) and comes_in_spells(strata[labelled] // (5 if numeric else 1))
+    spells = False
+    if by == "auto" and not (time or group) and target:
+        spells = _in_spells(strata, types[target])
+    elif by == "auto" and not (time or group) and layout.kind == "table":  # a rule needs it on both sides
+        head = Records(lambda name: records.load(name)[:HEAD], min(len(records), HEAD), layout)
+        spells = sum(_in_spells(_strata(head, n, types[n] == "number"), types[n]) for n in measured[:20]) >= 2
     by = by if by != "auto" else "time" if time else "group" if group else "row" if spells else "random"
 
     units = moments = None
@@ -38,7 +45,7 @@ def run(
         units = codes(records.column(group, earliest=True))[0].astype(np.int64)
         units[units < 0] = units.max() + 1 + np.arange(np.count_nonzero(units < 0))
     elif layout.kind == "table":
-        units = _twins(job, [name for name in types.index[types.isin(["number", "category"])] if name != target])
+        units = _twins(job, measured)
     if by == "row":
         moments = np.arange(len(records))
     elif by == "time" and time:
@@ -78,7 +85,14 @@ def _strata(records: Records, target: str | None, numeric: bool) -> np.ndarray:
     if not numeric:
         return records.categories(target)[0]
     values = records.numbers(target)
-    return np.where(np.isnan(values), -1, np.searchsorted(np.nanquantile(values, np.arange(1, 10) / 10), values))
+    known = values[~np.isnan(values)]
+    tenths = np.quantile(known, np.arange(1, 10) / 10) if len(known) else []
+    return np.where(np.isnan(values), -1, np.searchsorted(tenths, values))
+
+
+def _in_spells(strata: np.ndarray, kind: str) -> bool:
+    """Numbers count as high or low."""
+    return comes_in_spells(strata[strata >= 0] // (5 if kind == "number" else 1))
 
 
 def _twins(job: Job, names: list[str]) -> np.ndarray | None:
