@@ -1,6 +1,7 @@
 import datetime
 import json
 
+import duckdb
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -9,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rulemill
+from rulemill.api.checking import init
 
 
 @pytest.fixture
@@ -97,14 +99,41 @@ def test_clock_times_are_numbers_unless_they_are_few(column):
 
 def test_a_stopwatch_drops_its_hours_and_a_clock_its_seconds(column):
     assert column(["59:30", "1:02:15", "5:00"], type="number")[1] == [59.5, 62.25, 5]
-    assert column(["13:30", "13:30:36", "9:00"], type="number")[1] == [13.5, 13.51, 9]
-    assert column(["1:30:00", "2:00:00"], unit="min")[1] == [90, 120]
+    assert column(["13:30", "2:00:36", "9:00"], type="number")[1] == [13.5, 2.01, 9]
+    assert column(["59:30", "1:30:00", "1 days 02:00:00"], unit="h")[1] == [59.5, 1.5, 26]
+    assert column(["1:30:00", "2:30"], unit="min")[1] == [90, 2.5]
 
 
 def test_durations_in_words(column):
-    assert column(["2h 30m", "45 min", "0", "1 day, 2 hours", "90s"]) == ("number", [150, 45, 0, 1560, 1.5], [])
-    assert column(["30 min", "2 h"], unit="h")[1] == [0.5, 2]
+    assert column(["2h 30m", "45 min", "0", "1 day, 2 hours", "90s"]) == ("number", [2.5, 0.75, 0, 26, 0.025], [])
+    assert column(["2m 30s", "45s"])[1] == [2.5, 0.75]
+    assert column(["30 min", "2 h"], unit="min")[1] == [30, 120]
     assert column(["5 m", "7 m", "120 m"])[1] == [5, 7, 120]
+
+
+def test_durations_of_typed_files(project):
+    with duckdb.connect(project.folder / "log.duckdb") as connection:
+        connection.execute("CREATE TABLE log AS FROM (VALUES (INTERVAL '1 day 90 minutes'), (NULL)) t(outage)")
+    pd.DataFrame({"outage": pd.to_timedelta(["25.5h", None])}).to_parquet(project.folder / "log.parquet")
+    for name in ("log.duckdb", "log.parquet"):
+        assert project.clean(source={"path": name}).table["outage"].to_pylist() == [25.5, None]
+        assert "25.5 h" in init(project.folder / name, None, project.folder / f"{name}.yaml", ()).read_text()
+
+
+@pytest.mark.parametrize(
+    ("spelling", "expected"), [("{}h {}m", ["long", "short", "long", "long"]), ("{}:{}", ["", "", "long", ""])]
+)
+def test_new_durations_are_converted_unless_the_unit_is_open(project, spelling, expected):
+    minutes = [(hours, rest) for hours in range(6) for rest in range(10, 60)]
+    table = pd.DataFrame(
+        [(spelling.format(*pair), "long" if pair[0] >= 3 else "short") for pair in minutes], columns=["outage", "kind"]
+    )
+    project.run(table.sample(frac=1, random_state=0), target="kind")
+    found = []
+    for values in ("3h 30m\n45 min", "3:30\n4:00:00"):
+        scored = rulemill.score(project.config, project.write(f"outage\n{values}\n", "new.csv"), track=False)
+        found += scored["prediction"].fillna("").tolist()
+    assert found == expected
 
 
 def test_a_spreadsheets_durations_run_past_a_day(project):
@@ -124,8 +153,20 @@ def test_yes_and_no_take_one_spelling_each_where_they_are_answers(column):
     assert column(["N", "N", "No", "S", "E"])[1] == ["N", "N", "No", "S", "E"]
 
 
-def test_a_blank_can_repeat_the_row_above(column):
-    assert column([None, "S1", None, " ", "S2", None], if_missing="above")[1] == [None, "S1", "S1", "S1", "S2", "S2"]
+def test_fill_down_stops_at_a_new_site_a_bad_row_and_a_new_file(project):
+    project.write("site,crew,n\nS1,A,1\n,,2\n〃,B,3\nS2,,4\n,,5\nS3,C,6\nS4,D,7,extra\n,,8\nS5,E,9\n", "a.csv")
+    project.write("site,crew,n\n,,10\nS6,F,11\n", "b.csv")
+    table = project.clean(source={"path": "*.csv", "fill_down": ["site", "crew"]}).table
+    assert table["site"].to_pylist() == ["S1", "S1", "S1", "S2", "S2", "S3", None, "S5", None, "S6"]
+    assert table["crew"].to_pylist() == ["A", "A", "B", None, None, "C", None, "E", None, "F"]
+
+
+def test_history_looks_into_lists(project):
+    text = 'line,defects\nA,"[""rust"", ""dent""]"\nA,[]\nA,"dent\nrust"\nA,dent\n'
+    history = {"rusty": {"of": "defects", "equals": "rust", "take": "count"}}
+    table = project.clean(text, source={"layout": "baskets", "item": "defects"}, history=history).table
+    assert table["defects"].to_pylist() == [["rust", "dent"], [], ["dent", "rust"], ["dent"]]
+    assert table["rusty"].to_pylist() == [None, 1, 1, 2]
 
 
 def test_a_map_can_give_blanks_a_value(column):

@@ -142,3 +142,9 @@ def test_score_reads_the_sheet_that_the_run_read(project):
         assert len(rulemill.score(project.config, file, track=False, sheet=sheet)) == rows
     with pytest.raises(rulemill.RulemillError, match="--sheet"):
         rulemill.score(project.config, save("later.xlsx", Apr=2, May=2), track=False)
+
+
+def test_a_tick_is_a_tick_however_it_is_drawn(project):
+    project.run("worn,grade\n" + "x,bad\n,ok\n,ok\n" * 50, target="grade", validation={"by": "random"})
+    new = project.write("worn,line\n✓,A\nyes,A\nno,A\n", "new.csv")
+    assert rulemill.score(project.config, new, track=False)["prediction"].tolist()[:2] == ["bad", "bad"]

@@ -80,8 +80,10 @@ def test_a_log_that_names_each_visit_once_equals_one_that_always_does(project):
 
 def test_blanks_that_mean_no_defect_are_not_filled_from_above(project):
     config = drafted(project, "defect,size,line\n" + "dent,2,A\n,,B\n,,A\n" * 20, "defect")
-    assert {column.if_missing for column in config.columns.values()} == {"keep"}
-    assert config.columns["defect"].map == {"": "none"}
+    assert (config.source.fill_down, config.columns["defect"].map) == ((), {"": "none"})
+    project.config.unlink()
+    config = drafted(project, "repaired,heat,result\n" + "2024-01-31,3,fail\n,2,pass\n,1,pass\n" * 20, "result")
+    assert (config.source.fill_down, config.time) == ((), None)
 
 
 def test_a_batchs_number_is_a_group_and_a_sorted_measurement_is_not(project):
@@ -106,3 +108,5 @@ def test_several_defects_in_a_cell_are_mined_and_scored_one_by_one(project):
     scored = rulemill.score(project.config, project.folder / "new.csv", track=False)
     assert scored["prediction"].tolist() == ["fail", "pass", "fail"]
     assert scored["defects"][0] == "rust; crack"
+    project.config.unlink()
+    assert drafted(project, table, "defects").mining.consequent.allow == ("defects",)

@@ -9,9 +9,10 @@ from scipy import stats
 import rulemill
 from benchmarks import validity
 from rulemill.algorithms import significance
-from rulemill.algorithms.dependence import Units, comes_in_spells
+from rulemill.algorithms.dependence import Units
 from rulemill.algorithms.mining.incidence import Sets
 from rulemill.algorithms.mining.inputs import incidence
+from rulemill.algorithms.spells import is_serial
 from rulemill.algorithms.threads import Cancel
 
 
@@ -140,11 +141,20 @@ def test_undeclared_batches_confirm_nothing(project):
     assert project.run(table, until="validate").table("findings").empty
 
 
-def test_sorted_files_and_trends_are_no_spells():
-    random, place = np.random.default_rng(0), np.linspace(0, 1, 20_000, endpoint=False)
-    machines = random.uniform(0.02, 0.5, 12)[(place * 12).astype(int)]
-    for classes in ((place * 7).astype(int), random.random(20_000) < place, random.random(20_000) < machines):
-        assert not comes_in_spells(classes.astype(int))
+@pytest.mark.parametrize("key", [["heat"], ["bad"], ["machine"], ["machine", "bad"], ["bad", "heat"]])
+def test_sorting_a_file_makes_no_series_of_it(key):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"heat": random.random(5000), "machine": random.integers(30, size=5000)})
+    table["wear"] = table["heat"] + random.normal(0, 0.1, 5000)
+    table["bad"] = random.random(5000) < 0.5 * table["heat"] + 0.5 * (table["machine"] % 2)
+    *columns, target = table.sort_values(key).to_numpy(float).T
+    assert not is_serial(target, columns)
+
+
+def test_random_walks_are_a_series():
+    walks = np.random.default_rng(0).normal(size=(4, 3000)).cumsum(axis=1)
+    assert is_serial(1.0 * (walks[0] > np.median(walks[0])), walks[1:])
+    assert is_serial(None, walks)
 
 
 def test_without_a_holdout_only_unsupervised_bins_can_be_tested(project):

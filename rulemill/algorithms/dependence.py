@@ -16,29 +16,11 @@ import numpy as np
 
 from rulemill.algorithms.mining import bits
 from rulemill.algorithms.mining.incidence import Bitsets, Sets
-from rulemill.algorithms.significance import two_by_two, z_scores
 from rulemill.algorithms.threads import Cancel, kernel, ranges, spread
 
 BLOCKS = 32
 FINEST = 2048  # the most stretches that time is cut into
 FEWEST_UNITS = 10
-
-
-def comes_in_spells(classes: np.ndarray) -> bool:
-    """Whether a class comes and goes along the records, as it does in a log of hours or of batches.
-
-    It must differ between a fifth of the pairs of neighbouring stretches, where chance gives a thirtieth. The
-    few steps of a file that is sorted by class or by machine do not suffice, nor does a smooth trend.
-    """
-    width = min(max(len(classes) // 128, 8), 200)
-    pairs = classes[: len(classes) // (2 * width) * 2 * width].reshape(-1, 2, width)
-    for label in np.argsort(np.bincount(classes))[-10:]:
-        first, second = (pairs == label).sum(axis=2).T
-        mixed = (first + second) % (2 * width) > 0
-        differ = np.abs(z_scores(two_by_two(first, np.full(len(first), width), first + second, 2 * width))) > 2.2
-        if (differ & (abs(first - second) > 3)).sum() >= max(FEWEST_UNITS, mixed.sum() / 5):
-            return True
-    return False
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,7 @@ from rulemill.errors import ConfigError, DataError, suggest
 from rulemill.items.edges import declared
 from rulemill.models.judgements import Panel
 from rulemill.profile import guesses
-from rulemill.profile.draft import SAMPLE, draft
+from rulemill.profile.draft import draft, reshaped
 from rulemill.sources import files, reader
 from rulemill.sources.extract import Extract
 from rulemill.tasks.read import extract_of
@@ -51,9 +51,8 @@ def init(file: Path, target: str | None, output: Path | None, overrides: Sequenc
             if not target and "layout" not in given["source"] and guesses.is_baskets(first, source):
                 given["source"]["layout"] = "baskets"
         config, extract, cleaned = _leniently(given, output)
-        if once := guesses.written_once(cleaned.table[:SAMPLE].to_pandas()[[*cleaned.columns]]):
-            given["columns"] = {name: {"if_missing": "above"} for name in once} | given.get("columns", {})
-            config, extract, cleaned = _leniently(given, output)
+        if (better := reshaped(given, config, extract, cleaned)) != given:
+            config, extract, cleaned = _leniently(given := better, output)
         output.write_text(draft(given, config, extract, cleaned), encoding="utf-8")
     except ConfigError as error:
         if not error.key:

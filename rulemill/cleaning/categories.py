@@ -8,7 +8,7 @@ from rulemill.errors import LimitError
 from rulemill.text import fold, tidy
 
 MAX_DISTINCT = 500_000
-FLAGS = (("true", "yes", "y", "1", "1.0", "是"), ("false", "no", "n", "0", "0.0", "否"))
+FLAGS = (("true", "yes", "y", "1", "1.0", "是", "✓", "✔", "√"), ("false", "no", "n", "0", "0.0", "否", "✗", "✘"))
 _TOKEN = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])[\w-]{10,}")  # a generated key, in which case matters
 
 

@@ -32,16 +32,14 @@ def parse(name: str, raw: pa.ChunkedArray, column: Column, role: Role, mark: str
     kind = raw.type.value_type if pa.types.is_dictionary(raw.type) else raw.type
     if column.type == "ignore":
         return Parsed("ignore", raw)
+    if pa.types.is_duration(kind) or pa.types.is_interval(kind):
+        raw, kind = durations.as_text(raw), pa.string()
+        column = column.model_copy(update={"type": column.type or "number"})
     if pa.types.is_nested(kind) or "binary" in str(kind) or isinstance(kind, pa.BaseExtensionType):
         text = pa.chunked_array([[None if v is None else str(v) for v in raw.to_pylist()]], pa.string())
         if not (role or column.type):
             return Parsed("ignore", text, note="holds neither numbers nor text")
         raw = text
-    repeated = 0
-    if column.if_missing == "above":
-        written = matches(raw.cast(pa.string()), r"\S")
-        raw = raw.take(np.maximum.accumulate(np.where(written, np.arange(len(raw)), 0)))
-        repeated = int((np.logical_or.accumulate(written) & ~written).sum())
     if column.type is None and _is_serial_dates(name, raw):
         column = column.model_copy(update={"type": "time"})
     declared = column.type in ("number", "count")
@@ -58,7 +56,7 @@ def parse(name: str, raw: pa.ChunkedArray, column: Column, role: Role, mark: str
         parsed = _parse_words(name, words, column, role, may_be_number, "." if stored else mark, hint)
     if parsed.type == "number":
         _finish_numbers(name, parsed, column, role)
-    parsed.repairs += Counter({"taken from the row above": repeated})
+    parsed.repairs = +parsed.repairs
     return parsed
 
 

@@ -13,7 +13,7 @@ from rulemill.cleaning.numbers import UndecidedError
 from rulemill.cleaning.words import Parsed, flags
 from rulemill.config.plan import Plan
 from rulemill.errors import ConfigError
-from rulemill.sources.baskets import LISTS, MARKS
+from rulemill.sources.baskets import LISTS, as_lists
 
 Loader = Callable[[str], pa.ChunkedArray]
 
@@ -48,9 +48,7 @@ def parse_all(names: list[str], load: Loader, plan: Plan, semicolons: bool) -> d
 
 
 def _parse_baskets(name: str, raw: pa.ChunkedArray, plan: Plan) -> Parsed:
-    listed = hasattr(raw.type, "value_field")
-    raw = raw.cast(LISTS) if listed else pc.split_pattern_regex(raw.cast(pa.string()), MARKS)
-    lists = pc.fill_null(raw.combine_chunks(), pa.scalar([], raw.type))
+    lists = pc.fill_null(as_lists(raw).combine_chunks(), pa.scalar([], LISTS))
     parsed = single.parse(name, pa.chunked_array([lists.flatten()]), plan.column(name), "item", None, None)
     offsets = lists.offsets.to_numpy() - lists.offsets[0].as_py()
     kept = np.concatenate([[0], np.cumsum(flags(parsed.values.is_valid()))]).astype(np.int32)

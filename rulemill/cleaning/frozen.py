@@ -55,11 +55,13 @@ def plan(config: Config, run: Connection) -> Plan:
 
 
 def _spellings(values: list[str]) -> dict[str, str]:
-    """A column's values, also as other programs write them: 2.0 for 2, and 1 or yes for True."""
+    """A column's values, also as other programs write them: 2.0 for 2, 1 or yes for True, and ✓ for a tick."""
     found = {f"{value}.0": value for value in values if value.isdecimal()}
     flags = [(value, words) for value in values for words in FLAGS if fold(value) in words]
     if len(values) == len({words for _, words in flags}) == 2:
         found |= {word: value for value, words in flags for word in words}
+    if len(values) == 1 and fold(values[0]) in (ticks := ("x", *FLAGS[0])):
+        found |= dict.fromkeys(ticks, values[0]) | dict.fromkeys(FLAGS[1], "")
     return found | {value: value for value in values}
 
 

@@ -15,6 +15,8 @@ from rulemill.text import fold, quoted
 def look_back(name: str, history: History, table: pa.Table, types: dict[str, str], plan: Plan) -> Parsed:
     """Without a time column, earlier means higher up in the file. With no earlier record, the value is missing."""
     key, values = ("history", name), table[history.of]
+    if pa.types.is_list(values.type) and history.equals is None:
+        raise ConfigError("looks at the items, of which a record has several. Add `equals`.", key)
     if history.equals is not None:
         values = _is_equal(values, history, key, plan)
     elif history.take != "previous" and history.take != "count" and not _numeric(values):
@@ -76,6 +78,10 @@ def _numeric(values: pa.ChunkedArray) -> bool:
 
 
 def _is_equal(values: pa.ChunkedArray, history: History, key: tuple[str, str], plan: Plan) -> pa.ChunkedArray:
+    if pa.types.is_list(values.type):
+        holders = pc.list_parent_indices(values).to_numpy()
+        hits = _is_equal(pc.list_flatten(values), history, key, plan).to_numpy()
+        return pa.chunked_array([np.bincount(holders[hits > 0], minlength=len(values)).clip(0, 1)])
     text = values.cast(pa.string())
     seen = {fold(value): value for value in pc.unique(text).drop_null().to_pylist()}
     wanted = history.equals or ""

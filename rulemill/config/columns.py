@@ -54,8 +54,8 @@ class Column(Section, frozen=True):
     """Rows with a higher value are set aside."""
     allowed: Texts = ()
     """Rows with any other value are set aside."""
-    if_missing: Literal["keep", "fill", "above", "set_aside"] = "keep"
-    """keep: the record has no item for this column. above: a blank repeats the row above."""
+    if_missing: Literal["keep", "fill", "set_aside"] = "keep"
+    """keep: the record has no item for this column."""
     fill: Text | None = None
     """median, mean, mode or a value. By default the median of numbers and the mode of categories."""
     bins: Bins | None = None

@@ -36,7 +36,7 @@ class Plan:
                 update={
                     "bins": Bins() if column.bins and name == target else None,
                     "fill": None,
-                    "if_missing": "keep" if column.if_missing == "fill" else column.if_missing,
+                    "if_missing": "set_aside" if column.if_missing == "set_aside" else "keep",
                 }
             )
             for name, column in config.columns.items()

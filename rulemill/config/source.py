@@ -115,6 +115,8 @@ class Source(Origin, frozen=True):
     """For events: a column of counts. The item is present where its count is above 0."""
     decimal: Literal[".", ","] | None = None
     """The decimal mark. Detected unless given."""
+    fill_down: Names = ()
+    """Columns in which a blank or a ditto mark repeats the row above; the widest first, as in [site, date]."""
     master: Master | None = None
     """A master table to join. Rows with no master row are set aside."""
 

@@ -23,6 +23,21 @@ SAMPLE = 200_000
 _READING = ("encoding", "separator", "sheet", "header_row")
 
 
+def reshaped(given: dict[str, Any], config: Config, extract: Extract, cleaned: Cleaned) -> dict[str, Any]:
+    """The settings, with any that change how the file is read."""
+    raw = extract.table.select(extract.names)[:SAMPLE].rename_columns([*cleaned.columns][: len(extract.names)])
+    types, source = {name: parsed.type for name, parsed in cleaned.columns.items()}, dict(given["source"])
+    if "query" not in source and (once := guesses.written_once(raw, types, config.target_column)):
+        source.setdefault("fill_down", once)
+    if "layout" not in source and (item := guesses.list_column(raw, types)):
+        source |= {"layout": "baskets", "item": item}
+        if item == config.target_column:  # each of its items is explained by the other columns
+            sides = {"antecedent": {"bar": [item]}, "consequent": {"allow": [item]}}
+            given = {key: value for key, value in given.items() if key != "target"}
+            given["mining"] = sides | given.get("mining", {})
+    return given | {"source": source}
+
+
 def draft(given: dict[str, Any], config: Config, extract: Extract, cleaned: Cleaned) -> str:
     """`given` holds the settings so far, as plain data. They win over every guess."""
     types = {name: parsed.type for name, parsed in cleaned.columns.items() if name not in config.history}
@@ -30,8 +45,10 @@ def draft(given: dict[str, Any], config: Config, extract: Extract, cleaned: Clea
     lists = [Layout.of(config.source).item] if config.source.layout == "baskets" else []
     frame = cleaned.table.select([name for name in types if name not in lists]).to_pandas()
     columns, comments = _columns(frame, cleaned, extract, target)
+    comments["fill_down"] = "check that a blank in these means the same as the row above"
+    comments["item"] = "a cell may list several items" if config.source.layout == "baskets" else None
     source, validation = dict(given["source"]), {}
-    time = config.time or next((name for name in frame if types[name] == "time"), None)
+    time = config.time or next((name for name in frame if columns[name]["type"] == "time"), None)
     if site := config.validation.group or guesses.site_column(frame[:SAMPLE], types, target):
         validation["group"] = site
         comments["group"] = "its records are not independent, so they are tested as one"
@@ -45,11 +62,6 @@ def draft(given: dict[str, Any], config: Config, extract: Extract, cleaned: Clea
             comments["layout"] = "several rows make one record, with an item each"
             if not time:
                 validation.clear()
-    categories = frame[:SAMPLE][[name for name in frame if types[name] == "category" and name != target]]
-    if "layout" not in source and (item := guesses.list_column(categories)):
-        source |= {"layout": "baskets", "item": item}
-        comments["layout"] = f"a cell of {item} lists several items"
-        del columns[item]
     if time and frame[time].nunique() < 4 * guesses.FEWEST_SITES // 3 and not config.time:
         validation["by"] = "group" if validation else "random"
         comments["by"] = f"{time} has too few values to split on"
@@ -71,12 +83,10 @@ def draft(given: dict[str, Any], config: Config, extract: Extract, cleaned: Clea
         )
         columns = {name: column for name, column in columns.items() if name not in plain}
     for name, own in given.get("columns", {}).items():
-        if config.columns[name].if_missing == "above":
-            comments["column", name] = "check that a blank means the same as the row above"
         columns[name] = (columns.get(name, {}) | own) if isinstance(own, dict) and "type" not in own else own
 
     lines = [f"# yaml-language-server: $schema={files('rulemill.config') / 'schema.json'}", "source:"]
-    lines += [_line(1, key, value, comments.get(key) if key == "layout" else None) for key, value in source.items()]
+    lines += [_line(1, key, value, comments.get(key)) for key, value in source.items()]
     found: dict[str, Any] = {d.name: d.value for d in extract.decisions if d.name in _READING}
     if ", " in found.get("header_row", ""):
         found["header_row"] = found["header_row"].split(", ")
@@ -120,6 +130,8 @@ def _columns(frame: pd.DataFrame, cleaned: Cleaned, extract: Extract, target: st
         elif parsed.type == "number":
             real = values[~values.isin([*map(float, markers.get(name, []))])]
             about = f"{real.min():.10g} to {real.max():.10g} {parsed.unit or ''}"
+        elif parsed.type == "time" and 2 * len(values) < len(frame):
+            column["type"], about = "ignore", "a time, but too often blank to order the records"
         elif parsed.type == "time":
             about = f"{values.min():%Y-%m-%d} to {values.max():%Y-%m-%d}"
         elif parsed.type == "id" and values.duplicated().any():

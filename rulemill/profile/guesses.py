@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from rulemill.config.source import Origin
-from rulemill.sources import delimited, files
-from rulemill.sources.baskets import MARKS
+from rulemill.sources import delimited, ditto, files
+from rulemill.sources.baskets import as_lists
 from rulemill.sources.header import HEAD
 
 _SENTINEL = re.compile(r"-?9{2,}(\.9+)?|-(1|200|1000|9998|3276[78])|3276[67]|65535")
@@ -42,22 +43,34 @@ def is_baskets(path: Path, origin: Origin) -> bool:
     return bool(recurring) and len({*map(len, items)}) > 1 and wandering > 0.3
 
 
-def written_once(frame: pd.DataFrame) -> list[str]:
+def written_once(raw: pa.Table, types: dict[str, str], target: str | None) -> list[str]:
     """The columns that a log fills in only on the first row of each visit. It must open with a date or a site."""
-    name, blank = frame.columns[0], frame.isna()
-    if not (frame[name].dtype.kind == "M" or _SITE.search(name)) or blank[name][0] or blank[name].mean() < 0.25:
+    names = [
+        name for name in raw.column_names if not (raw[name].type.num_fields or pa.types.is_interval(raw[name].type))
+    ]
+    names = [name for name in names if types[name] != "ignore"]
+    blank = pd.DataFrame({name: ditto.is_ditto(raw[name]) for name in names})
+    first = next((name for name in names[:2] if blank[name].mean() >= 0.25 and not blank[name][0]), None)
+    if first is None or not (types[first] == "time" or _SITE.search(first)):
         return []
-    alike = blank.eq(blank[name], axis=0).all()
-    return [*alike.index[alike]] if (blank.loc[blank[name], ~alike].mean() < 0.1).any() else []
+    alike = blank.eq(blank[first], axis=0).mean() >= 0.95
+    if target in names and not alike[target] and raw[target].filter(~blank[first].to_numpy()).to_pandas().nunique() < 2:
+        return []  # such as the date of a repair, which only failures have
+    return [*alike.index[alike]] if (blank.loc[blank[first], ~alike].mean() < 0.1).any() else []
 
 
-def list_column(frame: pd.DataFrame) -> str | None:
-    """Among categories, one with cells such as `rust; scale`, most of whose entries also stand alone."""
-    for name, values in frame.items():
-        distinct = values.dropna().drop_duplicates().astype(str)
-        entries = distinct[distinct.str.contains(MARKS)].str.split(MARKS, regex=True).explode().str.strip()
-        if len(entries) >= 6 and entries.isin(distinct).mean() > 0.6:
-            return str(name)
+def list_column(raw: pa.Table, types: dict[str, str]) -> str | None:
+    """A column of lists, or of cells such as `rust; scale` most of whose entries also stand alone."""
+    for name in raw.column_names:
+        if pa.types.is_list(raw[name].type) and pa.types.is_string(raw[name].type.value_type):
+            return name
+        if types[name] == "category":
+            lists = pd.Series(
+                as_lists(pa.chunked_array([raw[name].cast(pa.string()).unique().drop_null()])).to_pylist()
+            )
+            alone, entries = (lists[wanted].explode() for wanted in (lists.map(len) == 1, lists.map(len) > 1))
+            if len(entries) >= 6 and entries.isin(alone).mean() > 0.6:
+                return name
     return None
 
 

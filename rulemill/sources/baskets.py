@@ -9,7 +9,8 @@ from rulemill.errors import ConfigError, suggest
 from rulemill.sources.extract import Decision, Extract, data_columns, numbered
 from rulemill.text import plural
 
-MARKS = "[,;|，；、]"  # between the items of a list in one cell
+_MARKS = r"""["']?\s*[,;|，；、\n]\s*["']?"""  # between the items of a list in one cell
+_BRACKETS = r"""^\[["'](.*)["']\]$|^\[\]$"""
 LISTS = pa.list_(pa.string())
 
 
@@ -24,6 +25,13 @@ def from_rows(rows: pa.Array, skip: int) -> Extract:
     blank = len(rows) - len(filled)
     decisions = [Decision("skipped", plural(blank, "empty row"))] if blank else []
     return Extract(numbered(pa.table({ITEMS: items}), filled + skip + 1), [], decisions)
+
+
+def as_lists(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Lists as they are, and text such as `rust; scale` or `["rust", "scale"]` split."""
+    if hasattr(cells.type, "value_field"):
+        return cells.cast(LISTS)
+    return pc.split_pattern_regex(pc.replace_substring_regex(cells.cast(pa.string()), _BRACKETS, r"\1"), _MARKS)
 
 
 def from_table(table: pa.Table, item: str | None) -> pa.Table:

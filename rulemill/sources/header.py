@@ -8,7 +8,9 @@ from rulemill.errors import ConfigError, DataError
 from rulemill.text import fold, trim
 
 HEAD = 200  # the rows that are looked at
-_FIGURE = re.compile(r"[-+−(<>$€£¥ ]*[.,]?\d[\d.,:/ \-eET+Z]*\)? ?[^\d\s]{0,4}")  # a number or a date
+_FIGURE = re.compile(  # a number, a date or a duration
+    r"[-+−(<>$€£¥ ]*[.,]?\d[\d.,:/ \-eET+Z±]*\)? ?[^\d\s]{0,4}|\d+ ?[dhm][a-z]*,? ?\d[\d.: dhms]*[a-z]*"
+)
 _NO_VALUE = re.compile(r"n/?a|nan|null|none|[-?.]*|#.+", re.I)
 _UNIT = re.compile(r"[(\[].*[)\]]|[^\d\s]{1,3}|\S*[/°%]\S*|units?")
 
@@ -105,7 +107,7 @@ class _Head:
             return True
         if not words or any(is_figure(cell) or self.repeats[column, cell] > 1 for column, cell in row.items()):
             return False
-        return len(words) > 1 or len(row) == 1 or all(_UNIT.fullmatch(cell) for cell in row.values())
+        return len(words) > 1 or len(row) == 1 < len(self.used) or all(_UNIT.fullmatch(cell) for cell in row.values())
 
     def _unlike_header(self) -> int:
         """The first full row is the header all the same, unless it could as well be a record."""

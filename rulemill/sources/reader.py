@@ -12,7 +12,7 @@ import pyarrow.parquet
 
 from rulemill.config.source import Origin, Source
 from rulemill.errors import ConfigError, DataError, LimitError, NoRecordsError, TransientError, listing
-from rulemill.sources import baskets, delimited, files, json_lines, master, workbook
+from rulemill.sources import baskets, delimited, ditto, files, json_lines, master, workbook
 from rulemill.sources.extract import FILE, ROW, Extract, data_columns, joined, numbered
 from rulemill.sources.grid import check_cells
 from rulemill.text import fold
@@ -24,6 +24,8 @@ def read(source: Source, folder: Path, since: dict | None = None) -> Extract:
     `since` is a watermark: a database then sends only the rows from there on.
     """
     extract = _read(source, folder, source.layout == "baskets" and not source.item, since)
+    if source.fill_down:
+        extract = ditto.fill_down(extract, source.fill_down)
     if source.master:
         extract = master.join(extract, _read(source.master, folder, False), source.master.key)
     return extract

@@ -1,10 +1,11 @@
 """Keep some records back, so that rules can be tested on records that played no part in finding them."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from rulemill.algorithms import holdout as choose
-from rulemill.algorithms.dependence import comes_in_spells
+from rulemill.algorithms.spells import is_serial
 from rulemill.config.layout import Layout
 from rulemill.errors import ConfigError, DataError
 from rulemill.items.records import Records, codes
@@ -13,7 +14,7 @@ from rulemill.sources.extract import ROW
 from rulemill.tasks.job import Job
 from rulemill.text import quoted
 
-HEAD = 25_600  # records that are searched for spells where there is no target
+HEAD, FIRST_COLUMNS = 25_600, 50  # the rows and columns that are searched for spells
 
 
 def run(
@@ -32,12 +33,7 @@ def run(
     labelled = strata >= 0
     if not labelled.any():
         raise ConfigError(f"is {target}, which has no values.", ("target",))
-    spells = False
-    if by == "auto" and not (time or group) and target:
-        spells = _in_spells(strata, types[target])
-    elif by == "auto" and not (time or group) and layout.kind == "table":  # a rule needs it on both sides
-        head = Records(lambda name: records.load(name)[:HEAD], min(len(records), HEAD), layout)
-        spells = sum(_in_spells(_strata(head, n, types[n] == "number"), types[n]) for n in measured[:20]) >= 2
+    spells = by == "auto" and not (time or group) and _in_spells(records, types, target, measured)
     by = by if by != "auto" else "time" if time else "group" if group else "row" if spells else "random"
 
     units = moments = None
@@ -85,14 +81,19 @@ def _strata(records: Records, target: str | None, numeric: bool) -> np.ndarray:
     if not numeric:
         return records.categories(target)[0]
     values = records.numbers(target)
-    known = values[~np.isnan(values)]
-    tenths = np.quantile(known, np.arange(1, 10) / 10) if len(known) else []
-    return np.where(np.isnan(values), -1, np.searchsorted(tenths, values))
+    return np.where(np.isnan(values), -1, np.searchsorted(np.nanquantile(values, np.arange(1, 10) / 10), values))
 
 
-def _in_spells(strata: np.ndarray, kind: str) -> bool:
-    """Numbers count as high or low."""
-    return comes_in_spells(strata[strata >= 0] // (5 if kind == "number" else 1))
+def _in_spells(records: Records, types: pd.Series, target: str | None, measured: list[str]) -> bool:
+    head = Records(lambda name: records.load(name)[:HEAD], min(records.rows, HEAD), records.layout)
+
+    def numbers(name: str) -> np.ndarray:
+        if types[name] != "category":
+            return head.numbers(name)
+        return np.where((found := head.categories(name)[0]) < 0, np.nan, found)
+
+    names = [name for name in measured if name != records.layout.item][:FIRST_COLUMNS]
+    return is_serial(numbers(target) if target else None, map(numbers, names))
 
 
 def _twins(job: Job, names: list[str]) -> np.ndarray | None:
