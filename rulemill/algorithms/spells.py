@@ -27,7 +27,7 @@ def is_serial(target: np.ndarray | None, columns: Iterable[np.ndarray]) -> bool:
     if target is None:
         return sum(map(clings, free)) >= 2
     usual = _classes(target)[0]  # within one class, so that a real relation does not pass for a spell
-    return clings(target) and any(_many_spells(own) or (unsorted and _long_spells(own[usual])) for own in free)
+    return clings(target) and any(clings(values[usual]) for values in free)
 
 
 def _is_sorted(values: np.ndarray) -> bool:
