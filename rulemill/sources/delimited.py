@@ -6,6 +6,7 @@ is lost, and every row keeps the number that a spreadsheet shows for it.
 
 import csv
 import io
+import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -119,25 +120,32 @@ def _parse(text: Text, width: int, skip: int) -> tuple[pa.Table, dict[int, list[
         ragged[row.number - 1] = row.text
         return "skip"
 
-    names = [str(column) for column in range(width)]
-    encoding = "utf8" if re.fullmatch("utf-8(-sig)?", text.encoding, re.I) else text.encoding
-    try:
-        with files.open_bytes(text.path) as file:
-            table = pyarrow.csv.read_csv(
+    def arrow(threads: bool) -> pa.Table:
+        """Arrow's threads may outlive an error, so they get no Python file or decoder."""
+        with pa.OSFile(os.fsencode(text.path)) if threads else files.open_bytes(text.path) as file:
+            return pyarrow.csv.read_csv(
                 file,
                 pyarrow.csv.ReadOptions(
-                    use_threads=False, block_size=2 * MAX_LINE, column_names=names, encoding=encoding
+                    use_threads=threads, block_size=2 * MAX_LINE, column_names=names, encoding=encoding
                 ),
                 pyarrow.csv.ParseOptions(
                     delimiter=text.separator,
                     newlines_in_values=True,
                     ignore_empty_lines=False,
-                    invalid_row_handler=note,
+                    invalid_row_handler=None if threads else note,
                 ),
                 pyarrow.csv.ConvertOptions(
                     column_types=dict.fromkeys(names, pa.string()), null_values=[""], strings_can_be_null=True
                 ),
             )
+
+    names = [str(column) for column in range(width)]
+    encoding = "utf8" if re.fullmatch("utf-8(-sig)?", text.encoding, re.I) else text.encoding
+    try:
+        table = None
+        with suppress(pa.ArrowInvalid):  # only a single thread knows the numbers of ragged rows
+            table = arrow(threads=True) if encoding == "utf8" and not files.is_gzip(text.path) else None
+        table = arrow(threads=False) if table is None else table
     except (pa.ArrowInvalid, UnicodeError) as error:
         all(True for _ in text.rows())  # raises, with the line
         raise DataError(f"This cannot be read as delimited text: {error}") from None

@@ -50,11 +50,14 @@ def all_files(source: Source) -> list[Path]:
     return paths + [log for path in paths if (log := path.with_name(f"{path.name}.wal")).exists()]
 
 
+def is_gzip(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(2) == b"\x1f\x8b"
+
+
 def open_bytes(path: Path) -> BinaryIO:
     """The file's content, unpacked if it is gzipped."""
-    with path.open("rb") as file:
-        packed = file.read(2) == b"\x1f\x8b"
-    return cast(BinaryIO, gzip.open(path)) if packed else path.open("rb")
+    return cast(BinaryIO, gzip.open(path)) if is_gzip(path) else path.open("rb")
 
 
 def kind_of(path: Path) -> Kind:
