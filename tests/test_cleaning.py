@@ -231,8 +231,14 @@ def test_times_of_day_and_offsets(column, written):
     assert column([written], type="time")[1] == [datetime.datetime(2024, 1, 31, 13, 30)]
 
 
-def test_serial_dates_are_known_by_the_column_name(column):
-    assert column(["45322", "20240131"], name="test_date")[1] == [datetime.datetime(2024, 1, 31)] * 2
+@pytest.mark.parametrize("name", ["test_date", "made_at", "Inspected On", "createdAt"])
+def test_serial_dates_are_known_by_the_column_name(column, name):
+    assert column(["45322", "20240131"], name=name)[1] == [datetime.datetime(2024, 1, 31)] * 2
+
+
+@pytest.mark.parametrize("name", ["hours_on", "speed_at", "cycle_time"])
+def test_measurements_the_size_of_serial_dates_stay_numbers(column, name):
+    assert column(["45322", "45100"], name=name) == ("number", [45322, 45100], [])
 
 
 @pytest.mark.parametrize(

@@ -23,7 +23,10 @@ _NO_CATEGORY = r"^(?i:n/a|#n/a|null|nan|--?|—|\?|\\n|<na>)$"  # NA and none ma
 _NO_FIGURE = r"^(?i:n\.?/?a\.?|#n/a|null|nan|nat|none|nil|missing|[-—–]+|[?./]|\\n|<na>|无|空|缺测|缺失)$"
 _UNTIDY = r"[^ -~]|^ | $|  "
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|serial|index|row|uuid)$|[a-z](Id|ID)$|^(?i:no\.?|nr\.?|#)$|序号|编号")
-_DATE_NAME = re.compile(r"(^|[\W_])(?i:day|date|datum|datetime|timestamp)($|[\W_])|[a-z]Date$|日期")
+_DATE_NAME = re.compile(
+    r"(^|[\W_])(?i:day|date|datum|datetime|timestamp)($|[\W_])|[a-z]Date$|日期"
+    r"|(?i:[^e]ed|made|built|taken|sent|due)([\W_](?i:at|on)|At|On)$"
+)
 _CODE_NAME = re.compile(r"(^|[\W_])(?i:code|zip|zipcode|postcode)$|[a-z]Code$|代码|编码")
 
 
