@@ -236,7 +236,7 @@ def test_serial_dates_are_known_by_the_column_name(column, name):
     assert column(["45322", "20240131"], name=name)[1] == [datetime.datetime(2024, 1, 31)] * 2
 
 
-@pytest.mark.parametrize("name", ["hours_on", "speed_at", "cycle_time"])
+@pytest.mark.parametrize("name", ["hours_on", "speed_at", "cycle_time", "residue_on", "present_at", "led_on"])
 def test_measurements_the_size_of_serial_dates_stay_numbers(column, name):
     assert column(["45322", "45100"], name=name) == ("number", [45322, 45100], [])
 

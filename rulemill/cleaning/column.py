@@ -25,7 +25,7 @@ _UNTIDY = r"[^ -~]|^ | $|  "
 _ID_NAME = re.compile(r"(^|[\W_])(?i:id|serial|index|row|uuid)$|[a-z](Id|ID)$|^(?i:no\.?|nr\.?|#)$|序号|编号")
 _DATE_NAME = re.compile(
     r"(^|[\W_])(?i:day|date|datum|datetime|timestamp)($|[\W_])|[a-z]Date$|日期"
-    r"|(?i:[^e]ed|made|built|taken|sent|due)([\W_](?i:at|on)|At|On)$"
+    r"|(^|[\W_])(?i:[a-z]+[a-df-z]ed|made|built|taken|sent|due)([\W_](?i:at|on)|At|On)$"  # not `speed` or `led`
 )
 _CODE_NAME = re.compile(r"(^|[\W_])(?i:code|zip|zipcode|postcode)$|[a-z]Code$|代码|编码")
 
