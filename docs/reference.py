@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from rulemill.config.pipeline import Config
 from rulemill.schemas import TABLES
+from rulemill.schemas.mining import WRITERS_CHECKS
 
 ROOT = Path(__file__).parent.parent
 MARK = "<!-- `make reference` writes the rest from the code. -->"
@@ -63,6 +64,9 @@ def tables() -> Iterator[str]:
             ]
             meaning = declared.description + (f" One of {', '.join(choices)}." if choices else "")
             yield f"| `{column}` | {kind.get(str(declared.metadata['arrow']), 'list of text')} | {meaning} |"
+        if checks := [*schema.checks, *WRITERS_CHECKS.get(name, ())]:
+            yield "\nIt is written only if:\n"
+            yield from (f"- {check.description}" for check in checks)
 
 
 def generated() -> dict[Path, str]:

@@ -62,8 +62,9 @@ class Panel:
             ahp.check_connected(matrix, names)
             for expert, own in experts.items() if len(experts) > 1 else ():
                 checks.append(self._check(parent, expert or "(unnamed)", own))
-            checks.append(check := self._check(parent, None, matrix))
-            for name, local in zip(names, check["weights"], strict=True):
+            checks.append(self._check(parent, None, matrix))
+            priorities = ahp.priorities(matrix, self._risk.method, self._risk.random_index)
+            for name, local in zip(names, priorities.weights, strict=True):
                 weights[name] = weights[parent] * local
                 nodes.append({"node": name, "parent": parent, "local_weight": local, "weight": weights[name]})
         pooled = [check for check in checks if check["expert"] is None]
@@ -87,11 +88,15 @@ class Panel:
                 f"{names[column]}, now {ahp.spoken(matrix[row, column])}. At {ahp.spoken(value)} the ratio would be "
                 f"{ratio:.3f}, which {'passes' if ratio <= risk.max_ratio else 'is the most that one change can do'}."
             )
-        return vars(found) | {
+        return {
             "criterion": parent,
             "expert": expert,
             "size": len(names),
             "open": np.isnan(matrix).sum() // 2,
+            "lambda_max": found.lambda_max,
+            "consistency_index": found.consistency_index,
+            "random_index": found.random_index,
+            "consistency_ratio": found.consistency_ratio,
         }
 
     def _node(self, name: str) -> str:

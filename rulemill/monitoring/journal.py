@@ -44,7 +44,11 @@ class Journal:
         episodes, alerts = advance(self.episodes(), changes, complete, f"{self.dataset} {self.run} {number}")
         if (after := [*map(asdict, episodes)]) != before:
             entry.state["episodes"] = after
-        checks = [vars(change) | change.figures for change in changes if change.is_rate]
+        checks = [
+            {"check": change.check, "subject": change.subject, "flagged": change.flagged} | change.figures
+            for change in changes
+            if change.is_rate
+        ]
         if batch:
             self._add(
                 entry,

@@ -1,8 +1,10 @@
 """Declaring a schema, and holding data to it."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
+from pandera.errors import SchemaError
 from pandera.pyarrow import Check, Column, DataFrameSchema
 
 ITEM_LIST = pa.list_(pa.string())
@@ -32,20 +34,35 @@ def flag(description: str) -> Column:
     return column(pa.bool_(), description)
 
 
-def table(name: str, description: str, /, **columns: Column) -> DataFrameSchema:
-    return DataFrameSchema(columns, name=name, description=description, strict=True, ordered=True)
+def table(name: str, description: str, /, *checks: Check, **columns: Column) -> DataFrameSchema:
+    return DataFrameSchema(columns, list(checks), name=name, description=description, strict=True, ordered=True)
 
 
-def conform(data: Any, schema: DataFrameSchema) -> pa.Table:
-    """Columns by name, or a list of rows, as a table that has passed the schema. What is absent is null."""
-    if isinstance(data, pa.Table):
-        return schema.validate(data)
+def conform(data: Any, schema: DataFrameSchema, checks: Sequence[Check] = ()) -> pa.Table:
+    """Columns by name, or a list of rows, as a table that has passed the schema and any further checks.
+
+    A column that is absent is null. One that the schema lacks is an error.
+    """
     if isinstance(data, list):
-        data = {name: [row.get(name) for row in data] for name in schema.columns}
-    rows = max((len(data[name]) for name in data), default=0)
+        names = set(schema.columns).union(*data)
+        data = {name: [row.get(name) for row in data] for name in names}
+    if not isinstance(data, pa.Table):
+        data = _typed(data, schema)
+    data = schema.validate(data)
+    if checks:
+        DataFrameSchema(checks=list(checks), name=schema.name).validate(data)
+    return data
+
+
+def _typed(data: Mapping[str, Any], schema: DataFrameSchema) -> pa.Table:
+    if unknown := sorted(data.keys() - schema.columns.keys()):
+        raise SchemaError(schema, None, f"The table {schema.name} has no column {', '.join(unknown)}.")
+    rows = max(map(len, data.values()), default=0)
     columns = {}
     for name, declared in schema.columns.items():
-        values, kind = data[name] if name in data else pa.nulls(rows), declared.metadata["arrow"]
-        values = values if isinstance(values, pa.Array | pa.ChunkedArray) else pa.array(values, from_pandas=True)
+        kind = declared.metadata["arrow"]
+        values = data.get(name, pa.nulls(rows))
+        if not isinstance(values, pa.Array | pa.ChunkedArray):
+            values = pa.array(values, from_pandas=True)
         columns[name] = values.cast(kind) if rows else pa.array([], kind)
-    return schema.validate(pa.table(columns))
+    return pa.table(columns)

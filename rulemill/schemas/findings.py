@@ -1,11 +1,32 @@
 """The tables of the step validate, which also completes `rules`."""
 
+from pandas import Series
+
 from rulemill.schemas.base import count, share, table, text
+from rulemill.schemas.invariants import (
+    at_most,
+    invariant,
+    numbered,
+    ordered,
+    whole,
+)
+
+
+@invariant
+def cases_add_up(covered: Series, confidence: Series, new_cases: Series) -> bool:
+    """The rule's cases, `covered` × `confidence`, are a whole number and at least `new_cases`."""
+    cases = covered * confidence
+    return whole(cases) and at_most(new_cases, cases)
+
 
 TABLES = [
     table(
         "findings",
         "The short list of confirmed rules. Its figures are the holdout's, unless there is none.",
+        numbered("rank"),
+        ordered("lower", "confidence", "upper"),
+        ordered("base_rate", "confidence"),
+        cases_add_up,
         rank=count("From 1.", unique=True),
         rule_id=text("The rule.", unique=True),
         sentence=text("The finding in words."),

@@ -1,16 +1,175 @@
 """The tables of the steps discretize and mine."""
 
+import numpy as np
 import pyarrow as pa
+from pandas import Series
+from pandera.pyarrow import Check
 
 from rulemill.schemas.base import ITEM_LIST, column, count, flag, number, share, table, text
+from rulemill.schemas.invariants import (
+    agree,
+    at_most,
+    falling,
+    implies,
+    invariant,
+    null_together,
+    one_row_per,
+    ordered,
+    whole,
+)
 
 _GROUP = text("With `mining.per`: the item whose records were mined.", null=True)
 _LATER = {"null": True}  # filled in by the step validate
+
+
+@invariant
+def edges_rise(lower: Series, upper: Series) -> Series:
+    """`lower` is below `upper`."""
+    return implies(lower.notna(), lower < upper)
+
+
+@invariant
+def bins_join_up(column: Series, lower: Series, upper: Series) -> Series:
+    """A column's bins run from -inf to inf, and each starts where the one before it ends."""
+    previous_upper = upper.groupby(column).shift(fill_value=-np.inf)
+    last = ~column.duplicated(keep="last")
+    return (lower == previous_upper) & implies(last, upper == np.inf)
+
+
+@invariant
+def bins_close_alike(column: Series, closed: Series) -> Series:
+    """A column's bins are closed at the same end, so that each edge is in exactly one."""
+    return implies(column == column.shift(), closed == closed.shift())
+
+
+@invariant
+def items_are_sorted(item: Series) -> bool:
+    """The rows are in order of `item`."""
+    return item.is_monotonic_increasing
+
+
+@invariant
+def kind_has_its_fields(kind: Series, value: Series, lower: Series, span: Series) -> Series:
+    """Categories and events have a `value`, and ranges have edges. Only a range has a `span` other than 1."""
+    is_range = kind == "range"
+    has_value = (kind == "category") | (kind == "event")
+    return (value.notna() == has_value) & (lower.notna() == is_range) & (span >= 1) & implies(span > 1, is_range)
+
+
+@invariant
+def members_have_degrees(below: Series, degrees: Series) -> bool:
+    """Each node in `below` has a degree above 0 and at most 1."""
+    each = degrees.list.flatten()
+    return below.list.len().equals(degrees.list.len()) and ((each > 0) & (each <= 1)).all()
+
+
+@invariant
+def given_confidence_is_stated(chosen: Series, min_confidence: Series) -> Series:
+    """`min_confidence` is null only where rulemill chose it."""
+    return implies(min_confidence.isna(), chosen)
+
+
+@invariant
+def sides_have_items(antecedent: Series, consequent: Series) -> Series:
+    """Neither side is empty."""
+    return (antecedent.list.len() > 0) & (consequent.list.len() > 0)
+
+
+@invariant
+def count_bears_out_support(count: Series, support: Series, group: Series) -> bool:
+    """`count` is at least 1, and at least `support` times the largest count in its group."""
+    fewest_records = count.groupby(group, dropna=False, sort=False).transform("max")
+    return at_most(1, count) and at_most(support * fewest_records, count)
+
+
+@invariant
+def lift_gives_a_base_rate(support: Series, confidence: Series, lift: Series) -> bool:
+    """The consequent's base rate, `confidence` / `lift`, is from `support` to 1."""
+    base_rate = confidence / lift
+    return at_most(support, base_rate) and at_most(base_rate, 1)
+
+
+@invariant
+def leverage_agrees(support: Series, lift: Series, leverage: Series) -> bool:
+    """`leverage` = `support` - `support` / `lift`."""
+    return agree(leverage, support - support / lift)
+
+
+@invariant
+def conviction_agrees(confidence: Series, lift: Series, conviction: Series) -> bool:
+    """`conviction` = (1 - base rate) / (1 - `confidence`), or inf where `confidence` is 1."""
+    has_misses = confidence < 1
+    base_rate = confidence / lift
+    # Multiplied out, since the division would magnify rounding where there are few misses.
+    agrees = agree(conviction.where(has_misses) * (1 - confidence), 1 - base_rate)
+    return agrees and (has_misses | (conviction == np.inf)).all()
+
+
+@invariant
+def holdout_confidence_agrees(holdout_covered: Series, holdout_count: Series, holdout_confidence: Series) -> bool:
+    """`holdout_confidence` = `holdout_count` / `holdout_covered`, and is null where no record is covered."""
+    known = holdout_confidence.notna()
+    return known.equals(holdout_covered > 0) and agree(holdout_confidence, holdout_count / holdout_covered)
+
+
+@invariant
+def correction_never_lowers_p(p_value: Series, p_adjusted: Series) -> Series:
+    """`p_adjusted` is at least `p_value`, however small both are."""
+    return ~(p_adjusted < p_value)
+
+
+@invariant
+def verdict_has_its_grounds(verdict: Series, reason: Series, p_value: Series) -> Series:
+    """A confirmed rule has a `p_value` and no `reason`. Any other verdict has a `reason`."""
+    confirmed = verdict == "confirmed"
+    refused = verdict.notna() & ~confirmed
+    return implies(confirmed, p_value.notna()) & (reason.notna() == refused)
+
+
+@invariant
+def thresholds_rise(min_support: Series) -> Series:
+    """`min_support` rises from row to row."""
+    return min_support > min_support.shift(fill_value=0)
+
+
+@invariant
+def maximal_is_closed(closed: Series, maximal: Series) -> Series:
+    """A maximal itemset is closed."""
+    return implies(maximal, closed)
+
+
+def support_of(records: np.ndarray | int, fuzzy: bool) -> Check:
+    """For `rules` and `itemsets`, whose rows do not say how many records were mined, or whether to a degree."""
+
+    @invariant
+    def count_agrees_with_support(count: Series, support: Series) -> bool:
+        """`count` = `support` × the mined records. With a fuzzy taxonomy, it is from that to all of them."""
+        if fuzzy:
+            return at_most(support * records, count) and at_most(count, records)
+        return agree(support * records, count)
+
+    return count_agrees_with_support
+
+
+@invariant
+def count_agrees_with_confidence(count: Series, confidence: Series) -> bool:
+    """`count` / `confidence` is a whole number of records, unless the taxonomy is fuzzy."""
+    return whole(count / confidence)
+
+
+# For the reference: the checks that the step mine adds as it writes.
+WRITERS_CHECKS = {
+    "rules": [support_of(records=0, fuzzy=False), count_agrees_with_confidence],
+    "itemsets": [support_of(records=0, fuzzy=False)],
+}
 
 TABLES = [
     table(
         "bins",
         "The bins of each numeric column.",
+        edges_rise,
+        bins_join_up,
+        bins_close_alike,
         column=text("The column."),
         item=text("The bin's item.", unique=True),
         lower=number("Its lower edge; -inf for the first."),
@@ -22,6 +181,12 @@ TABLES = [
     table(
         "items",
         "Every item, in order of name, with what a record needs in order to hold it.",
+        items_are_sorted,
+        kind_has_its_fields,
+        edges_rise,
+        null_together("lower", "upper", "closed", "whole"),
+        null_together("node", "level", "above", "below", "degrees", "searched"),
+        members_have_degrees,
         item=text("Its name.", unique=True),
         column=text("The column that it comes from."),
         kind=text(
@@ -61,6 +226,10 @@ TABLES = [
     table(
         "thresholds",
         "The thresholds that were applied.",
+        one_row_per("group", "consequent"),
+        ordered(1, "min_count"),
+        ordered(0, "min_support"),
+        given_confidence_is_stated,
         group=_GROUP,
         consequent=text("The class, or null for all rules.", null=True),
         min_count=count("The fewest records behind a rule."),
@@ -72,6 +241,23 @@ TABLES = [
     table(
         "rules",
         "Every rule that meets the thresholds on the mined records, by falling lift.",
+        sides_have_items,
+        count_bears_out_support,
+        ordered("weighted_support", "support", "confidence"),
+        lift_gives_a_base_rate,
+        leverage_agrees,
+        conviction_agrees,
+        falling("lift"),
+        null_together("holdout_covered", "holdout_count"),
+        ordered("holdout_count", "holdout_covered"),
+        holdout_confidence_agrees,
+        null_together("holdout_confidence", "holdout_lower", "holdout_upper"),
+        ordered("holdout_lower", "holdout_confidence", "holdout_upper"),
+        ordered("holdout_confidence", "holdout_lift"),
+        null_together("p_value", "p_adjusted", "design_effect"),
+        ordered(1, "design_effect"),
+        correction_never_lowers_p,
+        verdict_has_its_grounds,
         rule_id=text("Depends only on the rule's items.", unique=True),
         antecedent=column(ITEM_LIST, "The items of the condition, sorted."),
         consequent=column(ITEM_LIST, "The items of the conclusion, sorted."),
@@ -98,6 +284,10 @@ TABLES = [
     table(
         "support_curve",
         "The number of rules against the support threshold.",
+        thresholds_rise,
+        falling("rules"),
+        falling("rules_with_lift"),
+        ordered("rules_with_lift", "rules"),
         min_support=share("The threshold."),
         rules=count("Rules that reach it, whatever their lift."),
         rules_with_lift=count("Those that also reach `min_lift`, or where that is 0, have a lift above 1."),
@@ -105,6 +295,9 @@ TABLES = [
     table(
         "itemsets",
         "With `mining.itemsets`: those itemsets, on all the mined records.",
+        ordered(1, "count"),
+        falling("support"),
+        maximal_is_closed,
         items=column(ITEM_LIST, "The items, sorted."),
         count=count("Mined records that hold them all."),
         support=share("That, as a share."),

@@ -1,9 +1,19 @@
 """The history of monitoring. It lives beside the runs, and `query` shows it with any of them."""
 
 import pyarrow as pa
+from pandas import Series
 
 from rulemill.config.monitoring import CHECKS
 from rulemill.schemas.base import column, count, flag, share, table, text
+from rulemill.schemas.invariants import (
+    at_most,
+    implies,
+    invariant,
+    null_together,
+    one_row_per,
+    ordered,
+    whole,
+)
 
 _NUMBER, _BATCH = count("The batch's number."), text("The batch's name.")
 _RUN = text("The call of `monitor` that wrote the row.")
@@ -23,10 +33,66 @@ _ALERT = {
     "run": _RUN,
 }
 
+
+@invariant
+def times_are_in_order(first_time: Series, last_time: Series) -> Series:
+    """`first_time` is not after `last_time`."""
+    return ~(first_time > last_time)
+
+
+@invariant
+def unreadable_is_unchecked(status: Series, records: Series, checks: Series) -> Series:
+    """An unreadable batch has no records and no checks."""
+    return implies(status == "unreadable", (records == 0) & (checks == 0))
+
+
+@invariant
+def rate_is_of_records(records: Series, rate: Series) -> bool:
+    """`records` is at least 1, and `rate` × `records` is a whole number."""
+    return at_most(1, records) and whole(rate * records)
+
+
+@invariant
+def flagged_is_kept(flagged: Series, kept: Series) -> Series:
+    """A flagged rate is kept."""
+    return implies(flagged, kept)
+
+
+@invariant
+def alert_is_for_flagged(flagged: Series, alert_id: Series) -> Series:
+    """Only a flagged rate has an alert."""
+    return implies(alert_id.notna(), flagged)
+
+
+@invariant
+def adverse_agrees(status: Series, direction: Series, adverse: Series) -> Series:
+    """An alert is `adverse` if it is new or worsened and also worse or changed, and only then."""
+    return adverse == (status.isin(["new", "worsened"]) & direction.isin(["worse", "changed"]))
+
+
+@invariant
+def named_batch_has_a_number(batch: Series, number: Series) -> Series:
+    """An alert that names a batch has its `number`."""
+    return implies(batch != "", number.notna())
+
+
+@invariant
+def outcome_takes_an_attempt(attempts: Series, error: Series, delivered_at: Series) -> Series:
+    """A delivery that has failed or arrived has been attempted."""
+    return implies(error.notna() | delivered_at.notna(), attempts > 0)
+
+
+_ALERT_CHECKS = (adverse_agrees, named_batch_has_a_number)
+
+
 TABLES = [
     table(
         "batches",
         "A row for each file, set of new rows or period that monitoring has taken.",
+        ordered(1, "number"),
+        null_together("first_time", "last_time"),
+        times_are_in_order,
+        unreadable_is_unchecked,
         number=count("From 1.", unique=True),
         batch=_BATCH,
         status=text("`held`: its records wait for their periods to end.", "checked", "held", "unreadable"),
@@ -42,6 +108,10 @@ TABLES = [
     table(
         "checks",
         "Every rate of the latest 60 batches, and of earlier ones those that are kept.",
+        rate_is_of_records,
+        ordered("lower", "expected", "upper"),
+        flagged_is_kept,
+        alert_is_for_flagged,
         number=_NUMBER,
         batch=_BATCH,
         check=_ALERT["check"],
@@ -58,8 +128,8 @@ TABLES = [
         kept=flag("True for the flagged ones, the findings' rules, and the rates of whole batches."),
         run=_RUN,
     ),
-    table("alerts", "A row each time that an alert starts, worsens, ends or is accepted.", **_ALERT),
-    table("open_alerts", "The first rows of the alerts that have not ended.", **_ALERT),
+    table("alerts", "A row each time that an alert starts, worsens, ends or is accepted.", *_ALERT_CHECKS, **_ALERT),
+    table("open_alerts", "The first rows of the alerts that have not ended.", *_ALERT_CHECKS, **_ALERT),
     table(
         "outside",
         "The records outside the best grade's ranges: of the latest batch, and of those where their rate was flagged.",
@@ -74,6 +144,8 @@ TABLES = [
     table(
         "deliveries",
         "A row for each batch with adverse alerts and each channel.",
+        one_row_per("delivery_id", "channel"),
+        outcome_takes_an_attempt,
         delivery_id=text("The same on every attempt, so that a receiver can drop repeats."),
         channel=text("Where it goes.", "event", "webhook", "block"),
         payload=text("What is sent, in JSON."),

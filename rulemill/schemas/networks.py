@@ -1,8 +1,15 @@
 """The tables of the steps hubs and networks. The step risk adds its network to the same ones."""
 
 import pyarrow as pa
+from pandas import Series
 
 from rulemill.schemas.base import column, count, number, share, table, text
+from rulemill.schemas.invariants import (
+    invariant,
+    null_together,
+    one_row_per,
+    ordered,
+)
 
 _TARGET = text("What is predicted.")
 _MODEL = text(
@@ -10,10 +17,44 @@ _MODEL = text(
     *("bp", "rbf", "linear", "mean", "bp_all", "total"),
 )
 
+
+@invariant
+def target_is_no_input(target: Series, input: Series) -> Series:
+    """No target is predicted from itself."""
+    return target != input
+
+
+@invariant
+def networks_have_units(model: Series, units: Series) -> Series:
+    """Networks have hidden `units`, and the other models have none."""
+    return model.isin(["bp", "rbf", "bp_all"]) == (units > 0)
+
+
+@invariant
+def scale_is_positive(scale: Series) -> Series:
+    """`scale` is above 0."""
+    return scale > 0
+
+
+@invariant
+def units_take_the_same_inputs(target: Series, weights: Series) -> Series:
+    """A target's units have equally many `weights`."""
+    return weights.list.len().groupby(target).nunique() == 1
+
+
+@invariant
+def steps_rise(target: Series, model: Series, step: Series) -> Series:
+    """`step` rises along each model's curve."""
+    return step > step.groupby([target, model]).shift(fill_value=-1)
+
+
 TABLES = [
     table(
         "hubs",
         "Each target's inputs, with the rule input → target where one selected it.",
+        target_is_no_input,
+        null_together("support", "confidence", "lift"),
+        ordered("support", "confidence", "lift"),
         target=_TARGET,
         input=text("What it is predicted from."),
         support=share("The rule's, on the mined records.", null=True),
@@ -23,6 +64,7 @@ TABLES = [
     table(
         "models",
         "A row per target.",
+        null_together("network", "applied", "intercept"),
         target=text("What is predicted.", unique=True),
         network=text("The network that `predictions` and the sentence are about.", "bp", "rbf", null=True),
         applied=text(
@@ -41,6 +83,13 @@ TABLES = [
     table(
         "network_metrics",
         "How each model does. R is Pearson's, and null where either side is constant.",
+        one_row_per("target", "model"),
+        networks_have_units,
+        ordered(0, "mined_mae", "mined_rmse"),
+        null_together("holdout_mae", "holdout_rmse"),
+        ordered(0, "holdout_mae", "holdout_rmse"),
+        ordered(-1, "mined_r", 1),
+        ordered(-1, "holdout_r", 1),
         target=_TARGET,
         model=_MODEL,
         inputs=count("How many it takes."),
@@ -58,6 +107,9 @@ TABLES = [
     table(
         "model_inputs",
         "The inputs of the applied models. Each is cut to its floor and ceiling, then standardised.",
+        null_together("lower", "upper"),
+        ordered("floor", "lower", "mean", "upper", "ceiling"),
+        scale_is_positive,
         target=_TARGET,
         input=text("Its name."),
         importance=number("The rise in holdout RMSE when it is shuffled."),
@@ -71,6 +123,7 @@ TABLES = [
     table(
         "model_units",
         "The hidden units of the applied models. A linear model has one, without a sigmoid.",
+        units_take_the_same_inputs,
         target=_TARGET,
         weights=column(pa.list_(pa.float64()), "One for each input; for an RBF network, the centre."),
         bias=number("For an RBF network, the width."),
@@ -79,6 +132,9 @@ TABLES = [
     table(
         "learning_curves",
         "The error as training went on.",
+        steps_rise,
+        ordered(0, "training_rmse"),
+        ordered(0, "validation_rmse"),
         target=_TARGET,
         model=_MODEL,
         step=count("Steps so far."),

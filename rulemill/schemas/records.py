@@ -4,12 +4,51 @@ from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
+from pandas import Series
 from pandera.pyarrow import Check, Column, DataFrameSchema
 
 from rulemill.schemas.base import column, count, flag, table, text
+from rulemill.schemas.invariants import (
+    implies,
+    invariant,
+    one_row_per,
+    ordered,
+    single_row,
+)
 
 PARTS = ("mined", "holdout", "unlabelled")
 _FILE = text("The file or sheet.", null=True)
+
+
+@invariant
+def value_has_its_column(column: Series, value: Series) -> Series:
+    """A row with a `value` names its `column`."""
+    return implies(value.notna(), column.notna())
+
+
+@invariant
+def some_record_is_mined(part: Series) -> bool:
+    """At least one record is mined."""
+    return (part == "mined").any()
+
+
+@invariant
+def method_has_its_grounds(by: Series, spells: Series, units: Series) -> Series:
+    """Values that come in spells are split by row, and a split by group has groups for its units."""
+    return implies(spells, by == "row") & implies(by == "group", units == "groups")
+
+
+@invariant
+def sharing_takes_two_sides(shared_units: Series, units: Series, holdout: Series) -> Series:
+    """Units are shared only where there are units and a holdout."""
+    return implies(shared_units, units.notna() & (holdout > 0))
+
+
+@invariant
+def unlabelled_takes_a_target(unlabelled: Series, target: Series) -> Series:
+    """Without a target, no record is unlabelled."""
+    return implies(target.isna(), unlabelled == 0)
+
 
 TABLES = [
     table(
@@ -22,6 +61,7 @@ TABLES = [
     table(
         "quarantine",
         "A row for each source row that was set aside, with its first fault.",
+        value_has_its_column,
         source_row=count("The row's number, as a spreadsheet shows it."),
         column=text("The column at fault, if it is one.", null=True),
         value=text("That column's value as written.", null=True),
@@ -33,6 +73,7 @@ TABLES = [
     table(
         "repairs",
         "How many values each repair changed.",
+        one_row_per("column", "repair"),
         column=text("The column."),
         repair=text("What was done."),
         count=count("The number of values."),
@@ -52,6 +93,7 @@ TABLES = [
     table(
         "records",
         "A row per record, in source order.",
+        some_record_is_mined,
         source_row=count("The record's first row in `clean`."),
         part=text("Where it went. A record without a target value is `unlabelled`.", *PARTS),
         moment=column(pa.int64(), "Its place in time, if the records are taken as a series.", null=True),
@@ -60,6 +102,11 @@ TABLES = [
     table(
         "split",
         "One row on how the holdout was chosen.",
+        single_row(),
+        ordered(1, "mined"),
+        method_has_its_grounds,
+        sharing_takes_two_sides,
+        unlabelled_takes_a_target,
         by=text("The method.", "random", "time", "row", "group"),
         spells=flag("Whether `row` was chosen because values come in spells along the file."),
         mined=count("Records that were mined."),

@@ -1,11 +1,107 @@
 """The tables of the step risk."""
 
+import numpy as np
+import pandas as pd
+from pandas import Series
+
+from rulemill.config.risk import GOAL
 from rulemill.schemas.base import count, number, share, table, text
+from rulemill.schemas.invariants import (
+    agree,
+    at_most,
+    invariant,
+    null_together,
+    ordered,
+)
+
+
+@invariant
+def siblings_sum_to_one(parent: Series, local_weight: Series) -> bool:
+    """The local weights under each parent sum to 1."""
+    return agree(local_weight.groupby(parent).sum(), 1)
+
+
+@invariant
+def weights_multiply_down(node: Series, parent: Series, local_weight: Series, weight: Series) -> bool:
+    """Each parent is a node or the goal, which weighs 1, and `weight` = `local_weight` × the parent's weight."""
+    weights = {GOAL: 1.0} | dict(zip(node, weight, strict=True))
+    parent_weight = parent.map(weights)
+    return parent_weight.notna().all() and agree(weight, local_weight * parent_weight)
+
+
+@invariant
+def indicators_are_the_leaves(node: Series, parent: Series, variable: Series) -> Series:
+    """A node has either children or a `variable`."""
+    return node.isin(parent) == variable.isna()
+
+
+@invariant
+def whole_comes_last(criterion: Series) -> bool:
+    """The last row, and no other, is without a `criterion`."""
+    return pd.isna(criterion.iloc[-1]) and criterion.iloc[:-1].notna().all()
+
+
+@invariant
+def open_pairs_exist(size: Series, open: Series) -> bool:
+    """No more pairs are `open` than the matrix has."""
+    return at_most(open, size * (size - 1) / 2)
+
+
+@invariant
+def index_agrees(size: Series, lambda_max: Series, consistency_index: Series, random_index: Series) -> bool:
+    """`consistency_index` = (`lambda_max` - `size`) / (`size` - 1), wherever `random_index` is above 0."""
+    index = (lambda_max - size) / (size - 1)
+    return agree(consistency_index, index.where(random_index > 0))
+
+
+@invariant
+def ratio_agrees(consistency_index: Series, random_index: Series, consistency_ratio: Series) -> bool:
+    """`consistency_ratio` = `consistency_index` / `random_index`, or 0 where `random_index` is 0."""
+    ratio = consistency_index / random_index
+    return agree(consistency_ratio, ratio.where(random_index > 0, 0))
+
+
+@invariant
+def grades_rise_from_zero(lower: Series) -> bool:
+    """`lower` starts at 0, and rises from row to row."""
+    return lower.iloc[0] == 0 and (np.diff(lower) > 0).all()
+
+
+@invariant
+def rank_follows_score(score: Series, rank: Series) -> bool:
+    """`rank` is 1 more than the number of higher scores."""
+    return agree(rank, score.rank(method="min", ascending=False))
+
+
+@invariant
+def grades_are_bands(score: Series, grade: Series) -> Series:
+    """The scores of two grades do not overlap."""
+    bands = score.groupby(grade).agg(["min", "max"]).sort_values("min")
+    return ~(bands["min"] <= bands["max"].shift())
+
+
+@invariant
+def risk_has_a_driver(score: Series, driver: Series) -> Series:
+    """A record has a `driver` if its score is above 0, and only then."""
+    return driver.notna() == (score > 0)
+
+
+@invariant
+def moves_leave_a_share(weight: Series, grade_move: Series, rank_move: Series) -> bool:
+    """After either move, the weight is still from 0 to 1."""
+    moved = [weight + grade_move, weight + rank_move]
+    return at_most(0, moved) and at_most(moved, 1)
+
 
 TABLES = [
     table(
         "risk_weights",
         "The criteria and indicators, in the hierarchy's order.",
+        siblings_sum_to_one,
+        weights_multiply_down,
+        indicators_are_the_leaves,
+        null_together("variable", "direction", "lower", "upper"),
+        ordered("lower", "upper"),
         node=text("Its name.", unique=True),
         parent=text("The criterion above it, or `(goal)`."),
         local_weight=share("Its share among its siblings."),
@@ -18,6 +114,12 @@ TABLES = [
     table(
         "risk_consistency",
         "A row per matrix, and a last one for the whole hierarchy.",
+        whole_comes_last,
+        null_together("criterion", "size", "open", "lambda_max"),
+        open_pairs_exist,
+        ordered("size", "lambda_max"),
+        index_agrees,
+        ratio_agrees,
         criterion=text("Whose children it compares; null for the whole.", null=True),
         expert=text("Where there are several: whose it is, or null for them pooled.", null=True),
         size=count("Its rows.", null=True),
@@ -30,6 +132,7 @@ TABLES = [
     table(
         "risk_grades",
         "The grades, from the least risk.",
+        grades_rise_from_zero,
         grade=text("Its name.", unique=True),
         lower=share("Its lowest score."),
         records=count("Records with it."),
@@ -37,6 +140,12 @@ TABLES = [
     table(
         "risk_scores",
         "A row per record, in source order. One that lacks an indicator has no score.",
+        null_together("score", "grade", "rank"),
+        rank_follows_score,
+        grades_are_bands,
+        risk_has_a_driver,
+        null_together("grade_move", "grade_node"),
+        ordered(-1, "grade_move", 1),
         source_row=count("Its first row in `clean`."),
         record=text("Its key, id or row."),
         score=share("From 0, the least risk, to 1.", null=True),
@@ -49,6 +158,7 @@ TABLES = [
     table(
         "risk_contributions",
         "A row per record and indicator. A record's add up to its score.",
+        ordered(0, "contribution", 1),
         source_row=count("The record's first row in `clean`."),
         indicator=text("The indicator."),
         contribution=number("Its weight times its scaled value.", null=True),
@@ -56,6 +166,9 @@ TABLES = [
     table(
         "risk_sensitivity",
         "How far each weight must move to matter, the others keeping their proportions. Null if no move does.",
+        null_together("grade_move", "grade_record"),
+        null_together("rank_move", "rank_record"),
+        moves_leave_a_share,
         node=text("The criterion or indicator.", unique=True),
         weight=share("Its weight now."),
         grade_move=number("The least change, up or down, at which some record's grade changes.", null=True),

@@ -37,7 +37,8 @@ def run(job: Job, layout: Layout, target: str, side: Side, classify: Classify, a
     job.write("rule_list", _listed(rules, vocabulary, classes, positions, answers["rule_list"] == labels, job))
 
     profiles = _profiles(training, labels[mined], vocabulary, allowed)
-    job.write("profiles", profiles.assign(consequent=names[profiles["label"]]).to_dict("records"))
+    shown = profiles[["column", "item", "confidence", "base_rate"]].assign(consequent=names[profiles["label"]])
+    job.write("profiles", shown.to_dict("records"))
     if len(profiles):
         answers["profile"] = match_profiles(data, *(profiles[c].to_numpy() for c in ("number", "label", "confidence")))
     answers = {model: answer[tested] for model, answer in answers.items()}

@@ -26,7 +26,16 @@ def run(job: Job, plan: Plan) -> None:
     job.write(
         "columns",
         [
-            vars(parsed) | {"column": name, "declared": name in listed, "missing": parsed.values.null_count}
+            {
+                "column": name,
+                "type": parsed.type,
+                "declared": name in listed,
+                "missing": parsed.values.null_count,
+                "decimal": parsed.decimal,
+                "unit": parsed.unit,
+                "date_order": parsed.date_order,
+                "note": parsed.note,
+            }
             for name, parsed in columns
         ],
     )

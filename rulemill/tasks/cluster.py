@@ -66,4 +66,13 @@ def run(job: Job, layout: Layout, clustering: Clustering, seed: int) -> None:
         sentence += f", {apart} apart (silhouette {themes.silhouette:.2f})"
     if clustering.count and len(described) < clustering.count:
         sentence += f". The map tells no more apart, though clustering.count is {clustering.count}"
-    job.write("map", [vars(themes) | {"rules": len(rules), "distance": space.distance, "sentence": f"{sentence}."}])
+    summary = {
+        "rules": len(rules),
+        "distance": space.distance,
+        "exact": themes.exact,
+        "quantisation_error": themes.quantisation_error,
+        "topographic_error": themes.topographic_error,
+        "silhouette": themes.silhouette,
+        "sentence": f"{sentence}.",
+    }
+    job.write("map", [summary])

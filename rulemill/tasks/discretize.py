@@ -14,6 +14,7 @@ from rulemill.items.vocabulary import Vocabulary
 from rulemill.tasks.job import Job
 
 MAX_CLASSES = 200
+_BIN_COLUMNS = ("column", "item", "lower", "upper", "closed", "method", "count")
 _UNMINED = {"id": "is an identifier", "time": "is a time", "ignore": "is ignored"}
 
 
@@ -60,11 +61,14 @@ def run(
     fitted |= dict(zip(others, spread(lambda name: fit(name, classes), others), strict=True))
 
     items = [item for name in columns for item in fitted[name].items]
-    job.write("bins", [item for item in items if item["kind"] == "range" and item["span"] == 1])
+    single_bins = [item for item in items if item["kind"] == "range" and item["span"] == 1]
+    job.write("bins", [{key: item[key] for key in _BIN_COLUMNS} for item in single_bins])
     job.write("left_out", [{"column": name, "reason": why} for name in columns if (why := fitted[name].left_out)])
     names = pd.Index([item["item"] for item in items])
     if names.has_duplicates:
         raise DataError(f"Two columns both give the item {names[names.duplicated()][0]}. Rename one of them.")
+    for item in items:
+        item.pop("method", None)  # only `bins` has it
     job.write("items", sorted(items, key=lambda item: item["item"]))
 
 

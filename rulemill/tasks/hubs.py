@@ -81,4 +81,5 @@ def _one_to_one(job: Job, layout: Layout, variables: Variables, networks: Networ
     rules, _ = miner.rules(vocabulary.encode(job.records(layout)).select(job.part("mined")))
     names = np.array(vocabulary.items["item"])
     pairs = {"target": names[rules.consequent.items], "input": names[rules.antecedent.items]}
-    return pd.DataFrame(pairs | rules.measures()).sort_values(["target", "input"])
+    measures = pd.DataFrame(pairs | rules.measures())
+    return measures[["target", "input", "support", "confidence", "lift"]].sort_values(["target", "input"])

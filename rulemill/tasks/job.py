@@ -1,7 +1,7 @@
 """What a running step has to work with."""
 
 import pickle
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -34,16 +34,17 @@ class Job(Tables):
         self.cancel.set()
         self.connection.interrupt()
 
-    def write(self, name: str, data: Any, schema: Any = None, append: bool = False) -> None:
+    def write(self, name: str, data: Any, schema: Any = None, append: bool = False, checks: Sequence[Any] = ()) -> None:
         """Store a table once it has passed its schema. A schema given here knows its columns by position.
 
         The table replaces an earlier step's of the same name, unless it is to `append` to that.
+        Further `checks` compare it with what only the step knows.
         """
         self.cancel.check()
         if schema is None:
-            data = schemas.conform(data, schemas.TABLES[name])
+            data = schemas.conform(data, schemas.TABLES[name], checks)
         else:
-            schemas.conform(data.rename_columns([*schema.columns]), schema)
+            schemas.conform(data.rename_columns([*schema.columns]), schema, checks)
         own, step = f"output.{quoted(name)}", 1 + CELLS // data.num_columns
         earlier = f"FROM {quoted(name)} UNION ALL " if append and name in self.names else ""
         for start in range(0, len(data) or 1, step):  # DuckDB would hold a second copy of all that one statement writes

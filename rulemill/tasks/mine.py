@@ -17,6 +17,7 @@ from rulemill.config.analysis import Mining
 from rulemill.config.layout import Layout
 from rulemill.errors import ConfigError, LimitError, suggest
 from rulemill.items.vocabulary import Vocabulary
+from rulemill.schemas.mining import count_agrees_with_confidence, support_of
 from rulemill.tasks.job import Job
 
 MAX_GROUPS = 1_000
@@ -59,9 +60,14 @@ def run(job: Job, layout: Layout, target: str | None, mining: Mining) -> None:
     for side in ("antecedent", "consequent"):
         columns[side] = getattr(rules, side).take(order).to_arrow(vocabulary.names)
     group_names = pa.chunked_array(groups, pa.string()).take(order)
-    job.write("rules", columns | {"rule_id": hexadecimal(ids[order]), "group": group_names})
+    fuzzy = isinstance(data, Fuzzy)
+    checks = [support_of(rules.records[order], fuzzy)]
+    if not fuzzy:
+        checks.append(count_agrees_with_confidence)
+    job.write("rules", columns | {"rule_id": hexadecimal(ids[order]), "group": group_names}, checks=checks)
     if mining.itemsets:
-        job.write("itemsets", _itemsets(miner, data, vocabulary, mining.itemsets))
+        itemsets = _itemsets(miner, data, vocabulary, mining.itemsets)
+        job.write("itemsets", itemsets, checks=[support_of(data.records, fuzzy)])
 
 
 class _Found(NamedTuple):

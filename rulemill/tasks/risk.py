@@ -89,7 +89,7 @@ def _sensitivity(
         nearer, first = np.abs(moves) < np.abs(least), int(np.abs(moves).argmin())
         least[nearer], culprit[nearer] = moves[nearer], number
         found = {"grade": (moves[first], first), "rank": sensitivity.rank_move(scores, slope, node["weight"], top)}
-        rows.append(dict(node))
+        rows.append({"node": node["node"], "weight": node["weight"]})
         for what, (move, record) in found.items():
             rows[-1] |= {f"{what}_move": move, f"{what}_record": labels[record].as_py()} if np.isfinite(move) else {}
     names = pa.array([*below]).take(pa.array(culprit, mask=np.isinf(least)))
