@@ -89,7 +89,8 @@ def test_holdout_figures_and_p_values_match_a_recount(project, planted):
         if pd.notna(rule.p_value):
             simpler = [[], *([other for other in rule.antecedent if other != item] for item in rule.antecedent)]
             tables = (pd.crosstab(covered[within], hit[within]) for within in (flags[s].all(axis=1) for s in simpler))
-            assert rule.p_value == pytest.approx(max(stats.fisher_exact(t, "greater").pvalue for t in tables))
+            expected = max(stats.fisher_exact(table, "greater").pvalue for table in tables)
+            assert rule.p_value == pytest.approx(expected, rel=1e-6, abs=0)
             assert rule.p_adjusted >= rule.p_value
     finding = result.table("findings").iloc[0]
     covered = held.query("a == 'x' and b == 'x'")
