@@ -1,4 +1,4 @@
-"""Compiling kernels and running them on all cores.
+"""Running kernels on all cores.
 
 Kernels release the GIL and run on a thread pool. Numba's own `parallel=True` is avoided because its
 fallback threading layer aborts the process when two threads enter it at once.
@@ -15,13 +15,10 @@ import numba
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from rulemill.algorithms.compiling import kernel as kernel
+
 T = TypeVar("T")
 R = TypeVar("R")
-
-
-def kernel(function: Callable[..., R]) -> Callable[..., R]:
-    """Compile on first use, and keep the machine code on disk."""
-    return numba.njit(nogil=True, cache=True, error_model="numpy")(function)
 
 
 def cores() -> int:

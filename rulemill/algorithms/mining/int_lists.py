@@ -6,10 +6,10 @@ it, through CPython's stable C API. That API needs the GIL, so these kernels kee
 
 from typing import Any
 
-import numba
 import numpy as np
 from numba.types import ExternalFunction, intp, void
 
+from rulemill.algorithms.compiling import kernel_with_gil
 from rulemill.algorithms.mining.incidence import Sets
 
 LARGEST = 1 << 20
@@ -30,7 +30,7 @@ def to_sets(lists: list[Any]) -> Sets | None:
     return Sets(starts, items) if _copy(id(lists), starts, items) else None
 
 
-@numba.njit(cache=True)
+@kernel_with_gil
 def _measure(lists: int, starts: np.ndarray) -> bool:
     for record in range(len(starts) - 1):
         inner = _element(lists, record)
@@ -42,7 +42,7 @@ def _measure(lists: int, starts: np.ndarray) -> bool:
     return True
 
 
-@numba.njit(cache=True)
+@kernel_with_gil
 def _copy(lists: int, starts: np.ndarray, items: np.ndarray) -> bool:
     for record in range(len(starts) - 1):
         inner, first = _element(lists, record), starts[record]
