@@ -7,7 +7,7 @@ BLANK_CLASS = 'If a blank is a class, such as no defect, give the column `map: {
 
 
 class RulemillError(Exception):
-    """Base of every fault in the config or data."""
+    """Base of every fault in the config, the data or the machine."""
 
 
 class ConfigError(RulemillError, ValueError):
@@ -28,6 +28,10 @@ class NoRecordsError(DataError):
 
 class LimitError(RulemillError):
     """The job is past a stated limit."""
+
+
+class MachineError(RulemillError):
+    """The machine lacks something: disk space, memory, or the right to write. The data is not at fault."""
 
 
 class TransientError(RulemillError):

@@ -1,21 +1,44 @@
 """DuckDB as an engine: connections that download nothing, and the user's own SQL."""
 
+import shutil
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
+from tempfile import mkdtemp
 from typing import TYPE_CHECKING
 
 import duckdb
 
 from rulemill.errors import ConfigError
+from rulemill.machine import TEMPORARY_PREFIX
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 
 def connect() -> duckdb.DuckDBPyConnection:
-    connection = duckdb.connect(config={"autoinstall_known_extensions": False, "python_enable_replacements": False})
+    """In memory. What does not fit goes to a private folder; DuckDB's own choice is an open one, `./.tmp`."""
+    spill = mkdtemp(prefix=TEMPORARY_PREFIX)
+    connection = duckdb.connect(
+        config={"autoinstall_known_extensions": False, "python_enable_replacements": False, "temp_directory": spill}
+    )
+    weakref.finalize(connection, shutil.rmtree, spill, ignore_errors=True)
     connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
     return connection
+
+
+def require_statement(connection: duckdb.DuckDBPyConnection, query: str) -> None:
+    if not connection.extract_statements(query):
+        raise ConfigError("The query is empty.")
+
+
+def fetch(connection: duckdb.DuckDBPyConnection, query: str) -> "pa.Table":
+    """Run any SQL of the user's. A statement that gives no rows, such as COPY, gives a table without columns."""
+    import pyarrow as pa
+
+    require_statement(connection, query)
+    relation = connection.sql(query)
+    return pa.table({}) if relation is None else relation.to_arrow_table()
 
 
 def select(connection: duckdb.DuckDBPyConnection, query: str, key: tuple[str | int, ...]) -> "pa.Table":

@@ -37,11 +37,20 @@ def test_query_formats(example):
     assert "[red]晴   x, y" in query("table")
 
 
+@pytest.mark.parametrize("form", ["table", "csv"])
+def test_a_query_reads_and_writes_the_users_files(example, tmp_path, form):
+    (tmp_path / "in.csv").write_text("n\n7\n")
+    statement = f"COPY (SELECT n, count(*) AS lots FROM clean, '{tmp_path}/in.csv' GROUP BY n) TO '{tmp_path}/out.csv'"
+    example.command("query", "plant.yaml", statement, "--format", form)
+    assert (tmp_path / "out.csv").read_text() == "n,lots\n7,2992\n"
+
+
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
         (["query", "plant.yaml", "FROM rule"], 'Did you mean "rules"'),
         (["query", "plant.yaml", "DELETE FROM rules"], "read-only"),
+        (["query", "plant.yaml", " "], "The query is empty"),
         (["query", "plant.yaml", "FROM rules", "--run", "x"], "has no run x"),
         (["run", "absent.yaml"], "Cannot read the config"),
         (["run", "data/quality-simulated.csv"], "rulemill init"),

@@ -5,6 +5,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import suppress
 
 import duckdb
 import numpy as np
@@ -227,3 +228,27 @@ def test_expired_outputs_are_deleted(project, lots):
     assert sorted(path.name.partition("-")[0] for path in project.folder.glob(".rulemill/plant/steps/*")) == sorted(
         {*STEPS} - {"mine"}
     )
+
+
+def test_sql_cannot_change_the_tables_of_the_results_or_the_history(plant, lots):
+    result = run(plant)
+    rulemill.monitor(plant.config, plant.write(lots[400:600], "new.csv"), track=False)
+    files = [result.database, plant.workspace / "monitoring.sqlite"]
+    before = [file.read_bytes() for file in files]
+    for table in ("clean", "batches"):
+        for statement in (
+            f"INSERT INTO {table} FROM {table}",
+            f"UPDATE {table} SET {result.table(table).columns[0]} = NULL",
+            f"DELETE FROM {table}",
+            f"ALTER TABLE {table} ADD COLUMN extra INTEGER",
+            f"DROP TABLE {table}",
+            f"CREATE OR REPLACE TABLE {table} AS SELECT 1",
+            f"ATTACH '{result.database}' AS again; DELETE FROM again.{table}",
+            f"COPY {table} TO '{result.database}' (FORMAT csv)",
+        ):
+            with pytest.raises(rulemill.RulemillError, match="The query failed"):
+                result.query(statement)
+        with suppress(rulemill.RulemillError):
+            result.query(f"DROP VIEW {table}")
+    assert [file.read_bytes() for file in files] == before
+    assert len(result.table("batches")) == 1

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from rulemill import machine
 from rulemill.api.pipeline import results
 from rulemill.config.loader import load
 from rulemill.errors import ConfigError, LimitError, RulemillError, suggest
@@ -18,6 +19,7 @@ MAX_CELLS = 30_000_000  # of a workbook
 _FIRST = ("findings", "alerts", "rules", "clusters", "risk_scores", "network_metrics", "clean", "quarantine")
 
 
+@machine.faults()
 def export(config: str | Path, out: str | Path, *, tables: Sequence[str] = (), run: str | None = None) -> list[str]:
     """Write all the tables or some, to a workbook if `out` ends in .xlsx and else to a folder of CSV files.
 
@@ -43,8 +45,10 @@ def export(config: str | Path, out: str | Path, *, tables: Sequence[str] = (), r
                     written.append(name if number == 1 else f"{name}-{number}")
                     yield written[-1], name, rows.slice(start, SHEET_ROWS)
 
+        folder = out.parent if workbook else out
         try:
-            (out.parent if workbook else out).mkdir(parents=True, exist_ok=True)
+            with machine.faults(folder):
+                folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise RulemillError(f"Cannot write to {out}: {error.strerror}.") from None
         if not workbook:

@@ -11,6 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from rulemill import machine
 from rulemill.config.layout import Layout
 from rulemill.config.loader import Pipeline, load
 from rulemill.config.maps import Clustering
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+@machine.faults()
 def run(
     config: str | Path,
     *,
@@ -45,11 +47,13 @@ def run(
     return outcome
 
 
+@machine.faults()
 def results(config: str | Path, run: str | None = None) -> Result:
     """A stored run of a config: the latest, or the one with the given id."""
     return Result(workspace_of(load(config).config).find(run))
 
 
+@machine.faults()
 def score(
     config: str | Path, file: str | Path, *, track: bool = True, run: str | None = None, sheet: str | None = None
 ) -> pd.DataFrame:
@@ -63,6 +67,7 @@ def score(
         return tracked.score(load(config), result, Path(file), sheet)
 
 
+@machine.faults()
 def nearest_rules(config: str | Path, rule_id: str, count: int = 10, *, run: str | None = None) -> pd.DataFrame:
     """The rules nearest to one, by the distance that the run's `clustering` uses, or would by default."""
     from rulemill.items.tables import Tables
@@ -102,11 +107,19 @@ def run_all(
 def prefect_flows(modules: list[str]) -> Iterator[ModuleType]:
     """The module of flows, connected to a server. The other modules are imported while a temporary one starts."""
     environment.prepare()
+    from httpx import HTTPError
+
     from rulemill.flows import server
 
     with server.connected(lambda: [import_module(f"rulemill.{name}") for name in ("flows.tracked", *modules)]):
         tracked = import_module("rulemill.flows.tracked")
         try:
             yield tracked
+        except HTTPError as error:  # its own message holds the server's address, perhaps with a password
+            raise RulemillError(
+                f"The Prefect server failed to record the run ({type(error).__name__}). Check that it is running and "
+                "that its disk has room; a local one writes to PREFECT_HOME, by default ~/.prefect. --no-track runs "
+                "without it."
+            ) from None
         finally:
             tracked.drain()

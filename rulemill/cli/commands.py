@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from rulemill import machine
 from rulemill.cli import output
 from rulemill.cli.output import say
 from rulemill.errors import RulemillError, listing
@@ -61,7 +62,8 @@ def init(
     """Profile a file, and write a commented config that runs as it is."""
     from rulemill.api.checking import init
 
-    written = init(file, target, config, overrides or ())
+    with machine.faults(config.parent if config else Path()):
+        written = init(file, target, config, overrides or ())
     say(f"Wrote {written}. Look it over, then: rulemill run {shlex.quote(str(written))}")
 
 
@@ -113,22 +115,23 @@ def query(
     format: Annotated[Format, Option(help="How to print the rows.")] = Format.table,
     run: RunId = None,
 ) -> None:
-    """Run SQL over the latest results."""
+    """Run SQL over the latest results. It cannot change their tables, but can read and write files."""
     from rulemill import sql
     from rulemill.api.pipeline import results
     from rulemill.store.results import history_in
 
     with results(config, run).connect(history_in(statement)) as connection, sql.blamed_on(()):
-        if format == Format.csv and (relation := connection.sql(statement)) is not None:
+        if format == Format.csv:
             from rulemill.spreadsheets.delimited import write_csv
 
-            write_csv(relation.to_arrow_table(), sys.stdout.buffer)
+            table = sql.fetch(connection, statement)
+            if table.num_columns:
+                write_csv(table, sys.stdout.buffer)
             return
-        found = None if format == Format.csv else connection.execute(statement)
-        if found is None or not found.description:
-            raise RulemillError("The query is empty.")
-        names = [column[0] for column in found.description]
-        rows = (row for batch in iter(lambda: found.fetchmany(10_000), []) for row in batch)
+        sql.require_statement(connection, statement)
+        answer = connection.execute(statement)
+        names = [column[0] for column in answer.description]
+        rows = (row for batch in iter(lambda: answer.fetchmany(10_000), []) for row in batch)
         if format == Format.table:
             output.show_table(names, rows)
         else:

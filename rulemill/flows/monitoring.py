@@ -2,17 +2,18 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 
+from rulemill import machine
 from rulemill.config.loader import Pipeline
 from rulemill.config.monitoring import Dates, Monitoring
 from rulemill.config.source import Origin
-from rulemill.errors import ConfigError, DataError, RulemillError, TransientError
+from rulemill.errors import ConfigError, DataError, MachineError, RulemillError, TransientError
 from rulemill.flows.analysis import analyse, workspace_of
 from rulemill.flows.runner import Runner, Work, log, untracked
 from rulemill.monitoring import delivery
@@ -22,6 +23,7 @@ from rulemill.monitoring.episodes import PASSING
 from rulemill.monitoring.journal import Journal
 from rulemill.store.ledger import Entry, Ledger
 from rulemill.store.results import Monitored, Result
+from rulemill.store.workspace import MOVE
 from rulemill.tasks.execute import within
 from rulemill.text import duration
 
@@ -59,9 +61,15 @@ def monitor(pipeline: Pipeline, files: Sequence[Path] = (), runner: Runner = unt
 
     def do(name: str, label: str, call: Callable[[], Any], *needs: str) -> Any:
         policy = config.policy("deliver" if name == "deliver" else "monitor")
-        return runner([Work(name, label, partial(within, policy.timeout, call, label), policy, needs)])[0]
 
-    with journal_of(pipeline, delivery.channels(wanted, runner is not untracked)) as (journal, scratch):
+        @machine.faults(workspace.folder, MOVE)
+        def attempt() -> Any:
+            return within(policy.timeout, call, label)
+
+        return runner([Work(name, label, attempt, policy, needs)])[0]
+
+    channels = delivery.channels(wanted, runner is not untracked)
+    with journal_of(pipeline, channels) as (journal, scratch), _alerts_shown_on_fault(journal):
         origin = _origin(pipeline, wanted, files)
         if not (pinned := ledger.get("baseline")):
             run = workspace.latest() or analyse(pipeline, None, False, runner).name
@@ -72,19 +80,34 @@ def monitor(pipeline: Pipeline, files: Sequence[Path] = (), runner: Runner = unt
 
         find = partial(survey, pipeline, origin, files, ledger.marks(), wanted.settle)
         found, settled = do("find", "find new data", find, "baseline"), [*PASSING]
+        postponed: list[MachineError] = []
         if found.arrivals or journal.complete_periods(wanted.period):
             with _watching(pipeline, journal, scratch, pinned) as watch:
-                if not _take_all(watch, found, do):
+                if not _take_all(watch, found, do, postponed):
                     settled.remove("source")
         entry = Entry({f"mark {key}": mark for key, mark in found.marks.items()})
-        entry.versions = dict.fromkeys(found.gone if found.arrivals else ())
+        entry.versions = dict.fromkeys(found.gone if found.arrivals and not postponed else ())
         journal.record(entry, [*_troubles(found, ledger, wanted, pinned["at"])], settled)
 
         _deliver(journal, wanted, do)
         result = Monitored(workspace.find(pinned["run"]), journal.run, tuple(found.unfinished))
         if result.eventful or not result.report:
             do("report", "report", partial(_write_report, config.name, Result(result.folder), scratch), "check")
+        if postponed:
+            raise postponed[0]
         return result
+
+
+@contextmanager
+def _alerts_shown_on_fault(journal: Journal) -> Iterator[None]:
+    """The batches before a fault stay checked, so no later check would tell of their alerts."""
+    try:
+        yield
+    except Exception:
+        with suppress(RulemillError):
+            for alert in journal.ledger.rows("SELECT batch, message FROM alerts WHERE run = ?", journal.run):
+                log.warning("Alert in %r: %r", alert["batch"], alert["message"])
+        raise
 
 
 def _deliver(journal: Journal, wanted: Monitoring, do: Callable) -> None:
@@ -93,6 +116,8 @@ def _deliver(journal: Journal, wanted: Monitoring, do: Callable) -> None:
             if channel == "block" and "event" not in journal.channels:
                 raise TransientError("Alerts reach monitoring.block only through Prefect.")
             do("deliver", f"send to the {channel}", partial(delivery.deliver, journal.ledger, channel, wanted), "check")
+        except MachineError:
+            raise
         except RulemillError as error:
             log.warning("%s They are kept for the next check.", error)
 
@@ -103,14 +128,18 @@ def _write_report(name: str, baseline: Result, scratch: Path) -> None:
     write_monitoring(name, baseline, scratch)
 
 
-def _take_all(watch: "Watch", found: Survey, do: Callable) -> bool:
-    """Returns whether every source could be reached."""
+def _take_all(watch: "Watch", found: Survey, do: Callable, postponed: list[MachineError]) -> bool:
+    """Returns whether every source could be reached. A batch that the machine fails on is added to `postponed`."""
     reached = True
     for arrival in found.arrivals:
         try:
             outcome = do("check", f"check {arrival.name}", partial(watch.receive, arrival), "find")
         except ConfigError:
             raise
+        except MachineError as error:  # nothing is recorded, so the next check finds it again
+            postponed.append(MachineError(f"{arrival.name} is left for the next check. {error}"))
+            reached = False
+            continue
         except Exception as error:  # whatever is wrong with one batch must not block the next
             if not isinstance(error, RulemillError):
                 log.exception("This is a bug in rulemill.")

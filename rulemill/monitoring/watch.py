@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from rulemill import machine
 from rulemill.cleaning import frozen
 from rulemill.config.monitoring import Monitoring
 from rulemill.errors import DataError, LimitError
@@ -18,6 +19,7 @@ from rulemill.monitoring.intake import Intake, take
 from rulemill.monitoring.journal import Journal
 from rulemill.sources.extract import joined
 from rulemill.store.ledger import EARLIER, UNDATED, Entry
+from rulemill.store.workspace import MOVE
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,8 @@ class Watch:
 
     def receive(self, arrival: Arrival) -> Outcome:
         try:
-            intake, entry = take(arrival, self.baseline, self.wanted, self.journal.ledger)
+            with machine.faults(self.journal.ledger.folder, MOVE):  # or a reader might blame the file for one
+                intake, entry = take(arrival, self.baseline, self.wanted, self.journal.ledger)
         except (DataError, LimitError) as error:
             if arrival.origin.url:
                 raise

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ from typing import Any, BinaryIO
 
 import pyarrow as pa
 
-from rulemill import sql
+from rulemill import machine, sql
 from rulemill.errors import RulemillError
 from rulemill.text import literal
 
@@ -23,7 +24,7 @@ _INERT = r"""CREATE MACRO inert(cell) AS CASE
 
 def write_csv(table: pa.Table, file: BinaryIO) -> None:
     """In UTF-8. A list is written as JSON."""
-    with sql.connect() as connection, TemporaryDirectory() as scratch:
+    with sql.connect() as connection, TemporaryDirectory(prefix=machine.TEMPORARY_PREFIX) as scratch:
         connection.execute(_INERT)
         header = connection.execute(
             "SELECT list_transform(?, lambda name: inert(name))", [table.column_names]
@@ -48,17 +49,17 @@ def save_csv(table: pa.Table, path: Path) -> None:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to. An older file stays whole until the new one is."""
-    draft = path.with_name(f".{path.name}.part")
+    """A path to write to. An older file stays whole until the new one is, and only its owner can read the new one."""
     try:
-        draft.touch()
-        yield draft
-        draft.replace(path)
+        with machine.faults(path.parent), TemporaryDirectory(prefix=".rulemill-", dir=path.parent) as scratch:
+            draft = Path(scratch, "draft.part")
+            draft.touch(mode=0o600)
+            yield draft
+            with draft.open("rb+") as file:
+                os.fsync(file.fileno())  # a network disk may say only now that it is full
+            draft.replace(path)
     except OSError as error:
         raise RulemillError(f"Cannot write {path}: {error.strerror}.") from None
-    finally:
-        if draft.exists():
-            draft.unlink()
 
 
 def _cell(name: str, kind: Any) -> str:

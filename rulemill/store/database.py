@@ -2,13 +2,13 @@
 
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
 
+from rulemill import machine
 from rulemill.errors import DataError
 from rulemill.text import literal, quoted
 
@@ -18,6 +18,11 @@ Connection = duckdb.DuckDBPyConnection
 def attach_new(connection: Connection, path: Path, name: str) -> None:
     """Attach for writing, in a storage version that DuckDB 1.2 and later can open."""
     connection.execute(f"ATTACH {literal(path)} AS {quoted(name)} (STORAGE_VERSION 'v1.2.0')")
+
+
+def finish(connection: Connection, name: str) -> None:
+    """Complete a file that was attached for writing. Closing the connection would too, but hides a failure."""
+    connection.execute(f"CHECKPOINT {quoted(name)}")
 
 
 def attach(connection: Connection, path: Path, name: str) -> list[str]:
@@ -30,12 +35,15 @@ def attach(connection: Connection, path: Path, name: str) -> list[str]:
 @contextmanager
 def reading(connection: Connection, path: Path) -> Iterator[Connection]:
     """Make a file the connection's database. If another program has it locked, a copy is read."""
-    with TemporaryDirectory() as scratch, connection:
+    with ExitStack() as cleanup, connection:
         try:
             attach(connection, path, "results")
         except (duckdb.IOException, duckdb.ResourceInUseException):
+            scratch = cleanup.enter_context(machine.temporary_folder())
             try:
                 attach(connection, Path(shutil.copy(path, scratch)), "results")
+            except PermissionError:
+                raise
             except (OSError, duckdb.IOException) as error:
                 raise DataError(f"Cannot open {path}: {error}. Run the pipeline again.") from None
         connection.execute("USE results")

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rulemill.errors import DataError, TransientError
+from rulemill.errors import DataError, MachineError, TransientError
 from rulemill.text import quoted
 
 if TYPE_CHECKING:
@@ -21,6 +21,13 @@ EARLIER, UNDATED = "(earlier)", "NaT"  # in place of a period: rows for history 
 FILE = "monitoring.sqlite"
 HISTORY = ("batches", "checks", "alerts", "open_alerts", "outside", "deliveries")  # what `query` shows
 RECENT = {"checks": 60, "outside": 1}  # the batches for which all rows stay, and not only those that are `kept`
+_REMEDIES = {  # by SQLite's code, for the faults of the machine
+    sqlite3.SQLITE_FULL: "Free some space on that disk.",
+    sqlite3.SQLITE_IOERR_WRITE: "Check the disk, its quota, and the limit on a file's size (`ulimit -f`).",
+    sqlite3.SQLITE_CANTOPEN: "Give this user access to it, and check that its disk has room.",
+    sqlite3.SQLITE_READONLY: "Let this user write to it.",
+    sqlite3.SQLITE_READONLY_DIRECTORY: "Let this user write to its folder.",
+}
 _TABLES = """
 CREATE TABLE state (key TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE versions (key TEXT PRIMARY KEY, hashes BLOB);
@@ -65,7 +72,9 @@ class Ledger:
     folder: Path
 
     def exists(self) -> bool:
-        return (self.folder / FILE).exists()
+        """An empty file is all that is left if the disk was too full for the first entry."""
+        path = self.folder / FILE
+        return path.exists() and path.stat().st_size > 0
 
     def get(self, key: str, default: Any = None) -> Any:
         found = self.rows("SELECT value FROM state WHERE key = ?", key)
@@ -137,7 +146,6 @@ class Ledger:
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:
-        self.folder.mkdir(parents=True, exist_ok=True)
         try:
             with closing(sqlite3.connect(self.folder / FILE, timeout=60)) as database, database:
                 database.row_factory = sqlite3.Row
@@ -151,6 +159,8 @@ class Ledger:
                     database.executescript(f"BEGIN IMMEDIATE; {tables} PRAGMA user_version = {FORMAT}; COMMIT;")
                 yield database
         except sqlite3.DatabaseError as error:
+            if remedy := _REMEDIES.get(getattr(error, "sqlite_errorcode", 0)):
+                raise MachineError(f"Cannot use {self.folder / FILE}: {error}. {remedy}") from None
             raise TransientError(f"Cannot use {self.folder / FILE}: {error}.") from None
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rulemill import sql
-from rulemill.store.database import Connection, attach, attach_new
+from rulemill.store.database import Connection, attach, attach_new, finish
 from rulemill.text import quoted
 
 TABLES = "tables.duckdb"
@@ -65,6 +65,7 @@ def stack(parts: list[Output], folder: Path) -> None:
                 connection.execute(f"CREATE TABLE IF NOT EXISTS output.{table} AS FROM part.{table} LIMIT 0")
                 connection.execute(f"INSERT INTO output.{table} FROM part.{table}")
             connection.execute("DETACH part")
+        finish(connection, "output")
 
 
 def flush(folder: Path) -> None:

@@ -5,15 +5,15 @@ from __future__ import annotations
 import re
 import shutil
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from rulemill import sql
+from rulemill import machine, sql
 from rulemill.config.loader import Pipeline, Places, load
 from rulemill.errors import ConfigError, suggest
-from rulemill.store.database import Connection, attach, reading
+from rulemill.store.database import Connection, attach, finish, reading
 from rulemill.store.ledger import HISTORY, Ledger
 from rulemill.store.outputs import TABLES, Output
 from rulemill.store.workspace import CONFIG, DATABASE, FORMAT, MONITORING_REPORT, REPORT
@@ -41,6 +41,7 @@ def gather(outputs: Mapping[str, Output], folder: Path) -> None:
                 name = quoted(table)
                 connection.execute(f"CREATE OR REPLACE TABLE results.{name} AS FROM of_{step}.{name}")
         connection.execute(f"CREATE VIEW results.format AS SELECT {FORMAT} AS version")
+        finish(connection, "results")
     if "report" in outputs:
         shutil.copyfile(outputs["report"].folder / REPORT, folder / REPORT)
 
@@ -74,10 +75,17 @@ class Result:
 
     @contextmanager
     def connect(self, history: Iterable[str] = HISTORY) -> Iterator[Connection]:
-        """A read-only DuckDB connection, for a `with` statement. It also shows these tables of monitoring's history."""
-        with reading(sql.connect(), self.database) as connection:
-            for name in history if self.ledger.exists() else ():
-                connection.register(name, self.ledger.table(name, *self._own_rows(name)))
+        """A DuckDB connection, for a `with` statement, to the results and these tables of monitoring's history.
+
+        SQL cannot change those tables: the results are attached read-only, and the history is a copy. It can read and
+        write files as the user can, as with `COPY ... TO` and `ATTACH`, so it must not name a file of the workspace as
+        the one to write.
+        """
+        with ExitStack() as cleanup:
+            with machine.faults():
+                connection = cleanup.enter_context(reading(sql.connect(), self.database))
+                for name in history if self.ledger.exists() else ():
+                    connection.register(name, self.ledger.table(name, *self._own_rows(name)))
             yield connection
 
     def _own_rows(self, table: str) -> tuple[str, ...]:
@@ -93,10 +101,11 @@ class Result:
             raise ConfigError(f"Run {self.id} has no table {name}. {suggest(name, names)}")
         return self.query(f"FROM {quoted(name)}")
 
+    @machine.faults()
     def query(self, query: str) -> pd.DataFrame:
-        """The result of some SQL. A list, such as a rule's antecedent, comes as a Python list."""
+        """The result of some SQL, as on `connect`. A list, such as a rule's antecedent, comes as a Python list."""
         with self.connect(history_in(query)) as connection, sql.blamed_on(()):
-            table = connection.sql(query).to_arrow_table()
+            table = sql.fetch(connection, query)
         frame = table.to_pandas()
         for position, column in enumerate(table.columns):
             if hasattr(column.type, "value_field"):

@@ -6,29 +6,39 @@
     steps/        the cache
     running/      a lock and a scratch folder for each run under way
     monitoring.sqlite, monitoring.html   the ledger, and the report on it
+    shared        made by the user, to have the folder's permissions left alone
 
 No file holds the folder's own path, so it can be moved or copied.
+
+Only its owner can open the folder. Copying the source's permissions would not do: a database has none, a file's also
+depend on the folders above it, and they can be narrowed long after its rows were stored here.
 """
 
 import json
+import os
 import secrets
 import shutil
+import stat
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from rulemill.errors import ConfigError, DataError, suggest
+from rulemill import machine
+from rulemill.errors import ConfigError, DataError, MachineError, suggest
 from rulemill.store import outputs
 from rulemill.store.ledger import Ledger
 
 FORMAT = 1
 DATABASE, REPORT, CONFIG, RECORD = "results.duckdb", "report.html", "config.yaml", "run.json"
 MONITORING_REPORT = "monitoring.html"
+SHARED = "shared"
+GROUP_AND_OTHERS = stat.S_IRWXG | stat.S_IRWXO
+MOVE = "set `workspace` in the config to another folder"
 
 
 @dataclass(frozen=True)
@@ -48,8 +58,26 @@ class Workspace:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.steps, self.runs, self.running = (folder / name for name in ("steps", "runs", "running"))
-        if (marker := folder / "format.json").exists() and json.loads(marker.read_bytes())["format"] > FORMAT:
-            raise DataError(f"{folder} was written by a later version of rulemill. Upgrade to use it.")
+        with machine.faults(folder, MOVE):
+            if (marker := folder / "format.json").exists() and json.loads(marker.read_bytes())["format"] > FORMAT:
+                raise DataError(f"{folder} was written by a later version of rulemill. Upgrade to use it.")
+        with suppress(OSError):  # a reader may have no right to, and `create` makes sure before anything is written
+            if self._is_exposed():
+                folder.chmod(stat.S_IMODE(folder.stat().st_mode) & ~GROUP_AND_OTHERS)
+
+    def create(self) -> Path:
+        """Make the folder, closed to other users from its first moment, and return it."""
+        with machine.faults(self.folder, MOVE):
+            self.folder.mkdir(mode=stat.S_IRWXU, parents=True, exist_ok=True)
+            if self._is_exposed():
+                raise MachineError(
+                    f"{self.folder} is open to other users, and this user cannot close it: it is another's, or its "
+                    f"disk is read-only or keeps no permissions. Either {MOVE}, or if it is meant to be open, create "
+                    f"the file {self.folder / SHARED}."
+                )
+            for folder in (self.steps, self.runs, self.running):
+                folder.mkdir(exist_ok=True)
+        return self.folder
 
     @property
     def ledger(self) -> Ledger:
@@ -79,8 +107,7 @@ class Workspace:
         """A scratch folder named by a new run id. Its lock shows that the run is alive, and dies with it."""
         now = datetime.now(UTC)
         scratch = self.running / f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 1000:03}{secrets.token_hex(2)}"
-        for folder in (self.steps, self.runs, self.running):
-            folder.mkdir(parents=True, exist_ok=True)
+        self.create()
         alive = FileLock(scratch.with_suffix(".lock"))
         with self._turn():
             self._clear_dead()
@@ -89,7 +116,8 @@ class Workspace:
             alive.acquire()
             scratch.mkdir()
         try:
-            yield scratch
+            with machine.faults(self.folder, MOVE):
+                yield scratch
         finally:
             with self._turn():
                 alive.release()
@@ -139,8 +167,17 @@ class Workspace:
             folder.rename(self.running / folder.name)  # never leave half a folder in sight
         self._clear_dead()
 
-    def _turn(self) -> FileLock:
-        return FileLock(self.folder / "lock")
+    def _is_exposed(self) -> bool:
+        """Whether other users can open the folder, without its owner having chosen so."""
+        if os.name != "posix" or (self.folder / SHARED).exists():
+            return False
+        return bool(self.folder.stat().st_mode & GROUP_AND_OTHERS)
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """The sole right to change the folder's entries."""
+        with machine.faults(self.folder, MOVE), FileLock(self.folder / "lock"):
+            yield
 
     def _clear_dead(self) -> list[str]:
         """Delete what ended runs left behind, and return the ids of those still alive."""

@@ -14,12 +14,12 @@ from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any, TypeVar
 
-from rulemill import sql
+from rulemill import machine, sql
 from rulemill.config.loader import Pipeline
 from rulemill.errors import ConfigError, MissingSourceError, RulemillError, StepTimeoutError, TransientError
-from rulemill.store import keys, outputs
+from rulemill.store import database, keys, outputs
 from rulemill.store.outputs import Output
-from rulemill.store.workspace import Workspace
+from rulemill.store.workspace import MOVE, Workspace
 from rulemill.tasks.steps import Step
 
 T = TypeVar("T")
@@ -40,7 +40,8 @@ class Request:
 def execute(step: Step, request: Request, inputs: Mapping[str, Output]) -> Output:
     started = time.perf_counter()
     try:
-        output = _execute(step, request, inputs)
+        with machine.faults(request.workspace.folder, MOVE):
+            output = _execute(step, request, inputs)
     except ConfigError as error:
         raise request.pipeline.places.locate(error) from None
     except OSError as error:
@@ -83,9 +84,12 @@ def _execute(step: Step, request: Request, inputs: Mapping[str, Output]) -> Outp
     settings |= {"part": step.part} if step.parts else {}
     folder = request.pipeline.folder
     lifetime = 0 if request.refresh else policy.cache
-    files = step.files(config)
-    stamps = _stamps(files)
-    contents = [(path, keys.file_digest(path)) for path in files]
+    try:
+        files = step.files(config)
+        stamps = _stamps(files)
+        contents = [(path, keys.file_digest(path)) for path in files]
+    except PermissionError as error:  # which is also what Windows says of a file that Excel has open
+        raise TransientError(f"Cannot read {error.filename}: {error.strerror}.") from None
     key = keys.digest(step.name, settings, contents, [o.key for o in inputs.values()], keys.code_digest(), base=folder)
     if not volatile and (found := outputs.find(steps, step.name, key, lifetime)):
         return found
@@ -100,6 +104,7 @@ def _execute(step: Step, request: Request, inputs: Mapping[str, Output]) -> Outp
     def work() -> None:
         with closing(job):
             run(job, **settings)
+            database.finish(job.connection, "output")
 
     try:
         within(policy.timeout, work, step.name, job.stop)
