@@ -79,6 +79,17 @@ def test_paths_policies_the_environment_and_overrides(project, monkeypatch):
         loaded(project, "", "mining.min_suport=0.1")
 
 
+def test_every_query_stays_as_written(project, monkeypatch):
+    monkeypatch.setenv("PW", "hunter2")
+    query = "SELECT '${PW}'"
+    origin = {"url": "sqlite://", "query": query}
+    path = project.configure(source=origin | {"master": origin | {"key": "lot"}}, monitoring={"source": origin})
+    for overrides in ([], [f"source.query={query}"], [f"monitoring.source={json.dumps(origin)}"]):
+        stored = load(path, overrides).resolved()
+        assert stored.count(query) == 3
+        assert "hunter2" not in stored
+
+
 CONFIGS = sorted((ROOT / "config").rglob("*.yaml"))
 
 

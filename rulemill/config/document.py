@@ -3,25 +3,22 @@
 Scalars stay text until a model asks for a number or a boolean, so `no` and `04` remain what was typed.
 """
 
-import os
-import re
 from typing import Any
 
 import yaml
 
+from rulemill.config.variables import Key, expand, may_hold_secret
 from rulemill.errors import ConfigError
 
 MAX_BYTES = 2_000_000
 MAX_DEPTH = 30
 MAX_VALUES = 200_000  # after aliases are expanded
 
-Key = tuple[str | int, ...]
-
 
 class Document:
-    """Parsed YAML. Faults are raised with their line in front, as `12: ...`."""
+    """Parsed YAML. Faults are raised with their line in front, as `12: ...`. `key` is its place in a config."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, key: Key = ()) -> None:
         self.lines: dict[Key, int] = {}
         self._values = 0
         try:
@@ -36,7 +33,7 @@ class Document:
             raise ConfigError(f"{line + 1}: this is not valid YAML: {error.problem}. {hint}") from None
         except yaml.YAMLError:
             raise ConfigError("1: this is not YAML: it holds control characters.") from None
-        self.data: Any = None if root is None else self._plain(root, ())
+        self.data: Any = None if root is None else self._plain(root, key)
 
     @staticmethod
     def _check_depth(text: str) -> None:
@@ -58,8 +55,8 @@ class Document:
         in_list = bool(key) and isinstance(key[-1], int)
         if not getattr(node, "style", None) and node.value in ("", "~", "null") and not in_list:
             return None
-        try:  # a URL is expanded only when it is used, so that its password is never stored
-            return node.value if key[-1:] in (("url",), ("webhook",)) else expand(node.value)
+        try:
+            return node.value if may_hold_secret(key) else expand(node.value)
         except ConfigError as error:
             raise _fault(node, str(error)) from None
 
@@ -78,17 +75,6 @@ class Document:
                 self.lines[(*key, name.value)] = name.start_mark.line + 1
                 own[name.value] = self._plain(value, (*key, name.value))
         return merged | own
-
-
-def expand(text: str) -> str:
-    """Replace each ${NAME} by that environment variable."""
-
-    def value(match: re.Match[str]) -> str:
-        if match[1] not in os.environ:
-            raise ConfigError(f"the environment variable {match[1]} is not set. Set it, then run again.")
-        return os.environ[match[1]]
-
-    return re.sub(r"\$\{(\w+)\}", value, text)
 
 
 def dotted(key: Key) -> str:

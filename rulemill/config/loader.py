@@ -112,8 +112,7 @@ def apply_override(data: dict[str, Any], override: str) -> Key:
     if not text.startswith(("[", "{", "'", '"')) and text != "null":
         text = "'" + text.replace("'", "''") + "'"
     try:
-        stand_in = key[-1] if key[-1] in ("url", "webhook") else "value"
-        data[key[-1]] = Document(f"{stand_in}: {text}").data[stand_in]
+        data[key[-1]] = Document(text, key).data
     except ConfigError as error:
         raise ConfigError(f"--set {name}:{str(error).partition(':')[2]}") from None
     return key

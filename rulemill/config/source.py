@@ -72,7 +72,7 @@ class Origin(Saved, frozen=True):
     table: Name | None = None
     """The table to read from a database or a DuckDB file."""
     query: str | None = None
-    """SQL over the table `source`; with `url` or a DuckDB file, SQL over that database's own tables."""
+    """One SELECT over the table `source`; with `url` or a DuckDB file, over that database's own tables."""
     pad: bool = False
     """Accept rows that end early and files that lack a column, as missing values."""
 

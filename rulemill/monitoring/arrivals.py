@@ -13,7 +13,8 @@ from typing import Any
 
 from rulemill.config.loader import Pipeline
 from rulemill.config.source import Origin
-from rulemill.errors import DataError, MissingSourceError
+from rulemill.config.variables import expand
+from rulemill.errors import ConfigError, DataError, MissingSourceError
 from rulemill.sources import files
 from rulemill.store.keys import file_digest
 
@@ -45,8 +46,7 @@ class Survey:
 def survey(pipeline: Pipeline, origin: Origin, given: Sequence[Path], marks: dict[str, dict], settle: float) -> Survey:
     """Files come oldest first. Those that are `given` by name are taken to be finished."""
     if not given and origin.path is None:
-        key = f"{origin.url} {origin.table or origin.query}"
-        return Survey([Arrival("the database", origin, key, marks.get(key, {}))])
+        return _survey_database(origin, marks)
     found, moved = Survey(), {mark.get("digest"): key for key, mark in marks.items()}
     found.gone = [key for key, mark in marks.items() if "status" in mark and not (pipeline.folder / key).exists()]
     newest = sorted(found.gone, key=lambda key: marks[key]["status"][1])[-5:]
@@ -84,6 +84,16 @@ def survey(pipeline: Pipeline, origin: Origin, given: Sequence[Path], marks: dic
             own = origin.model_copy(update={"path": path})
             found.arrivals.append(Arrival(path.name, own, key, before, stamp, young, renamed))
     return found
+
+
+def _survey_database(origin: Origin, marks: dict[str, dict]) -> Survey:
+    """The key has the query as written. A history from 0.1.0 has it with its variables filled in."""
+    key = f"{origin.url} {origin.table or origin.query}"
+    mark = marks.get(key, {})
+    if not mark and origin.query:
+        with suppress(ConfigError):  # reading will say which variable is not set
+            mark = marks.get(f"{origin.url} {expand(origin.query)}", {})
+    return Survey([Arrival("the database", origin, key, mark)])
 
 
 def unchanged(arrival: Arrival) -> bool:

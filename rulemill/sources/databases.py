@@ -1,102 +1,113 @@
 """Databases by SQLAlchemy URL, and DuckDB files."""
 
 import re
+from collections.abc import Callable
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-import duckdb
 import pyarrow as pa
 import sqlalchemy as sa
 
-from rulemill import sql
-from rulemill.config.document import expand
-from rulemill.config.source import Origin
-from rulemill.errors import ConfigError, DataError, TransientError, listing, suggest
-from rulemill.sources.extract import Extract, joined, numbered
-from rulemill.text import literal, quoted
+from rulemill.config import variables
+from rulemill.config.source import Master, Origin
+from rulemill.config.variables import Key
+from rulemill.errors import ConfigError, DataError, RulemillError, TransientError
+from rulemill.sources import driver_errors, driver_values, duckdb_file, read_only
+from rulemill.sources.extract import Extract, numbered
 
-BATCH = 50_000
-_KEY = ("source", "url")
-_PERMANENT = re.compile(r"password|authenticat|denied|does not exist|no such|syntax|unknown|not a database", re.I)
+_WATERMARK_TYPES: dict[str, Callable[[str], Any]] = {
+    "datetime": datetime.fromisoformat,
+    "date": date.fromisoformat,
+    "Decimal": Decimal,
+}
 
 
 def read_duckdb(path: Path, origin: Origin) -> Extract:
-    with sql.connect() as connection:
-        try:
-            connection.execute(f"ATTACH {literal(path)} AS source_file (READ_ONLY, TYPE duckdb); USE source_file")
-        except duckdb.Error as error:
-            raise (TransientError if "lock" in str(error) else DataError)(str(error)) from None
-        query = origin.query
-        if query is None:
-            tables = [name for (name,) in connection.execute("SHOW TABLES").fetchall()]
-            table = origin.table or (tables[0] if len(tables) == 1 else None)
-            if table is None or (table not in tables and "." not in table):
-                hint = suggest(table, tables) if table else f"Choose from: {listing(tables, 20)}."
-                raise ConfigError(f"must name a table of {path.name}. {hint}", ("source", "table"))
-            query = "FROM " + (quoted(table) if table in tables else ".".join(map(quoted, table.split("."))))
-        return Extract(numbered(sql.select(connection, query, ("source", "query"))))
+    return duckdb_file.read(path, origin)
 
 
 def read_url(origin: Origin, folder: Path, since: dict | None = None) -> Extract:
-    """Run the query in a transaction that is never committed. No error repeats the password."""
-    url = _url(origin.url or "", folder)
+    """Run the query in a transaction that is never committed. No error repeats a password or a variable's value."""
+    section = ("source", "master") if isinstance(origin, Master) else ("source",)
+    url = _url(origin.url or "", folder, (*section, "url"))
+    written = origin.query or ""
+    query = variables.expand(written, (*section, "query"))
+    if origin.query is not None:
+        query = read_only.one_select(query, url.get_backend_name(), (*section, "query"))
+    engine = _engine(url, (*section, "url"))
     try:
-        engine = sa.create_engine(url, poolclass=sa.NullPool)
-    except ImportError as error:
-        raise ConfigError(f"needs the driver {error.name}. Install it with pip.", _KEY) from None
-    except sa.exc.ArgumentError:
-        raise ConfigError(f"names {url.drivername}, which SQLAlchemy does not know.", _KEY) from None
-    try:
-        with engine.connect().execution_options(stream_results=True, no_parameters=True) as connection:
-            table = ".".join(map(engine.dialect.identifier_preparer.quote, (origin.table or "").split(".")))
-            query = origin.query or f"SELECT * FROM {table}"
-            result = connection.execute(_from(query, since)) if since else connection.exec_driver_sql(query)
-            names = list(result.keys())
-            batches = [[_array(column) for column in zip(*rows, strict=True)] for rows in result.partitions(BATCH)]
+        connection = engine.connect()
     except sa.exc.SQLAlchemyError as error:
-        message = f"The database answered: {getattr(error, 'orig', None) or error}".strip()
-        for secret in _secrets(url):
-            message = message.replace(secret, "***")
-        passing = isinstance(error, sa.exc.OperationalError) and not _PERMANENT.search(message)
-        raise (TransientError if passing else DataError)(message) from None
-    columns = [joined([batch[column] for batch in batches]) for column in range(len(names))]
-    return Extract(numbered(pa.Table.from_arrays(columns, names)))
+        raise _fault(error, url) from None
+    try:
+        with connection:
+            table = _fetch(connection, query or _whole_table(origin.table or "", engine.dialect), since)
+    except sa.exc.SQLAlchemyError as error:
+        raise _fault(error, url, written) from None
+    return Extract(numbered(table.rename_columns(variables.names_as_written(table.column_names, written))))
 
 
-def _from(query: str, since: dict) -> Any:
+def _engine(url: sa.URL, key: Key) -> sa.Engine:
+    try:
+        return read_only.engine(url)
+    except ImportError as error:
+        raise ConfigError(f"needs the driver {error.name}. Install it with pip.", key) from None
+    except sa.exc.ArgumentError:
+        raise ConfigError(f"names {url.drivername}, which SQLAlchemy does not know.", key) from None
+
+
+def _fetch(connection: sa.Connection, query: str, since: dict | None) -> pa.Table:
+    read_only.forbid_writes(connection)
+    driver_values.keep_odd_times_as_text(connection)
+    connection.execution_options(stream_results=True, no_parameters=True)
+    with connection.execute(_rows_since(query, since)) if since else connection.exec_driver_sql(query) as result:
+        return driver_values.table_of(result, connection.dialect.name)
+
+
+def _whole_table(table: str, dialect: sa.Dialect) -> str:
+    quote_name = dialect.identifier_preparer.quote
+    name = ".".join(map(quote_name, table.split(".")))
+    if "%%" in quote_name("%"):  # doubled for the driver's parameters, of which this query has none
+        name = name.replace("%%", "%")
+    return f"SELECT * FROM {name}"
+
+
+def _rows_since(query: str, since: dict) -> sa.Select:
     """A query's rows from a watermark on, and those without one. It has a `column`, a `value`, and its `kind`."""
-    parse: Any = {"datetime": datetime.fromisoformat, "date": date.fromisoformat, "Decimal": Decimal}.get(since["kind"])
+    parse = _WATERMARK_TYPES.get(since["kind"])
     value = parse(since["value"]) if parse else since["value"]
-    rows = (
-        sa.text(query.strip().rstrip(";").replace(":", "\\:") + "\n")
-        .columns(sa.column(since["column"]))
-        .subquery("new_rows")
-    )
+    text = sa.text(query.replace(":", "\\:") + "\n")  # the line break ends a closing comment
+    rows = text.columns(sa.column(since["column"])).subquery("new_rows")
     return sa.select(sa.literal_column("*")).select_from(rows).where((rows.c[0] >= value) | rows.c[0].is_(None))
 
 
-def _array(values: tuple[Any, ...]) -> pa.Array:
-    try:
-        return pa.array(values)
-    except (pa.ArrowException, OverflowError):  # SQLite lets a column mix numbers and text
-        return pa.array([None if value is None else str(value) for value in values], pa.string())
+def _fault(error: sa.exc.SQLAlchemyError, url: sa.URL, written_query: str = "") -> RulemillError:
+    cause = getattr(error, "orig", None) or error
+    if variables.values_in(written_query):
+        answer = f"{driver_errors.kind_of(cause)}. {variables.withheld(written_query)}"
+    else:
+        answer = str(cause).strip()
+    for secret in _secrets(url):
+        answer = answer.replace(secret, "***")
+    kind = TransientError if driver_errors.is_retryable(error, url.get_backend_name()) else DataError
+    return kind(f"The database answered: {answer}")
 
 
-def _url(template: str, folder: Path) -> sa.URL:
+def _url(template: str, folder: Path, key: Key) -> sa.URL:
     """The URL with its variables filled in. A password may hold any character, such as @ or /."""
+    escaped = re.sub(r"(?<=:)\$\{\w+\}(?=@)", lambda match: quote(variables.expand(match[0], key), safe=""), template)
+    expanded = variables.expand(escaped, key)
     try:
-        escaped = re.sub(r"(?<=:)\$\{\w+\}(?=@)", lambda match: quote(expand(match[0]), safe=""), template)
-        url = sa.make_url(expand(escaped))
-    except ConfigError as error:
-        raise ConfigError(f"cannot be used: {error}", _KEY) from None
+        url = sa.make_url(expanded)
     except (sa.exc.ArgumentError, ValueError):
-        raise ConfigError("must look like postgresql://user:${PASSWORD}@host/name.", _KEY) from None
+        raise ConfigError("must look like postgresql://user:${PASSWORD}@host/name.", key) from None
     if url.get_backend_name() == "sqlite" and url.database:
-        if not (path := folder / url.database).is_file():  # SQLite would create it
-            raise ConfigError(f"names {path}, and there is no such file.", _KEY)
+        path = (folder / url.database).absolute()
+        if not path.is_file():
+            raise ConfigError(f"names {path}, and there is no such file.", key)
         url = url.set(database=str(path))
     return url.set(drivername="postgresql+psycopg") if url.drivername in ("postgres", "postgresql") else url
 
