@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from rulemill.cleaning import frozen
 from rulemill.config.monitoring import Monitoring
+from rulemill.config.variables import expand
 from rulemill.errors import ConfigError, DataError, NoRecordsError, listing, suggest
 from rulemill.monitoring import marks
 from rulemill.monitoring.arrivals import Arrival
@@ -97,6 +98,7 @@ def _is_own(arrival: Arrival, baseline: Baseline) -> bool:
     """Whether the baseline was made from it, so that the rows that it had then are no news."""
     ours, theirs = arrival.origin, baseline.config.source
     if not (ours.path and theirs.path):
-        return (ours.url, ours.table, ours.query) == (theirs.url, theirs.table, theirs.query)
+        expanded = ours.query and expand(ours.query, ("source", "query"))  # as a run of 0.1.0 stored it
+        return (ours.url, ours.table) == (theirs.url, theirs.table) and theirs.query in (ours.query, expanded)
     read = [row["source_file"] for row in baseline.tables.rows("reading") if row["source_file"]]
     return (not read or any(ours.path.name in name for name in read)) and files.among(ours.path, theirs.path)
