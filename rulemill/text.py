@@ -7,6 +7,8 @@ _HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _PUNCTUATION = str.maketrans("、。“”‘’【】〔〕—–−‐", ",.\"\"''[][]----")
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\u00ad\u200b\u200e\u200f\u2060\ufeff]")
 _NEEDLESS = re.compile(r"(?<=[\u2e80-\u9fff]) | (?=[\u2e80-\u9fff])| (?=[,;:()])|(?<=[,;:()]) |(?<=\w)\.$")
+_SYMBOL = re.compile(r"^[A-Z][a-z](?=[-+\d]*$)|(?<![A-Za-z])m[A-Z][a-z]?(?![A-Za-z])")  # Co, or milli
+_SHORT_WORDS = frozenset(("ok", "ng", "no", "on", "go", "up", "hi", "lo", "am", "pm"))
 
 
 def trim(text: str) -> str:
@@ -24,20 +26,20 @@ def fold(text: str) -> str:
     return _NEEDLESS.sub("", unicodedata.normalize("NFKC", trim(text)).translate(_PUNCTUATION).casefold())
 
 
-def encoding_of(sample: bytes) -> str | None:
-    """The encoding of some bytes, or None if they are not text.
+def fold_value(text: str) -> str:
+    """As `fold`, for a cell's value. A symbol keeps its case: Co is not CO, and mW is not MW."""
+    key = fold(text)
+    if text.islower() or text.isupper() or key in _SHORT_WORDS:
+        return key
+    symbols = _SYMBOL.findall(tidy(text))
+    return " ".join([key, *symbols])
 
-    chardet judges by the statistics of prose, so it is shown the distinct cells that are not plain ASCII,
-    and not the digits and repeats that fill a table.
-    """
+
+def encoding_of(content: bytes) -> str | None:
+    """The encoding of a file's bytes, or None if they are not text."""
     import chardet
 
-    if b"\0" not in sample:  # UTF-16 cannot be cut at single bytes
-        cells = re.split(rb"[,;\t\r\n]", sample)
-        sample = b"".join(dict.fromkeys(cell + b"\n" for cell in cells if not cell.isascii()))
-    era = chardet.EncodingEra.MODERN_WEB
-    found = chardet.detect(sample, encoding_era=era, max_bytes=len(sample) or 1, prefer_superset=True)
-    return found["encoding"]
+    return chardet.detect(content, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(content) or 1)["encoding"]
 
 
 def quoted(name: str) -> str:

@@ -98,6 +98,22 @@ def project(tmp_path):
     return Project(tmp_path)
 
 
+@pytest.fixture
+def column(project):
+    """Clean one column's values. Gives its type, what was kept, and the cells that were unreadable or set aside."""
+
+    def clean(written, source=None, name="x", **settings):
+        table = pd.DataFrame({"kind": "a", name: written})
+        cleaned = project.clean(
+            table, source={"header_row": 1} | (source or {}), columns={name: settings} if settings else {}
+        )
+        unreadable = cleaned.unreadable[name]["value"].to_pylist() if name in cleaned.unreadable else []
+        aside = [row["value"] for row in cleaned.quarantine]
+        return cleaned.columns[name].type, cleaned.table[name].to_pylist(), unreadable + aside
+
+    return clean
+
+
 @pytest.fixture(scope="session")
 def lots():
     """The simulated example, in which low voltage with high loss is mostly bad."""

@@ -10,25 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rulemill
-from rulemill.api.checking import init
-
-
-@pytest.fixture
-def column(project):
-    """Clean one column's values, and give its type, what was kept, and what was set aside."""
-
-    def clean(written, source=None, name="x", **settings):
-        table = pd.DataFrame({"kind": "a", name: written})
-        cleaned = project.clean(
-            table, source={"header_row": 1} | (source or {}), columns={name: settings} if settings else {}
-        )
-        return (
-            cleaned.columns[name].type,
-            cleaned.table[name].to_pylist(),
-            [row["value"] for row in cleaned.quarantine],
-        )
-
-    return clean
+from rulemill.api.checking import check, init
+from rulemill.config.loader import load
 
 
 @pytest.mark.parametrize(
@@ -70,30 +53,21 @@ def test_codes_stay_as_written(column, written):
     assert column(written) == ("category", written, [])
 
 
-@pytest.mark.parametrize("stray", ["broken", "<x", "#DIV/0!", "inf", "5k", "1.2.3"])
-def test_a_stray_value_is_set_aside_and_the_column_stays_numeric(column, stray):
-    assert column(["1.5", "2.5", stray, "4"]) == ("number", [1.5, 2.5, 4], [stray])
-
-
 def test_results_beyond_a_limit_stay_on_its_far_side(column):
     measured = [f"{n},5 mg" for n in range(1, 13)]
     beyond = {"<0,5 mg": 0.25, "＞ 20": 21, ">12,5": 12.6, "≥30": 30, "<=1": 1, "<-2": -3, "未检出": 0, "<LOD": 0}
     kind, values, aside = column([*beyond] * 9 + measured)
     assert (kind, values[:8], aside) == ("number", [*beyond.values()], [])
     assert column(["1.5", "2.5", "<0.5", "4"])[1] == [1.5, 2.5, 0.25, 4]
+    assert column([">1e3", ">1.0E+05", ">2.5e-1"], type="number")[1] == [1001, 100_001, 0.26]
     for levels in (["1", "2", "3", ">3"], ["<18", "18-65", ">65"], ["<5", ">5"]):
         assert column(levels * 5)[0] == "category"
-
-
-def test_a_common_word_among_measurements_is_named(column):
-    with pytest.raises(rulemill.RulemillError, match=r"x is not a number in 90 of 120 rows .*'ND'"):
-        column(["ND"] * 90 + [f"{n}.5" for n in range(30)])
 
 
 def test_clock_times_are_numbers_unless_they_are_few(column):
     times = [f"{hour}:{minute}" for hour in range(24) for minute in (15, 30)]
     assert column(times) == ("number", [hour + part for hour in range(24) for part in (0.25, 0.5)], [])
-    assert column(["12:30:36 AM", "1:30:00 pm", "soon"], type="number")[1:] == ([0.51, 13.5], ["soon"])
+    assert column(["12:30:36 AM", "1:30:00 pm", "soon"], type="number")[1:] == ([0.51, 13.5, None], ["soon"])
     assert column(["06:00", "14:00", "22:00"] * 20)[0] == "category"
 
 
@@ -173,16 +147,6 @@ def test_a_map_can_give_blanks_a_value(column):
     assert column(["dent", None, " ", "dent"], map={"": "none"})[1] == ["dent", "none", "none", "dent"]
 
 
-def test_a_sign_off_is_a_footer(project):
-    cleaned = project.clean("批号,班次,温度,判定\nA1,早,20,合格\nA2,晚,21,合格\n检验员：张三,,审核：李四,\n")
-    assert (len(cleaned.table), [row["reason"] for row in cleaned.quarantine]) == (2, ["is a footer"])
-
-
-def test_units_that_differ_are_not_mixed(column):
-    assert column(["5 kg", "6 kg", "300 g", "7 kg"])[1:] == ([5, 6, 7], ["300 g"])
-    assert column(["0.12", "0.3", "15%", "0.2"])[2] == ["15%"]
-
-
 def test_an_ambiguous_comma_names_the_key_that_settles_it(project, column):
     with pytest.raises(
         rulemill.RulemillError, match=r"source\.decimal is needed: 1,234 in column x could be 1\.234 or 1234"
@@ -219,7 +183,7 @@ def test_dates_as_written(column, written):
 @pytest.mark.parametrize(
     "written",
     [
-        "2024-01-31T15:30:00+02:00",
+        "2024-01-31T13:30:00+02:00",
         "2024-01-31 13:30Z",
         "1/31/2024 1:30 PM",
         "31.01.2024 13:30",
@@ -231,14 +195,47 @@ def test_times_of_day_and_offsets(column, written):
     assert column([written], type="time")[1] == [datetime.datetime(2024, 1, 31, 13, 30)]
 
 
-@pytest.mark.parametrize("name", ["test_date", "made_at", "Inspected On", "createdAt"])
-def test_serial_dates_are_known_by_the_column_name(column, name):
-    assert column(["45322", "20240131"], name=name)[1] == [datetime.datetime(2024, 1, 31)] * 2
+def test_times_keep_their_plants_clock(project, column):
+    night = ["2024-03-13T00:00:00+08:00", "2024-03-13T02:00:00+08:00", "2024-03-12T20:00:00Z"]
+    assert [time.hour for time in column(night)[1]] == [0, 2, 4]
+    assert [time.hour for time in column(["2024-03-30 06:00+01:00", "2024-04-01 06:00+02:00"])[1]] == [6, 6]
+    query = {"query": "SELECT *, hour(made_at) AS hour FROM source"}
+    cleaned = project.clean(pd.DataFrame({"made_at": night, "x": 1.5}), source=query)
+    assert cleaned.table["hour"].to_pylist() == [0, 2, 4]
+    pd.DataFrame({"made_at": pd.to_datetime(night[:2]), "x": 1.5}).to_parquet(project.folder / "log.parquet")
+    assert project.clean(source=query | {"path": "log.parquet"}).table["hour"].to_pylist() == [0, 2]
 
 
-@pytest.mark.parametrize("name", ["hours_on", "speed_at", "cycle_time", "residue_on", "present_at", "led_on"])
-def test_measurements_the_size_of_serial_dates_stay_numbers(column, name):
-    assert column(["45322", "45100"], name=name) == ("number", [45322, 45100], [])
+@pytest.mark.parametrize("written", ["2024-12-31 24:00", "31/12/2024 24:00:00", "2024-12-31T24:00:00+08:00"])
+def test_hour_24_is_the_next_midnight(column, written):
+    assert column([written, "2024-12-31 23:00"])[1][0] == datetime.datetime(2025, 1, 1)
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        ["2009年1月", "2009年10月"],
+        ["2009Q1", "Q4 2009"],
+        ["2009年第1季度", "2009年四季度"],
+        ["2009-01", "10/2009"],
+        ["Jan 2009", "October 2009"],
+    ],
+)
+def test_a_period_is_its_first_day(column, written):
+    assert column(written) == ("time", [datetime.datetime(2009, 1, 1), datetime.datetime(2009, 10, 1)], [])
+
+
+def test_weeks_are_periods_and_seasons_are_not(column):
+    assert column(["2024-W02", "2024W03"])[1] == [datetime.datetime(2024, 1, 8), datetime.datetime(2024, 1, 15)]
+    assert column(["2010-11", "2011-12", "2012-13"] * 2)[0] == "category"
+
+
+def test_compact_dates_are_known_by_their_values(column):
+    assert column([20240131, 20240229, 20240301])[:2] == (
+        "time",
+        [*pd.to_datetime(["2024-01-31", "2024-02-29", "2024-03-01"])],
+    )
+    assert column([20240131, 20240230, 20240301])[0] == "number"
 
 
 @pytest.mark.parametrize(
@@ -251,7 +248,7 @@ def test_ambiguous_dates_name_the_key_that_settles_them(column, written):
 
 def test_a_format_settles_dates(column):
     times = column(["01/02/2024", "01/03/2024 10:00", "30/02/2024"], format="%d/%m/%Y")
-    assert times[1:] == ([datetime.datetime(2024, 2, 1), datetime.datetime(2024, 3, 1, 10)], ["30/02/2024"])
+    assert times[1:] == ([datetime.datetime(2024, 2, 1), datetime.datetime(2024, 3, 1, 10), None], ["30/02/2024"])
 
 
 def test_spellings_merge_into_the_commonest_and_are_counted(project, column):
@@ -260,6 +257,93 @@ def test_spellings_merge_into_the_commonest_and_are_counted(project, column):
     assert column(written, exact=True)[1] == written
     repairs = project.clean(pd.DataFrame({"kind": "a", "x": written})).columns["x"].repairs
     assert repairs == {"spaces or full-width characters": 2, "other spelling": 4}
+
+
+def test_case_that_carries_meaning_is_kept(column):
+    symbols = ["Co", "CO", "mW", "MW", "5 mPa", "5 MPa", "Mg", "mg", "Ni2+", "NI2+"]
+    assert column(symbols * 2)[1] == symbols * 2
+    assert column(["Co", "CO", "Co"], map={"Co": "cobalt"})[1] == ["cobalt", "CO", "cobalt"]
+    for spellings in (["OK", "OK", "Ok", "ok"], ["No defect", "No defect", "NO DEFECT"], ["kW", "kW", "KW"]):
+        assert set(column(spellings)[1]) == {spellings[0]}
+
+
+def test_symbols_stay_apart_in_new_records(project):
+    table = pd.DataFrame({"analyte": ["Co", "CO", "Ni"] * 60, "result": ["fail", "pass", "pass"] * 60})
+    project.run(table.sample(frac=1, random_state=0), target="result", mining={"antecedent": {"bar": ["analyte=Ni"]}})
+    scored = rulemill.score(project.config, project.write("analyte\nCo\nCO\nco\n", "new.csv"), track=False)
+    assert scored["prediction"].tolist() == ["fail", "pass", "pass"]
+
+
+@pytest.mark.parametrize(
+    ("written", "why"),
+    [
+        (["1.1", "1.10", "1.2", "2.1"] * 2, "has both 1.1 and 1.10"),
+        ([f"{part}.{clause}" for part in (1, 2, 3) for clause in range(1, 13)] * 2, "has both 1.1 and 1.10"),
+        (["1A", "2A", "3A"] * 2, "has labels such as 1A"),
+        (["201,203", "202", "203"] * 2, "has lists such as 201,203"),
+        (["1,3", "2", "1,2,4"] * 2, "has lists such as 1,3"),
+        ([f"1:{n}" for n in range(10, 50)] * 2, "has ratios such as 1:10"),
+    ],
+)
+def test_codes_that_could_be_numbers_stay_as_written_with_a_caution(project, written, why):
+    cleaned = project.clean(pd.DataFrame({"heat": 1.5, "x": written}))
+    assert (cleaned.columns["x"].type, cleaned.table["x"].to_pylist()) == ("category", written)
+    assert [caution.kind for caution in cleaned.cautions if f"x {why}" in caution.message] == ["type"]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        ["2.5", "2.50", "2.05", "3"],
+        [*(f"2.{n}" for n in range(41, 60)), "2.5"],
+        ["05", "5.5", "7.25"],
+        [f"{volts}V" for volts in range(215, 235)],
+        ["101,103", "999", "1,204", "2.5"],
+    ],
+)
+def test_measurements_that_resemble_codes_stay_numbers(column, written):
+    assert column(written)[0] == "number"
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["crack, long; dent", "crack, long", "dent"], [["crack, long", "dent"], ["crack, long"], ["dent"]]),
+        (["rust; dent", "rust, dent"], [["rust", "dent"], ["rust", "dent"]]),
+        (["rust, dent", "pit"], [["rust", "dent"], ["pit"]]),
+        (['["crack, long", "dent"]', '["dent"]'], [["crack, long", "dent"], ["dent"]]),
+    ],
+)
+def test_a_comma_may_be_part_of_an_item(project, cells, expected):
+    table = pd.DataFrame({"heat": 1.5, "defects": cells})
+    assert (
+        project.clean(table, source={"layout": "baskets", "item": "defects"}).table["defects"].to_pylist() == expected
+    )
+
+
+def test_new_lists_keep_the_runs_items_whole(project):
+    table = pd.DataFrame(
+        {"defects": ["crack, long; dent", "dent", "rust"] * 60, "result": ["fail", "pass", "pass"] * 60}
+    )
+    project.run(table.sample(frac=1, random_state=0), source={"layout": "baskets", "item": "defects"}, target="result")
+    scored = rulemill.score(
+        project.config, project.write('defects\n"crack, long"\n"dent, rust"\n', "new.csv"), track=False
+    )
+    assert (scored["prediction"].tolist(), scored["note"].count()) == (["fail", "pass"], 0)
+
+
+@pytest.mark.parametrize("markers", [["-999"], ["-9999", "-8888"] * 3, ["-9900"] * 9, ["9999"] * 2])
+def test_likely_markers_are_proposed_by_init_and_named_by_a_run(project, markers):
+    table = pd.DataFrame({"kind": "a", "heat": [*markers, *(f"{40 + n / 2}" for n in range(30))]})
+    [caution] = project.clean(table).cautions
+    assert caution.kind == "markers" and all(f"{marker} in" in caution.message for marker in markers)
+    drafted = init(project.folder / "data.csv", None, project.folder / "drafted.yaml", ())
+    assert set(load(drafted).config.columns["heat"].missing) == set(markers)
+    assert not check(load(drafted))[1].cautions
+
+
+def test_a_measurement_that_happens_to_be_999_is_no_marker(project):
+    assert not project.clean(pd.DataFrame({"kind": "a", "heat": [*range(10, 990, 20), 999, 999]})).cautions
 
 
 def test_maps_markers_and_limits(column):
@@ -328,7 +412,7 @@ CELLS = st.sampled_from(["1", "2.5", "", "x", " y", "-", "9999", "a,b", 'q"', "2
 def test_every_row_is_kept_or_set_aside(project, rows):
     rows = [["1", "2.5", "z"]] * 30 + rows
     text = "a,b,c\n" + "".join(",".join('"' + cell.replace('"', '""') + '"' for cell in row) + "\n" for row in rows)
-    cleaned = project.clean(text, columns={"a": {"max": 100}}, cleaning={"max_set_aside": 1})
+    cleaned = project.clean(text, source={"skip_rows": []}, columns={"a": {"max": 100}}, cleaning={"max_set_aside": 1})
     accounted = cleaned.table["source_row"].to_pylist() + [row["source_row"] for row in cleaned.quarantine]
     assert sorted(accounted) == [number for number, row in enumerate(rows, 2) if any(row)]
 
@@ -371,8 +455,8 @@ def test_history_of_events_looks_at_whole_visits(project):
 
 def test_powers_of_ten_are_not_more_digits(project):
     cleaned = project.clean("cfu\n10²\n2.5×10⁶\n10⁻³\n500\n7\n8\n3²\n", columns={"cfu": "number"})
-    assert cleaned.table["cfu"].to_pylist() == [100, 2.5e6, 0.001, 500, 7, 8]
-    assert [row["value"] for row in cleaned.quarantine] == ["3²"]
+    assert cleaned.table["cfu"].to_pylist() == [100, 2.5e6, 0.001, 500, 7, 8, None]
+    assert cleaned.unreadable["cfu"]["value"].to_pylist() == ["3²"]
 
 
 @pytest.mark.parametrize(

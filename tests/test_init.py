@@ -55,12 +55,20 @@ def test_init_overwrites_nothing_and_suggests_the_target(project):
     assert project.config.read_text() == "mine"
 
 
-def test_init_rescues_what_would_stop_a_run_or_leaves_a_config_to_mend(project):
-    project.write(pd.DataFrame({"lead": ["pending"] * 60 + [n / 4 for n in range(40)], "kind": ["a", "b"] * 50}))
-    project.command("init", "data.csv")
-    assert rulemill.run(project.folder / "data.yaml", track=False).table("clean")["lead"].count() == 40
-    project.write(pd.DataFrame({"lead": [*"abcdef"] * 6 + [n / 4 for n in range(60)], "kind": "a"}), "odd.csv")
+def test_init_shows_words_among_numbers_and_does_not_call_them_missing(project):
+    table = pd.DataFrame({"lead": ["pending"] * 59 + ["spilt"] + [n / 4 for n in range(40)], "kind": ["a", "b"] * 50})
+    assert drafted(project, table).columns["lead"].missing == ()
+    assert "0 to 9.75, or pending; cannot read spilt" in project.config.read_text()
+
+
+def test_init_leaves_a_config_to_mend(project):
+    project.write("lead,kind\n" + "1.5,a\n2.5,b\n3.5,a,extra\n" * 20, "odd.csv")
     assert "Wrote odd.yaml, but" in project.command("init", "odd.csv", status=2).stderr
+
+
+def test_init_lists_every_column_of_a_wide_file(project):
+    table = pd.DataFrame(np.random.default_rng(0).random((20, 80)).round(2)).add_prefix("sensor")
+    assert list(drafted(project, table).columns) == list(table)
 
 
 def test_a_log_that_names_each_visit_once_equals_one_that_always_does(project):

@@ -28,7 +28,6 @@ SAVED = {
     "windows": PLAIN.replace("\n", "\r\n").encode("utf-8-sig"),
     "old mac": PLAIN.replace("\n", "\r"),
     "utf-16": PLAIN.replace(",", "\t").encode("utf-16"),
-    "windows-1252": PLAIN.encode("cp1252"),
     "gzip": gzip.compress(PLAIN.encode()),
     "no last line end": PLAIN.strip(),
     "semicolons": SEMICOLONS,
@@ -68,11 +67,38 @@ def test_a_file_reads_the_same_however_it_was_saved(project, name):
 
 @pytest.mark.parametrize(
     ("encoding", "words"),
-    [("gbk", ["天气", "晴转多云", "雷阵雨", "北风三级"]), ("big5", ["天氣", "晴時多雲", "雷陣雨", "東北風"])],
+    [
+        ("gbk", ["天气", "晴转多云", "雷阵雨", "北风三级"]),
+        ("big5", ["天氣", "晴時多雲", "雷陣雨", "東北風"]),
+        ("cp1252", ["Köln", "Süd", "Ausschuß", "Nord"]),
+    ],
 )
-def test_chinese_encodings_even_after_a_long_plain_start(project, encoding, words):
-    text = "n,sky\n" + "1,clear\n" * 20_000 + "".join(f"2,{word}\n" for word in words * 10)
-    assert set(values(project.clean(text.encode(encoding)))["sky"]) == {"clear", *words}
+def test_code_pages_are_detected_and_a_sample_is_shown(project, encoding, words):
+    text = "n,sky\n" + "".join(f"{n}.5,{word}\n" for n, word in enumerate(words * 10))
+    result = project.run(text.encode(encoding), until="clean")
+    assert set(result.table("clean")["sky"]) == set(words)
+    assert words[0][1:] in result.query("FROM reading WHERE name = 'decoded text'")["value"][0]
+
+
+def test_signs_and_late_accents_in_a_western_code_page(project):
+    degrees = "lot,angle,result\n" + "".join(f"L{n},{60 + n}.5°,pass\n" for n in range(12))
+    assert project.clean(degrees.encode("cp1252")).columns["angle"].unit == "°"
+    late = "n,place\n" + "1.5,Paris\n" * 60_000 + "2.5,Épinal\n3.5,Étampes\n"
+    assert values(project.clean(late.encode("cp1252")))["place"][-2:] == ["Épinal", "Étampes"]
+
+
+def test_a_name_that_a_guessed_code_page_may_have_garbled_says_so(project):
+    text = "lot,Prüfung\n" + "L1,gut\nL2,Ausschuß\n" * 20
+    with pytest.raises(rulemill.RulemillError, match=r"was read as .*set source\.encoding"):
+        project.clean(text.encode("cp1252"), target="判定")
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_file_larger_than_memory_is_refused(project, monkeypatch, packed):
+    monkeypatch.setattr("rulemill.memory.available", lambda: 6_000_000)
+    content = (HEADER + BODY * 100_000).encode()
+    with pytest.raises(rulemill.RulemillError, match=r"data\.csv holds over 2 MB"):
+        project.clean(gzip.compress(content) if packed else content)
 
 
 def test_encoding_overrides_and_a_wrong_one_names_the_line(project):
@@ -175,7 +201,7 @@ def test_a_thin_last_record_is_no_footer(project, last):
 
 def test_a_stray_word_in_the_first_record_is_no_header(project):
     cleaned = project.clean("lot,x\nL100,broken\nL101,1.5\nL102,2.5\nL103,3.5\n")
-    assert [(row["source_row"], row["value"]) for row in cleaned.quarantine] == [(2, "broken")]
+    assert cleaned.unreadable["x"].select(["source_row", "value"]).to_pylist() == [{"source_row": 2, "value": "broken"}]
 
 
 def test_a_file_without_a_header_asks_for_the_key(project):

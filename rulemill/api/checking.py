@@ -14,10 +14,11 @@ from rulemill.config.plan import Plan
 from rulemill.errors import ConfigError, DataError, suggest
 from rulemill.items.edges import declared
 from rulemill.models.judgements import Panel
-from rulemill.profile import guesses
-from rulemill.profile.draft import draft, reshaped
+from rulemill.profile import layout
+from rulemill.profile.draft import Draft
 from rulemill.sources import files, reader
 from rulemill.sources.extract import Extract
+from rulemill.spreadsheets.delimited import replacing
 from rulemill.tasks.read import extract_of
 from rulemill.text import fold
 
@@ -45,15 +46,9 @@ def init(file: Path, target: str | None, output: Path | None, overrides: Sequenc
         apply_override(given, override)
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        source = build(given, Places(output, {})).config.source
-        first = files.matching(file)[0]
-        with reader.blamed_on(first.name):
-            if not target and "layout" not in given["source"] and guesses.is_baskets(first, source):
-                given["source"]["layout"] = "baskets"
-        config, extract, cleaned = _leniently(given, output)
-        if (better := reshaped(given, config, extract, cleaned)) != given:
-            config, extract, cleaned = _leniently(given := better, output)
-        output.write_text(draft(given, config, extract, cleaned), encoding="utf-8")
+        text, cleaned = _drafted(given, output)
+        with replacing(output) as draft:
+            draft.write_text(text, encoding="utf-8")
     except ConfigError as error:
         if not error.key:
             raise
@@ -73,10 +68,28 @@ def init(file: Path, target: str | None, output: Path | None, overrides: Sequenc
     return output
 
 
-def _leniently(given: dict[str, Any], output: Path) -> tuple[Config, Extract, Cleaned]:
-    """The draft may rescue the rows that would stop a run."""
-    pipeline = build(given | {"cleaning": given.get("cleaning", {}) | {"max_set_aside": 1}}, Places(output, {}))
-    return pipeline.config, *_cleaned(pipeline)
+def _drafted(given: dict[str, Any], output: Path) -> tuple[str, Cleaned]:
+    """The source is read again after each guess that changes how it is read."""
+    source = build(given, Places(output, {})).config.source
+    assert source.path
+    first = files.matching(source.path)[0]
+    with reader.blamed_on(first.name):
+        if "target" not in given and "layout" not in given["source"] and layout.is_baskets(first, source):
+            given["source"]["layout"] = "baskets"
+    user_columns = given.get("columns", {})
+    draft, cleaned = _read(given, output)
+    guessed, named_types = draft.with_reading_guesses(), draft.types_by_name()
+    if named_types or guessed != given:
+        draft, cleaned = _read(guessed | {"columns": named_types | user_columns}, output)
+    return draft.text(named_types, user_columns), cleaned
+
+
+def _read(given: dict[str, Any], output: Path) -> tuple[Draft, Cleaned]:
+    """However many rows are faulty, since the draft may rescue them."""
+    lenient = given | {"cleaning": given.get("cleaning", {}) | {"max_set_aside": 1}}
+    pipeline = build(lenient, Places(output, {}))
+    extract, cleaned = _cleaned(pipeline)
+    return Draft(given, pipeline.config, extract, cleaned), cleaned
 
 
 def _check_analyses(config: Config, cleaned: Cleaned) -> None:

@@ -1,20 +1,27 @@
 """The cleaning of a finished run, made fit for new records: nothing is inferred afresh."""
 
 import re
+from collections import defaultdict
 from dataclasses import replace
+from functools import partial
 
+import numpy as np
 import pyarrow as pa
 
-from rulemill.cleaning.categories import FLAGS
+from rulemill.cleaning import offsets, units
+from rulemill.cleaning.categories import NO, YES
+from rulemill.cleaning.query import UNIT_OF
+from rulemill.config.columns import Column
 from rulemill.config.pipeline import Config
-from rulemill.config.plan import Plan
+from rulemill.config.plan import Learned, Plan
 from rulemill.config.source import Origin, Source
 from rulemill.errors import DataError, listing
 from rulemill.sources import workbook
 from rulemill.store.database import Connection, rows
-from rulemill.text import fold
+from rulemill.text import fold_value, quoted
 
 _ORDERS = {"day first": "%d/%m/%Y", "month first": "%m/%d/%Y"}
+_TICKS = ("x", *YES)
 
 
 def source(trained: Source, new: Origin) -> Source:
@@ -22,62 +29,125 @@ def source(trained: Source, new: Origin) -> Source:
 
     The sheet is the same too, if their workbook has one of that name.
     """
-    sheet = trained.sheet if trained.sheet and new.path and workbook.holds(new.path, trained.sheet) else ()
-    own_query = trained.url or (trained.path and trained.path.suffix in (".duckdb", ".db") and not trained.table)
-    fresh = {"path": None, "url": None, "table": None, "sheet": sheet} | (
-        {"query": None} if own_query or new.url else {}
-    )
-    given = {name: getattr(new, name) for name in Origin.model_fields if getattr(new, name)}
-    return trained.model_copy(update=fresh | given)
+    settings: dict[str, object] = {"path": None, "url": None, "table": None}
+    if not (trained.sheet and new.path and workbook.holds(new.path, trained.sheet)):
+        settings["sheet"] = ()
+    from_duckdb = trained.path and trained.path.suffix in (".duckdb", ".db") and not trained.table
+    if trained.url or from_duckdb or new.url:
+        settings["query"] = None
+    for name, field in Origin.model_fields.items():
+        if getattr(new, name) != field.default:
+            settings[name] = getattr(new, name)
+    return trained.model_copy(update=settings)
 
 
 def plan(config: Config, run: Connection) -> Plan:
-    given, columns = Plan.of(config), {}
-    stored, found = run.sql("FROM clean LIMIT 0").to_arrow_table().schema, rows(run, "FROM columns")
-    spellings = dict(run.execute('SELECT "column", list(value) FROM items WHERE value NOT NULL GROUP BY 1').fetchall())
-    for row in found:
-        name, column = row["column"], given.column(row["column"])
-        kind = stored.field(name).type
+    given = Plan.of(config)
+    stored = run.sql("FROM clean LIMIT 0").to_arrow_table().schema
+    described = rows(run, "FROM columns")
+    values = _values(run, "category", "event")
+    columns = {}
+    for row in described:
+        name, kind = row["column"], stored.field(row["column"]).type
         numeric = pa.types.is_integer(kind) or pa.types.is_floating(kind)
-        same = {} if numeric or column.exact else _spellings(spellings.get(name, []))
-        same = {value: own for value, own in same.items() if fold(value) not in {*map(fold, column.map)}}
-        pinned = {
-            "type": "number" if numeric and row["type"] == "category" else row["type"],
-            "map": column.map | same,
-            "unit": column.unit or row["unit"],
-            "format": column.format or _ORDERS.get(row["date_order"]),
-        }
+        columns[name] = _pinned(given.column(name), row, numeric, values[name])
         if name == given.target:
-            pinned |= {"allowed": (), "if_missing": "keep"}
-        columns[name] = column.model_copy(update=pinned)
-    marks = {row["decimal"] for row in found} - {None}
-    return replace(given, columns=columns, frozen=True, usual_decimal=marks.pop() if len(marks) == 1 else None)
+            columns[name] = columns[name].model_copy(update={"allowed": (), "if_missing": "keep"})
+    marks = {row["decimal"] for row in described} - {None}
+    learned = _learned(run, described)
+    return replace(
+        given,
+        columns=columns,
+        frozen=True,
+        usual_decimal=marks.pop() if len(marks) == 1 else None,
+        learned=learned,
+        learned_before_query=learned | _learned_before_query(run, learned),
+    )
+
+
+def _values(run: Connection, *kinds: str) -> defaultdict[str, list[str]]:
+    query = 'SELECT "column", list(value ORDER BY item) FROM items WHERE kind IN ? GROUP BY 1'
+    return defaultdict(list, run.execute(query, [kinds]).fetchall())
+
+
+def _pinned(column: Column, described: dict, numeric: bool, values: list[str]) -> Column:
+    """A column's settings, with all that the run inferred, and a map to its spellings of the values."""
+    mapped = {fold_value(old) for old in column.map}
+    spellings = {} if numeric or column.exact else _spellings(values)
+    spellings = {old: new for old, new in spellings.items() if fold_value(old) not in mapped}
+    return column.model_copy(
+        update={
+            "type": "number" if numeric and described["type"] == "category" else described["type"],
+            "map": column.map | spellings,
+            "format": column.format or _ORDERS.get(described["date_order"]),
+        }
+    )
 
 
 def _spellings(values: list[str]) -> dict[str, str]:
     """A column's values, also as other programs write them: 2.0 for 2, 1 or yes for True, and ✓ for a tick."""
-    found = {f"{value}.0": value for value in values if value.isdecimal()}
-    flags = [(value, words) for value in values for words in FLAGS if fold(value) in words]
-    if len(values) == len({words for _, words in flags}) == 2:
-        found |= {word: value for value, words in flags for word in words}
-    if len(values) == 1 and fold(values[0]) in (ticks := ("x", *FLAGS[0])):
-        found |= dict.fromkeys(ticks, values[0]) | dict.fromkeys(FLAGS[1], "")
-    return found | {value: value for value in values}
+    spellings = {f"{value}.0": value for value in values if value.isdecimal()}
+    yes, no = ([value for value in values if fold_value(value) in words] for words in (YES, NO))
+    if len(values) == 2 and yes and no:
+        spellings |= dict.fromkeys(YES, yes[0]) | dict.fromkeys(NO, no[0])
+    if len(values) == 1 and fold_value(values[0]) in _TICKS:
+        spellings |= dict.fromkeys(_TICKS, values[0]) | dict.fromkeys(NO, "")
+    return spellings | {value: value for value in values}
+
+
+def _learned(run: Connection, described: list[dict]) -> dict[str, Learned]:
+    repairs = {(row["column"], row["repair"]): row["count"] for row in rows(run, "FROM repairs")}
+    records = rows(run, "SELECT count(*) AS n FROM clean")[0]["n"]
+    states = _values(run, "state")
+    in_utc = not rows(run, "FROM (SHOW TABLES) WHERE name = 'unreadable'")  # as all runs of 0.1.0 are
+    learned = {}
+    for row in described:
+        name = row["column"]
+        mostly_marked = 2 * repairs.get((name, units.REMOVED), 0) > records - row["missing"]
+        learned[name] = Learned(
+            unit=offsets.UTC if in_utc and row["type"] == "time" else row["unit"],
+            had_units=bool(row["unit"]) and (mostly_marked or (name, units.RESCALED) in repairs),
+            numbers=partial(_sizes, run, name),
+            states=tuple(states[name]),
+        )
+    return learned
+
+
+def _learned_before_query(run: Connection, after: dict[str, Learned]) -> dict[str, Learned]:
+    """The query's result has bare numbers, so the units that were taken off before it are among the decisions."""
+    learned = {}
+    for decision in rows(run, "FROM reading"):
+        if decision["name"].startswith(UNIT_OF):
+            name = decision["name"].removeprefix(UNIT_OF)
+            learned[name] = replace(after.get(name, Learned()), unit=decision["value"], had_units=True)
+    return learned
+
+
+def _sizes(run: Connection, name: str) -> np.ndarray:
+    """The least and greatest size of a column's numbers, zero aside."""
+    size = f"abs(TRY_CAST({quoted(name)} AS DOUBLE))"
+    database = run.cursor()  # columns are read on several threads
+    [ends] = database.execute(f"SELECT min({size}), max({size}) FROM results.clean WHERE {size} > 0").fetchall()
+    return np.array([end for end in ends if end is not None])
 
 
 def for_columns(plan: Plan, present: list[str], needed: list[str], file: str) -> Plan:
     """The plan for a file that has only some of the columns. It must have those that the model needs."""
-    history = {name: own for name, own in plan.history.items() if name in needed}
-    inputs = [name for own in history.values() for name in (own.of, plan.time, *(own.by or [plan.group]))]
-    wanted = dict.fromkeys([*needed, *plan.record, plan.count, *inputs])
-    if lacking := [name for name in wanted if name and name not in present and name not in history]:
+    history = {name: settings for name, settings in plan.history.items() if name in needed}
+    wanted = [*needed, *plan.record, plan.count]
+    for settings in history.values():
+        wanted += [settings.of, plan.time, *(settings.by or [plan.group])]
+    if lacking := [name for name in dict.fromkeys(wanted) if name and name not in present and name not in history]:
         raise DataError(f"{file} lacks the column {listing(lacking)}, which the model needs.")
+
     absent = [name for name in plan.columns if name not in present]
-    require = [c for c in plan.cleaning.require if not any(re.search(rf"\b{re.escape(n)}\b", c, re.I) for n in absent)]
+    require = [condition for condition in plan.cleaning.require if not _mentions(condition, absent)]
     columns = {name: column for name, column in plan.columns.items() if name in present or name in history}
-    idle = [name for name in columns if name not in wanted and (name == plan.target or columns[name].type == "time")]
-    unused = [name for name in present if name not in columns or name in idle]
-    unused = [name for name in unused if name not in columns or not any(name in condition for condition in require)]
+    unused = [name for name in present if name not in columns]
+    for name, column in columns.items():  # an outcome not yet known, or dates in another style, must do no harm
+        idle = name not in wanted and not any(name in condition for condition in require)
+        if idle and (name == plan.target or column.type == "time"):
+            unused.append(name)
     columns |= {name: plan.column(name).model_copy(update={"type": "ignore"}) for name in unused}
     return replace(
         plan,
@@ -90,8 +160,14 @@ def for_columns(plan: Plan, present: list[str], needed: list[str], file: str) ->
     )
 
 
+def _mentions(condition: str, names: list[str]) -> bool:
+    return any(re.search(rf"\b{re.escape(name)}\b", condition, re.I) for name in names)
+
+
 def history_columns(config: Config) -> list[str]:
     """Those that new records' history columns look back on. Without a time, nothing tells what came earlier."""
-    names: list[str | None] = [name for own in config.history.values() for name in (own.of, *own.by)]
+    if not (config.history and config.time):
+        return []
+    names: list[str | None] = [name for history in config.history.values() for name in (history.of, *history.by)]
     names += [config.time, config.validation.group, *config.source.record]
-    return [*dict.fromkeys(filter(None, names))] if config.history and config.time else []
+    return list(dict.fromkeys(filter(None, names)))

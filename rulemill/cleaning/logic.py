@@ -7,17 +7,25 @@ import pandas as pd
 import pyarrow as pa
 
 from rulemill import sql
-from rulemill.cleaning.words import Fault, flags
+from rulemill.cleaning.encoded import flags
+from rulemill.cleaning.parsed import Fault, Parsed
 from rulemill.config.plan import Plan
 
+CONTRADICTS = "is shared by rows that contradict each other"
+REPEATS = "repeats an earlier row"
 
-def broken_rows(table: pa.Table, plan: Plan) -> Iterator[Fault]:
-    for name in table.column_names:
+
+def faults(columns: dict[str, Parsed], plan: Plan) -> Iterator[Fault]:
+    """Values beyond a column's limits, values that a row must have and lacks, and broken conditions."""
+    for parsed in columns.values():
+        yield from parsed.faults
+    for name, parsed in columns.items():
         if name in plan.record or plan.column(name).if_missing == "set_aside":
-            yield Fault(np.flatnonzero(flags(table[name].is_null())), name, "is missing")
+            yield from (Fault(cells.rows, name, cells.reason) for cells in parsed.unreadable)
+            yield Fault(np.flatnonzero(flags(parsed.values.is_null())), name, "is missing")
     for position, condition in enumerate(plan.cleaning.require):
         with sql.connect() as connection:
-            connection.register("source", table)
+            connection.register("source", pa.table({name: parsed.values for name, parsed in columns.items()}))
             query = f"SELECT (\n{condition}\n) IS FALSE FROM source"
             broken = sql.select(connection, query, ("cleaning", "require", position))[0]
         yield Fault(np.flatnonzero(flags(broken)), None, f"breaks the condition {condition}")
@@ -34,13 +42,12 @@ def repeated_rows(table: pa.Table, sound: np.ndarray, plan: Plan) -> Iterator[Fa
         ids = _frame(table.select(key), np.flatnonzero(sound)).dropna()
         rows = _frame(table.select(compared), ids.index[ids.duplicated(keep=False)].to_numpy())
         copies = rows.duplicated()
-        versions = rows[~copies].groupby(key).transform("size").reindex(rows.index)
-        clash = versions.groupby([rows[name] for name in key]).transform("max") > 1
-        yield Fault(rows.index[clash].to_numpy(), key[0], "is shared by rows that contradict each other")
-        yield Fault(rows.index[copies].to_numpy(), key[0], "repeats an earlier row", counted=False)
+        versions = (~copies).groupby([rows[name] for name in key]).transform("sum")
+        yield Fault(rows.index[versions > 1].to_numpy(), key[0], CONTRADICTS)
+        yield Fault(rows.index[copies].to_numpy(), key[0], REPEATS, counted=False)
     if plan.cleaning.duplicates == "set_aside":
         rows = _frame(table.select(compared), np.flatnonzero(sound))
-        yield Fault(rows.index[rows.duplicated()].to_numpy(), None, "repeats an earlier row", counted=False)
+        yield Fault(rows.index[rows.duplicated()].to_numpy(), None, REPEATS, counted=False)
 
 
 def _frame(table: pa.Table, rows: np.ndarray) -> pd.DataFrame:

@@ -3,38 +3,42 @@
 import re
 import unicodedata
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulemill.cleaning import bounds
-from rulemill.cleaning.words import Parsed, Words, flags, matches, only, rewritten
+from rulemill.cleaning import bounds, codes, units
+from rulemill.cleaning.encoded import Encoded, flags, matches, only, rewritten
+from rulemill.cleaning.parsed import Expected, Parsed
 
+HEAD = 500  # rows that show whether the quick way is worth trying
+FEW_LEVELS = 10
 _EXPONENT = r"([eE][-+]?\d+)?"
 _BARE = rf"^[-+]?[.,]?\d[\d.,]*{_EXPONENT}$"
-_WITH_MARK = {
-    ".": rf"^[-+]?((\d+|[1-9]\d{{0,2}}(,\d{{2,3}})*,\d{{3}})(\.\d*)?|\.\d+){_EXPONENT}$",
-    ",": rf"^[-+]?((\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}$",
-}
+_WITH_POINT = rf"^[-+]?((\d+|[1-9]\d{{0,2}}(,\d{{2,3}})*,\d{{3}})(\.\d*)?|\.\d+){_EXPONENT}$"
+_WITH_COMMA = rf"^[-+]?((\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}$"
 _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
-_CODE = r"^(0\d+|\d+E\d+|\d{16,})$"  # a number would lose the zeros or digits of these
 _POWER = re.compile(r"^(?:([-\d.,]+) ?[×x*·] ?)?10([⁻⁺]?[⁰¹²³⁴-⁹]+)")
-_DRESSED = re.compile(
+_DECORATED = re.compile(
     r"(?P<open>\()?(?P<sign>[-+])? ?(?P<money>[$€£¥])? ?(?P<late_sign>-)?"
     rf"(?P<digits>(\d{{1,3}}([ ']\d{{3}})+([.,]\d+)?|[.,]?\d[\d.,]*){_EXPONENT})"
     r"(?P<last_sign>-)?(?(open)\))(?P<unit> ?[^\d\s.,+\-/:()<>~][^\s,()<>~+]{0,11})?"
-)
-# Without a declared type, only these make `5 kg` a number, so that `04L` and `3rd` stay codes.
-_UNIT = re.compile(
-    r"[%‰$€£¥]|°[CF]?|pp[mbt]|dB(A)?|rpm|psi|atm|mmHg|min|hrs?|hours?|days?|pcs|lbs?|oz|ft|in|kt|NTU|EUR|USD"
-    r"|[pnμumcdhkKMG]?(m|g|s|t|h|[lL]|A|V|Wh?|Hz|Pa|N|Nm|J|F|Ω|[oO]hm|bar|mol|K|C|S|Sv|Bq)[23]?(/\w{1,4})?"
-    r"|[度元米克吨天件个次]|[厘毫千]米|公[斤里]|千克|小时|分钟"
 )
 
 
 class UndecidedError(Exception):
     """Every mark in the column could be a decimal mark or a thousands separator. The argument is an example."""
+
+
+class _Parts(NamedTuple):
+    """Of each distinct value."""
+
+    bound: np.ndarray  # see `bounds.split`
+    digits: pa.Array  # with their sign and marks; null where the value is no number
+    unit: np.ndarray  # with any space before it
+    decorated: np.ndarray  # whether it had more than those digits
 
 
 def stored(values: pa.ChunkedArray) -> Parsed | None:
@@ -47,133 +51,137 @@ def stored(values: pa.ChunkedArray) -> Parsed | None:
         return None
 
 
-def plain(text: pa.ChunkedArray, mark: str | None, declared: bool) -> Parsed | None:
+def plain(text: pa.ChunkedArray, expected: Expected) -> Parsed | None:
     """The quick way, for a column that is nothing but numbers with one decimal mark and no doubt about it."""
-    head = text[:500].drop_null().combine_chunks()
-    shown = {m for m in ".," if (flags(pc.match_substring(head, m)) & ~matches(head, _EITHER_MARK)).any()}
-    if len(shown) > 1 or not matches(head, _BARE).all():
+    head = text[:HEAD].drop_null().combine_chunks()
+    certain = ~matches(head, _EITHER_MARK)
+    marks = {mark for mark in ".," if (flags(pc.match_substring(head, mark)) & certain).any()}
+    if len(marks) > 1 or not matches(head, _BARE).all():
         return None
-    proved = shown.pop() if shown else None
-    if (mark and proved and mark != proved) or (proved != "." and _holds(text, b".")):
+    mark = marks.pop() if marks else None
+    if mark and expected.decimal not in (None, mark):
+        return None
+    if mark != "." and _holds(text, b"."):
         return None
     try:
-        values = (pc.replace_substring(text, ",", ".") if proved == "," else text).cast(pa.float64())
+        values = (pc.replace_substring(text, ",", ".") if mark == "," else text).cast(pa.float64())
     except pa.ArrowInvalid:
         return None
-    if not declared and _has_codes(text, values):
+    if not expected.declared and _may_be_codes(text, head, mark):
         return None
-    commas = pc.sum(pc.match_substring(text, ",")).as_py() if proved == "," else 0
-    return Parsed("number", values, repairs=Counter({"decimal comma": commas}), decimal=proved)
+    commas = pc.sum(pc.match_substring(text, ",")).as_py() if mark == "," else 0
+    return Parsed("number", values, repairs=Counter({"decimal comma": commas}), decimal=mark)
 
 
 def _holds(text: pa.ChunkedArray, character: bytes) -> bool:
     return any(character in chunk.buffers()[2].to_pybytes() for chunk in text.chunks if chunk.buffers()[2])
 
 
-def _has_codes(text: pa.ChunkedArray, values: pa.ChunkedArray) -> bool:
-    numbers = values.to_numpy()
-    whole = (numbers == np.floor(numbers)) & (numbers != 0)
-    text, numbers = text.filter(whole), numbers[whole]
-    if not _holds(text, b"E"):
-        text = text.filter(flags(pc.starts_with(text, "0")) | (numbers >= 1e15))
-    return bool(matches(text, _CODE).any())
+def _may_be_codes(text: pa.ChunkedArray, head: pa.Array, mark: str | None) -> bool:
+    """A quick look that spares most columns the full one of `codes`."""
+    if mark == ".":
+        return not matches(head, r"\.0").any() and pc.any(pc.ends_with(text, "0")).as_py()
+    if mark == ",":
+        return False
+    suspects = pc.or_(pc.starts_with(text, "0"), pc.greater(pc.binary_length(text), 15))
+    return _holds(text, b"E") or bool(matches(text.filter(suspects), codes.LOSES_DIGITS).any())
 
 
-def read(words: Words, declared: bool, wanted: str | None, mark: str | None, hint: str | None) -> Parsed | None:
-    """The column as numbers, or None if it is not declared so and does not look so.
-
-    `wanted` and `mark` are the configured unit and decimal mark. `hint` settles only what the column leaves open.
-    """
-    sample = bounds.split(pa.array(words.sample(), pa.string()))[1]
-    if not declared and 3 * sum(_undress(value) is not None for value in sample.to_pylist()) < len(sample):
+def read(column: Encoded, expected: Expected) -> Parsed | None:
+    """The column as numbers, or None if it is not declared so and does not look so."""
+    sample = _split(column.sample()).digits
+    if not expected.declared and sample.null_count > 2 / 3 * len(sample):
         return None
-    present, (signs, written) = words.present, bounds.split(words.values)
-    dressed = present & ~matches(written, _BARE)
-    parts = {value: _undress(value) or (None, "") for value in written.filter(dressed).to_pylist()}
-    text = rewritten(written, dressed, lambda value: parts[value][0])
-    units = np.full(len(text), "", object)
-    units[dressed] = [parts[value][1] for value in written.filter(dressed).to_pylist()]
-    if not declared:
-        known = _known_units(set(units[dressed]))
-        text = only(text, np.array([unit.strip() in known for unit in units], bool) if parts else present)
-    units[dressed] = [unit.strip() for unit in units[dressed]]
-
-    fits = {m: matches(text, pattern) for m, pattern in _WITH_MARK.items()}
-    numeric = fits[mark] if mark else fits["."] | fits[","]
-    if not declared and not _mostly_numbers(words, text, fits["."] | fits[","], ~np.isin(signs, ["", "±"])):
+    parts = _split(column.values)
+    if not expected.declared and not _looks_numeric(column, parts):
         return None
-    proof = {m: words.total(fits[m] & ~fits[other]) for m, other in (".,", ",.")}
-    proved = mark or next((m for m in proof if proof[m] > 0.9 * sum(proof.values())), None)
-    doubtful = matches(text, _EITHER_MARK)
-    if doubtful.any() and not proved and (any(proof.values()) or not hint):
-        raise UndecidedError(words.values.filter(doubtful)[0].as_py())
-    by_comma = fits[","] & (~fits["."] | ((proved or hint) == ","))
-    points = pc.replace_substring(text, ",", "")
-    commas = pc.replace_substring(pc.replace_substring(text, ".", ""), ",", ".")
-    values = bounds.stand_ins(signs, only(pc.if_else(by_comma, commas, points), numeric)).cast(pa.float64())
 
-    tally: Counter[str] = Counter()
-    for own, count in zip(units[numeric & dressed], words.counts[numeric & dressed], strict=True):
-        tally[own] += count * bool(own)
-    unit = unicodedata.normalize("NFKC", wanted) if wanted else max(+tally, key=tally.__getitem__, default=None)
-    foreign = numeric & (units != "") & (units != unit)
-    if unit and not wanted and _is_doubtful(unit, values, numeric & (units == unit), numeric, words):
-        unit, foreign = None, numeric & (units != "")
-    has = {m: numeric & flags(pc.match_substring(text, m)) for m in ".,"}
+    is_number, by_comma, mark = _decimal_marks(column, parts.digits, expected)
+    with_point = pc.replace_substring(parts.digits, ",", "")
+    from_comma = pc.replace_substring(pc.replace_substring(parts.digits, ".", ""), ",", ".")
+    text = only(pc.if_else(by_comma, from_comma, with_point), is_number)
+    numbers = bounds.stand_ins(parts.bound, text).cast(pa.float64()).to_numpy(zero_copy_only=False)
+    bare_units = np.strings.strip(parts.unit)
+    scaled = units.on_one_scale(numbers, bare_units, column.counts, bounds.is_censored(parts.bound), expected)
+
+    unreadable = column.unreadable(column.present & ~is_number, "is not a number")
+    for reason, refused in scaled.refused.items():
+        unreadable += column.unreadable(refused, reason)
+    has_point, has_comma = (flags(pc.match_substring(parts.digits, sign)) for sign in ".,")
     repairs = {
-        "decimal comma": by_comma & has[","],
-        "thousands separator removed": np.where(by_comma, has["."], has[","]),
-        "unit removed": numeric & (units == unit),
-        "sign or digit grouping": numeric & dressed & (units == ""),
-    } | {repair: numeric & (signs == sign) for sign, repair in bounds.REPAIRS.items()}
+        "decimal comma": by_comma & has_comma,
+        "thousands separator removed": np.where(by_comma, has_point, has_comma),
+        "sign or digit grouping": parts.decorated & (parts.unit == ""),
+        **{repair: parts.bound == bound for bound, repair in bounds.REPAIRS.items()},
+        **scaled.repairs,
+    }
+    was_read = ~np.isnan(scaled.numbers)
     return Parsed(
         "number",
-        words.expand(only(values, ~foreign)),
-        [
-            (words.rows(present & ~numeric), "is not a number"),
-            (words.rows(foreign), f"is not in {unit}" if unit else "has a unit that others lack (`unit` accepts it)"),
-        ],
-        Counter({name: words.total(mask) for name, mask in repairs.items()}),
-        decimal=proved,
-        unit=unit,
+        column.expand(pa.array(scaled.numbers, mask=~was_read)),
+        unreadable,
+        repairs=Counter({name: column.total(mask & was_read) for name, mask in repairs.items()}),
+        decimal=mark,
+        unit=scaled.unit,
     )
 
 
-def _undress(value: str) -> tuple[str, str] | None:
-    """A bare number with its sign in front, and its unit with any space before it."""
+def _split(values: pa.Array) -> _Parts:
+    bound, limits = bounds.split(values)
+    decorated = flags(values.is_valid()) & ~matches(limits, _BARE)
+    written = limits.filter(decorated).to_pylist()
+    parts = {value: _digits_and_unit(value) for value in written}
+    unit = np.full(len(values), "", "U13")
+    unit[decorated] = [parts[value][1] for value in written]
+    return _Parts(bound, rewritten(limits, decorated, lambda value: parts[value][0]), unit, decorated)
+
+
+def _digits_and_unit(value: str) -> tuple[str | None, str]:
+    """From ($1 200.5) to -1200.5 and $."""
     value = _POWER.sub(lambda power: f"{power[1] or 1}e{power[2]}", value)
     if re.search("\\d ?[¹²³⁰-₉¼-¾⅐-⅞]", value):  # normalising would make more digits of these
-        return None
-    match = _DRESSED.fullmatch(re.sub("[−–—]", "-", unicodedata.normalize("NFKC", value)).replace("’", "'"))
+        return None, ""
+    value = re.sub("[−–—]", "-", unicodedata.normalize("NFKC", value)).replace("’", "'")
+    match = _DECORATED.fullmatch(value)
     if not match:
-        return None
+        return None, ""
     negative = match["open"] or "-" in (match["sign"], match["late_sign"], match["last_sign"])
-    return "-" * bool(negative) + re.sub("[ ']", "", match["digits"]), match["money"] or match["unit"] or ""
+    digits = re.sub("[ ']", "", match["digits"])
+    return f"-{digits}" if negative else digits, match["money"] or match["unit"] or ""
 
 
-def _known_units(written: set[str]) -> set[str]:
-    """A single letter stuck to the digits is a unit only if it is the only one: 2A, 3F and 4L are codes."""
-    known = {unit for unit in written if _UNIT.fullmatch(unit.strip())}
+def _looks_numeric(column: Encoded, parts: _Parts) -> bool:
+    """Words leave a column of many numbers numeric. A few levels such as 1, 2, 3 and `4+` or `>3` are categories."""
+    written = set(parts.unit[parts.decorated])
+    known = {unit for unit in written if units.is_known(unit.strip())}
     letters = {unit for unit in written if re.fullmatch("[A-Za-z]", unit)}
-    return {"", *(unit.strip() for unit in (known - letters if len(letters) > 1 else known))}
-
-
-def _is_doubtful(unit: str, values: pa.Array, with_unit: np.ndarray, numeric: np.ndarray, words: Words) -> bool:
-    """Among bare numbers, 5k may be thousands and 69S a latitude, and 12% may be the others' 0.12."""
-    bare = numeric & ~with_unit
-    if unit == "%" and bare.any():
-        return pc.max(values.filter(bare)).as_py() <= 1 < pc.max(values.filter(with_unit)).as_py()
-    return bool(re.fullmatch("[kA-UW-Z万千亿]", unit)) and words.total(with_unit) < words.total(bare)
-
-
-def _mostly_numbers(words: Words, text: pa.Array, numeric: np.ndarray, bounded: np.ndarray) -> bool:
-    """A stray word leaves a column numeric. A few levels such as 1, 2, 3 and `4+` or `>3` are categories."""
-    numeric = numeric if (numeric & ~bounded).sum() > 10 else numeric & ~bounded
-    numbers, strays = words.total(numeric), words.total(words.present & ~numeric)
-    if matches(only(text, numeric), _CODE).any() or not numbers:
+    if len(letters) > 1:  # 2A, 3F and 4L are codes
+        known -= letters
+    numeric = matches(parts.digits, f"{_WITH_POINT}|{_WITH_COMMA}") & np.isin(parts.unit, ["", *known])
+    exact = numeric & ~bounds.is_censored(parts.bound)
+    many_levels = exact.sum() > FEW_LEVELS
+    if not many_levels:
+        numeric = exact
+    if not numeric.any() or codes.are_codes(column.values.filter(flags(parts.digits.is_valid()))):
         return False
-    if strays <= max(1, 0.02 * numbers):
-        return numbers > strays
-    if numeric.sum() > 10 * max(2, (words.present & ~numeric).sum()):  # however common the few words are
-        return True
-    return numbers >= (strays if numeric.sum() > 10 else 3 * strays) and numeric.sum() > min(10, numbers / 2)
+
+    words = column.present & ~numeric
+    number_rows, word_rows = column.total(numeric), column.total(words)
+    if word_rows <= max(1, 0.02 * number_rows):
+        return number_rows > word_rows
+    if many_levels:
+        return number_rows >= word_rows or numeric.sum() > FEW_LEVELS * max(2, words.sum())
+    return number_rows >= 3 * word_rows and 2 * numeric.sum() > number_rows
+
+
+def _decimal_marks(column: Encoded, digits: pa.Array, expected: Expected) -> tuple[np.ndarray, np.ndarray, str | None]:
+    """Which values are numbers, which of those have a decimal comma, and the mark that the column proves."""
+    fits = {".": matches(digits, _WITH_POINT), ",": matches(digits, _WITH_COMMA)}
+    proof = {".": column.total(fits["."] & ~fits[","]), ",": column.total(fits[","] & ~fits["."])}
+    proved = expected.decimal or next((mark for mark in proof if proof[mark] > 0.9 * sum(proof.values())), None)
+    doubtful = matches(digits, _EITHER_MARK)
+    if doubtful.any() and not proved and (any(proof.values()) or not expected.usual_decimal):
+        raise UndecidedError(column.values.filter(doubtful)[0].as_py())
+    is_number = fits[expected.decimal] if expected.decimal else fits["."] | fits[","]
+    by_comma = fits[","] if (proved or expected.usual_decimal) == "," else fits[","] & ~fits["."]
+    return is_number, by_comma, proved

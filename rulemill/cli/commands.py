@@ -74,11 +74,15 @@ def check(config: ConfigPath) -> None:
     from rulemill.config.loader import load
 
     extract, cleaned = check(load(config))
-    output.show_table(
-        ["column", "type", "missing"], [(n, p.type, p.values.null_count) for n, p in cleaned.columns.items()]
-    )
+    columns = [
+        (name, parsed.type, cleaned.gaps(name), len(cleaned.unreadable.get(name, ())))
+        for name, parsed in cleaned.columns.items()
+    ]
+    output.show_table(["column", "type", "missing", "unreadable"], columns)
     if extract.decisions:
         say(f"\nRead with: {listing(dict.fromkeys(map(str, extract.decisions)), 12)}.")
+    for caution in cleaned.cautions:
+        say(caution.message, "Caution: ")
     say(f"{config} fits its source: {plural(len(cleaned.table), 'row')} kept, {len(cleaned.quarantine):,} set aside.")
 
 

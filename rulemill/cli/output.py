@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from rulemill.store.results import Result
 
 MOST_ROWS = 1_000  # in a table for the eye
+MOST_CAUTIONS = 8
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -57,8 +58,10 @@ def show_result(result: Result, name: str, trial: bool) -> None:
             say(sentence, "  ")
     if told.cautions:
         say("\nCautions")
-    for caution in told.cautions[:8]:
+    for caution in told.cautions[:MOST_CAUTIONS]:
         say(caution, "  - ")
+    if len(told.cautions) > MOST_CAUTIONS:
+        say(f"The table `cautions` has {len(told.cautions) - MOST_CAUTIONS:,} more.", "  ")
     say()
     if trial:
         say(f"This trial is not the latest run. To query it, add --run {result.id}")

@@ -1,7 +1,8 @@
 """The part of a config that cleaning reads, and how it fits a source's columns."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from rulemill.config.columns import Bins, Cleaning, Column, History
 from rulemill.config.document import Key
@@ -9,6 +10,19 @@ from rulemill.config.layout import Layout
 from rulemill.config.pipeline import Config
 from rulemill.errors import ConfigError, suggest
 from rulemill.text import fold
+
+# What the config uses a column for: the target, items of events or baskets, or a key of records or groups.
+Role = Literal["target", "item", "key"] | None
+
+
+@dataclass(frozen=True)
+class Learned:
+    """What a finished run saw in a column, so that new values are read to match."""
+
+    unit: str | None = None
+    had_units: bool = False  # whether its numbers were mostly written with the unit
+    numbers: Callable[[], Any] = tuple  # loads their least and greatest size, as a NumPy array
+    states: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -26,6 +40,8 @@ class Plan:
     time: str | None
     frozen: bool = False  # it comes from a finished run, and each record stands on its own
     usual_decimal: str | None = None  # the mark of that run's source, for when the file leaves it open
+    learned: dict[str, Learned] = field(default_factory=dict)  # by column
+    learned_before_query: dict[str, Learned] = field(default_factory=dict)
 
     @classmethod
     def of(cls, config: Config) -> "Plan":
@@ -60,9 +76,13 @@ class Plan:
         implied = {self.count: "count", self.time: "time"}.get(name)
         return column.model_copy(update={"type": implied}) if implied and not column.type else column
 
-    def role(self, name: str) -> str | None:
+    def role(self, name: str) -> Role:
+        if name == self.target:
+            return "target"
+        if name == self.item:
+            return "item"
         keys = {*self.record, self.group, *(key for history in self.history.values() for key in history.by)}
-        return {self.item: "item", self.target: "target"}.get(name, "key" if name in keys else None)
+        return "key" if name in keys else None
 
     def mentions(self) -> Iterator[tuple[Key, str]]:
         """Each source column that the config names, with the key that names it."""
@@ -81,11 +101,14 @@ class Plan:
         wanted = {fold(name): name for _, name in self.mentions() if name not in names}
         return [wanted.pop(fold(name), name) for name in names]
 
-    def check(self, names: list[str]) -> None:
+    def check(self, names: list[str], guessed_encoding: str | None) -> None:
         for key, name in self.mentions():
             if name not in names:
                 opening = "is" if key[0] == "columns" else f"names {name}, which is"
-                raise ConfigError(f"{opening} not a column of the source. {suggest(name, names)}", key)
+                hint = suggest(name, names)
+                if guessed_encoding and not name.isascii():
+                    hint += f" The file was read as {guessed_encoding}. If that garbles it, set source.encoding."
+                raise ConfigError(f"{opening} not a column of the source. {hint}", key)
         for name in self.history:
             if name.casefold() in map(str.casefold, names):
                 raise ConfigError("is already a column of the source. Choose another name.", ("history", name))

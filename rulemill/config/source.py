@@ -24,6 +24,8 @@ class Saved(Section, frozen=True):
     """The sheet of a workbook, or several with the same columns."""
     header_row: Rows = ()
     """The row or rows that name the columns, counting from 1; 0 if there is none. Detected unless given."""
+    skip_rows: Texts | None = None
+    """Rows that start with one of these labels are no records. Once it is set, even to [], all unclear rows are."""
 
     @field_validator("separator")
     @classmethod

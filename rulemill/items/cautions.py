@@ -20,7 +20,8 @@ MOST_LEVELS = 50
 def repeated_columns(records: Records, vocabulary: Vocabulary, target: str | None) -> Iterator[str]:
     """Numbers with a rank correlation beyond 0.98, and categories that are one grouping under two names."""
     rows = np.unique(np.linspace(0, len(records) - 1, SAMPLE).astype(int))
-    kinds = vocabulary.items.drop_duplicates("column").set_index("column")["kind"].drop([target], errors="ignore")
+    items = vocabulary.items[(vocabulary.items["kind"] != "state") & ~vocabulary.of_column(target)]
+    kinds = items.drop_duplicates("column").set_index("column")["kind"]
     if len(rows) < 30:
         return
     numeric = kinds.index[kinds == "range"]
@@ -83,8 +84,8 @@ def telling_gaps(records: Records, labels: np.ndarray, vocabulary: Vocabulary, t
     totals = np.bincount(labels + 1, minlength=len(classes) + 1)[1:]
     items = vocabulary.items
     for name in items["column"][items["kind"].isin(["range", "category"]) & (items["column"] != target)].unique():
-        if (values := records.column(name)).null_count:
-            inside = np.bincount(labels[values.is_null().to_numpy()] + 1, minlength=len(classes) + 1)[1:]
+        if records.column(name).null_count:
+            inside = np.bincount(labels[records.gaps(name)] + 1, minlength=len(classes) + 1)[1:]
             a, b, c, d = tables = two_by_two(inside, np.full(len(classes), inside.sum()), totals, totals.sum())
             if (z := z_scores(tables) * (a * d >= 2 * b * c)).max() > 4:
                 found.append((-z.max(), name, classes[z.argmax()], *tables[:, z.argmax()].astype(int)))

@@ -9,9 +9,9 @@ from rulemill.config.maps import Taxonomy, TaxonomyFile
 from rulemill.config.values import number_in
 from rulemill.errors import ConfigError, DataError, listing, suggest
 from rulemill.sources import side_file
-from rulemill.sources.header import is_figure
+from rulemill.sources.cells import is_figure
 from rulemill.sources.side_file import Sheet
-from rulemill.text import fold, tidy
+from rulemill.text import fold, fold_value, tidy
 
 _SHARE = re.compile(r"0[.,]\d+|1[.,]0*|\d+ ?%")
 _KEY = ("taxonomy", "file")
@@ -28,7 +28,7 @@ class Declared:
     names: dict[str, str] = field(default_factory=dict)
 
     def node(self, name: str) -> str:
-        return self.spellings.setdefault(fold(name), tidy(name))
+        return self.spellings.setdefault(fold_value(name), tidy(name))
 
     def add(self, parent: str, child: str, membership: float) -> None:
         edge = self.node(parent), self.node(child)
@@ -40,7 +40,7 @@ class Declared:
 
 def declared(taxonomy: Taxonomy, items: list[str]) -> Declared:
     """A node that is an item takes the item's spelling."""
-    found = Declared({fold(item): item for item in reversed(items)})
+    found = Declared({fold_value(item): item for item in reversed(items)})
     for edge in taxonomy.edges:
         found.add(edge.parent, edge.child, edge.membership)
     if file := taxonomy.file:

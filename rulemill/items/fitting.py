@@ -12,7 +12,7 @@ from rulemill.algorithms import binning
 from rulemill.config.columns import Bins
 from rulemill.errors import ConfigError
 from rulemill.items.records import Records
-from rulemill.text import fold, tidy
+from rulemill.text import fold_value, tidy
 
 ALL_SPANS = 20  # with more bins than this, a range of several must be open at one end
 
@@ -39,9 +39,9 @@ def fit_fill(records: Records, name: str, numeric: bool, wanted: str | None, min
         if pd.isna(value := pd.to_numeric(wanted, errors="coerce")):
             raise ConfigError(f"is {wanted}, but {name} holds numbers. Or declare it a category.", key)
     else:
-        value = next((known for known in seen.unique() if fold(known) == fold(wanted)), tidy(wanted))
+        value = next((known for known in seen.unique() if fold_value(known) == fold_value(wanted)), tidy(wanted))
     value = value if isinstance(value, str) else binning.number(value)
-    return {"column": name, "value": value, "count": values.null_count}
+    return {"column": name, "value": value, "count": int(records.gaps(name).sum())}
 
 
 def fit_ranges(records: Records, name: str, bins: Bins, mined: np.ndarray, classes: np.ndarray | None) -> Fitted:
@@ -82,6 +82,13 @@ def fit_categories(records: Records, name: str, mined: np.ndarray) -> Fitted:
     if not counts.any() or counts.max() == mined.sum():
         return Fitted(left_out="has the same value throughout" if counts.any() else "is empty")
     return Fitted([_item(f"{name}={v}", name, "category", v, n) for v, n in zip(values, counts, strict=True)])
+
+
+def fit_states(records: Records, name: str, states: list[str], mined: np.ndarray) -> list[dict]:
+    numbers, texts = records.states(name)
+    counts = np.bincount(numbers[mined] + 1, minlength=len(texts) + 1)[1:]
+    counted = zip(texts, counts, strict=True)
+    return [_item(f"{name}={text}", name, "state", text, count) for text, count in counted if text in states]
 
 
 def fit_count(records: Records, name: str, mined: np.ndarray) -> Fitted:

@@ -1,6 +1,6 @@
 """The clean rows, seen as records whatever their layout."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulemill.config.layout import Layout
-from rulemill.sources.extract import ROW
+from rulemill.sources.extract import ROW, unread_name
 
 
 def codes(values: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
@@ -24,6 +24,7 @@ class Records:
     rows: int
     layout: Layout
     fills: dict[str, str] = field(default_factory=dict)
+    names: Collection[str] = ()  # of the columns
 
     def __len__(self) -> int:
         return len(self.first_rows)
@@ -53,8 +54,19 @@ class Records:
         if name in self.fills:
             whole = pa.types.is_integer(values.type) and not self.fills[name].lstrip("-").isdecimal()
             values = values.cast(pa.float64()) if whole else values
-            values = values.fill_null(pa.scalar(self.fills[name]).cast(values.type))
+            filled = values.fill_null(pa.scalar(self.fills[name]).cast(values.type))
+            values = pc.if_else(self.unread(name).is_null(), filled, values)
         return values
+
+    def unread(self, name: str) -> pa.ChunkedArray:
+        """Each record's text, where a column has a cell that is not of its type."""
+        if unread_name(name) in self.names:
+            return self.column(unread_name(name))
+        return pa.chunked_array([pa.nulls(len(self), pa.string())])
+
+    def gaps(self, name: str) -> np.ndarray:
+        """Whether each record's cell is missing, as opposed to unreadable."""
+        return pc.and_(self.column(name).is_null(), self.unread(name).is_null()).to_numpy()
 
     def labels(self, id_column: str | None) -> pa.ChunkedArray:
         """What to call each record: its key, else its id, else its row."""
@@ -69,6 +81,11 @@ class Records:
     def categories(self, name: str) -> tuple[np.ndarray, list[str]]:
         numbers, distinct = codes(self.column(name))
         return numbers, distinct.cast(pa.string()).to_pylist()
+
+    def states(self, name: str) -> tuple[np.ndarray, list[str]]:
+        """As `categories`, for the words among a column's numbers."""
+        numbers, distinct = codes(self.unread(name))
+        return numbers, distinct.to_pylist()
 
     def events(self) -> tuple[np.ndarray, np.ndarray, list[str], np.ndarray]:
         """The entries of events or baskets: their records, their numbers, the names for those, and their counts."""

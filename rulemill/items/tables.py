@@ -43,6 +43,15 @@ class Tables:
     def fills(self) -> dict[str, str]:
         return {fill["column"]: fill["value"] for fill in self.rows("fills")}
 
+    @cached_property
+    def states(self) -> dict[str, list[str]]:
+        """By column, the words that recur among its numbers."""
+        states: dict[str, list[str]] = {}
+        if "unreadable" in self.names:
+            for row in self.table("unreadable", 'DISTINCT "column", state', "state NOT NULL").to_pylist():
+                states.setdefault(row["column"], []).append(row["state"])
+        return states
+
     def records(self, layout: Layout) -> Records:
         """The clean records, with the fills once those are learned."""
         rows, names = self.table("clean", "count(*)")[0][0].as_py(), self.table("clean", where="false").column_names
@@ -52,7 +61,7 @@ class Tables:
         def block(number: int) -> pa.Table:
             return self.table("clean", ", ".join(map(quoted, names[number * width : (number + 1) * width])))
 
-        return Records(lambda name: block(places[name] // width)[name], rows, layout, self.fills)
+        return Records(lambda name: block(places[name] // width)[name], rows, layout, self.fills, places)
 
     def part(self, name: str) -> np.ndarray:
         """Whether each record is in a part of the split."""

@@ -20,7 +20,7 @@ from rulemill.config.analysis import Side
 from rulemill.config.document import Key
 from rulemill.errors import ConfigError, suggest
 from rulemill.items.records import Records
-from rulemill.text import fold
+from rulemill.text import fold, fold_value
 
 GROUPS = "(taxonomy)"  # in place of a column, for the items that are groups
 DENSE_ITEMS = 100  # per column on average; with more, a list of items per record is smaller than bitsets
@@ -80,6 +80,8 @@ class Vocabulary:
         matched = np.zeros(len(self), bool)
         for term in terms:
             found = self._folded.eq(fold(term)).any(axis=1).to_numpy()
+            if term in self.items["item"].to_numpy():  # so that analyte=Co is not also analyte=CO
+                found = ((self.items["item"] == term) | (self._folded["column"] == fold(term))).to_numpy()
             if self.has_taxonomy:  # a column stands for the groups that draw on it too
                 found = found | (self.degrees @ (self._folded["column"] == fold(term)).to_numpy() > 0)
             if not found.any():
@@ -112,8 +114,9 @@ class Vocabulary:
     def class_item(self, target: str, value: str, key: Key) -> int:
         """The item for a value of the target, as the config writes it."""
         own = self.items["item"][self.of_column(target)].str.slice(len(target) + 1)
-        if found := [item for item, name in own.items() if fold(name) == fold(value)]:
-            return int(found[0])
+        for same in (fold_value, fold):
+            if matching := [item for item, name in own.items() if same(name) == same(value)]:
+                return int(matching[0])
         raise ConfigError(f"names {value}, which {target} never is. {suggest(value, own)}", key)
 
     @cached_property
@@ -136,7 +139,9 @@ class Vocabulary:
         return Fuzzy(own, self.degrees) if (self.degrees.data < 1).any() else own.widened(self.degrees)
 
     def _own(self, records: Records) -> Incidence:
-        columns = [items for _, items in self.items[self.items["kind"] != "group"].groupby("column", sort=False)]
+        columns = [
+            items for _, items in self.items[self.items["kind"] != "group"].groupby(["column", "kind"], sort=False)
+        ]
         if len(self) <= DENSE_ITEMS * len(columns):
             words = np.zeros((len(self), bits.width(len(records))), np.uint64)
 
@@ -156,8 +161,10 @@ class Vocabulary:
         row = self.items.iloc[item]
         if self.has_taxonomy and isinstance(row["name"], str):
             return f"{row['column']} is {row['name']}" if row["kind"] == "category" else f"{row['name']} is present"
+        if row["kind"] in ("category", "state"):
+            return f"{row['column']} is {row['value']}"
         if row["kind"] != "range":
-            return f"{row['column']} is {row['value']}" if row["kind"] == "category" else f"{row['item']} is present"
+            return f"{row['item']} is present"
         low, high, left = number(row["lower"]), number(row["upper"]), row["closed"] == "left"
         if row["lower"] == -math.inf:
             return f"{row['column']} is {f'below {high}' if left else f'at most {high}'}"
@@ -175,9 +182,11 @@ def _pairs(items: pd.DataFrame, records: Records) -> Iterator[tuple[np.ndarray, 
         for item, flags in _flags(items, records):
             yield (holders := np.flatnonzero(flags)), np.full(len(holders), item, np.int32)
         return
-    holders, numbers, values = (
-        records.events()[:3] if kind == "event" else (np.arange(len(records)), *records.categories(name))
-    )
+    if kind == "event":
+        holders, numbers, values, _ = records.events()
+    else:
+        holders = np.arange(len(records))
+        numbers, values = records.states(name) if kind == "state" else records.categories(name)
     known = np.append(items.index.to_numpy(np.int32), -1)[pd.Index(items["value"]).get_indexer(values)]
     found = np.append(known, -1).astype(np.int32)[numbers]
     yield holders[found >= 0], found[found >= 0]

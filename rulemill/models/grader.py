@@ -1,5 +1,7 @@
 """A run's rule list and profiles, applied to new records."""
 
+from itertools import chain
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -53,23 +55,30 @@ class Grader:
         positions: np.ndarray,
     ) -> pd.DataFrame:
         """The list has learned what a gap means only in the columns that had gaps."""
-        complete = {row["column"] for row in self._tables.rows("columns") if not row["missing"]}
+        had_gaps = {row["column"] for row in self._tables.rows("columns") if row["missing"]}
         reason, note = np.full((2, len(records)), "", object)
-        gaps = {name: records.column(name).is_null().to_numpy() for name in self.needed if name != records.layout.item}
-        for name, gap in gaps.items():
-            note[gap] += f"{name} is missing. "
-            if vocabulary.items["kind"][vocabulary.of_column(name)].iloc[0] == "category":
-                note[~gap & ~data.holding(vocabulary.of_column(name))] += f"{name} has a value that the run never saw. "
+        valueless, unlearned = {}, {}  # by column, the records without a value, and those that the list cannot judge
+        for name in self.needed:
+            if name == records.layout.item:
+                continue
+            gaps, items = records.gaps(name), vocabulary.of_column(name)
+            valueless[name] = records.column(name).is_null().to_numpy() & ~data.holding(items)
+            unlearned[name] = valueless[name] & ~gaps if name in had_gaps else valueless[name]
+            note[gaps] += f"{name} is missing. "
+            if (vocabulary.items["kind"][items] == "category").any():
+                note[~valueless[name] & ~data.holding(items)] += f"{name} has a value that the run never saw. "
         for position, items in reversed(list(enumerate(conditions))):
             behind = (vocabulary.columns_behind(np.arange(len(vocabulary)) == item) for item in items)
-            open_ = [{name: gaps[name] for name in names if name in gaps and name in complete} for names in behind]
-            undecided = positions > position
-            for row, own in zip(data.bitsets(items).words, open_, strict=True):
-                undecided &= np.any([bits.unpack(row, len(records)), *own.values()], axis=0)
-            for name in (name for own in open_ for name in own):
-                reason[undecided & gaps[name]] = f"{name} is missing, and the answer turns on it"
-        if len(gaps) == len(self.needed) and not complete.isdisjoint(gaps):
-            reason[np.all([*gaps.values()], axis=0)] = f"has no value for {listing(self.needed)}"
+            columns = [[name for name in names if name in unlearned] for names in behind]
+            could_fit = positions > position
+            for row, names in zip(data.bitsets(items).words, columns, strict=True):
+                could_fit &= np.any([bits.unpack(row, len(records)), *(unlearned[name] for name in names)], axis=0)
+            for name in chain.from_iterable(columns):
+                undecided = could_fit & unlearned[name]
+                reason[undecided] = f"{name} cannot be read, and the answer turns on it"
+                reason[undecided & records.gaps(name)] = f"{name} is missing, and the answer turns on it"
+        if len(valueless) == len(self.needed) and not had_gaps.issuperset(valueless):
+            reason[np.all(list(valueless.values()), axis=0)] = f"has no value for {listing(self.needed)}"
         remarks = pd.DataFrame({"reason": reason, "note": note}, dtype="str")
         return remarks.assign(note=remarks["note"].str.strip()).replace("", None)
 
@@ -77,6 +86,7 @@ class Grader:
         """From `quality=5` to the 5 that the target column would hold."""
         values = items.astype("str").str.slice(len(self._target) + 1)
         kind = self._tables.table("clean", where="false").schema.field(self._target).type
-        if pa.types.is_string(kind) or any(row["column"] == self._target for row in self._tables.rows("bins")):
+        only_values = (self._items["kind"][self._items["column"] == self._target] == "category").all()
+        if pa.types.is_string(kind) or not only_values:
             return values
         return values.astype("Int64" if pa.types.is_integer(kind) else float)

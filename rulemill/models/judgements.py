@@ -10,7 +10,7 @@ from rulemill.config.risk import GOAL, Judgement, Risk
 from rulemill.config.values import number_in
 from rulemill.errors import ConfigError, DataError, suggest
 from rulemill.sources import side_file
-from rulemill.sources.header import is_figure
+from rulemill.sources.cells import is_figure
 from rulemill.text import fold
 
 DAY_NUMBER = 10_000  # a ratio above this in a sheet was once a date

@@ -61,7 +61,7 @@ class Baseline:
             return pa.chunked_array([pa.nulls(len(rows), self.schema.field(name).type)])
 
         fills = {name: value for name, value in self.tables.fills.items() if name in rows.column_names}
-        return Records(column, len(rows), self.layout, fills)
+        return Records(column, len(rows), self.layout, fills, rows.column_names)
 
     def times(self, records: Records) -> np.ndarray:
         """NaT where a record has none."""
@@ -96,15 +96,15 @@ class Baseline:
 
     @cached_property
     def faults(self) -> Reference:
-        """Of the share of rows that are set aside, over twenty stretches of the source."""
-        kept, aside = (
-            self.tables.table(name, ROW, where)[0].to_numpy()
-            for name, where in (("clean", "true"), ("quarantine", "fault"))
-        )
-        hits, rest = (
-            np.histogram(rows, 20, (0, max(kept.max(), aside.max(initial=0))))[0][None] for rows in (aside, kept)
-        )
-        return Reference.fit(hits, hits + rest)
+        """Of the share of rows that are set aside or have an unreadable cell, over twenty stretches of the source."""
+        kept = self.tables.table("clean", ROW)[0].to_numpy()
+        aside = self.tables.table("quarantine", ROW, "fault")[0].to_numpy()
+        faulty = aside
+        if "unreadable" in self.tables.names:
+            cells = self.tables.table("unreadable", f"DISTINCT {ROW}, {FILE}", "state IS NULL")
+            faulty = np.append(aside, cells[ROW].to_numpy())
+        totals, edges = np.histogram(np.append(kept, aside), 20, (0, max(kept.max(), aside.max(initial=0))))
+        return Reference.fit(np.histogram(faulty, edges)[0][None], totals[None])
 
     def holds(self, rows: pa.Table, anywhere: bool) -> np.ndarray:
         """Which of some cleaned rows are the baseline's own. Unless they may be `anywhere`, only those at the start."""

@@ -20,7 +20,8 @@ from rulemill.monitoring.limits import Measured, assess
 from rulemill.monitoring.rates import Rate, sets
 from rulemill.sources.extract import ROW
 
-_SET_ASIDE = Rate("set aside", "rows", "The share of rows that are set aside as faulty", (), (), 1, headline=True)
+_FAULTY = "The share of rows that are set aside or have a cell that cannot be read"
+_SET_ASIDE = Rate("set aside", "rows", _FAULTY, (), (), 1, headline=True)
 
 
 @dataclass
@@ -43,8 +44,8 @@ def check(
     found, levels = Checked(), accepted.get("levels", {})
     parts: list[Measured] = []
     if intake:
-        aside, read = np.array([[intake.set_aside], [intake.read]])
-        parts.append(Measured([_SET_ASIDE], aside, read, baseline.faults.at(np.zeros(0))))
+        faulty, read = np.array([[intake.set_aside + intake.unreadable], [intake.read]])
+        parts.append(Measured([_SET_ASIDE], faulty, read, baseline.faults.at(np.zeros(0))))
         found.changes += facts.schema(baseline, intake.names)
         found.complete.append("schema")
         found.batch |= {"records": len(baseline.records(intake.rows)), "set_aside": intake.set_aside}

@@ -7,7 +7,6 @@ import numpy as np
 from rulemill.items.records import Records
 from rulemill.monitoring.baseline import Baseline
 from rulemill.monitoring.change import Change
-from rulemill.sources.extract import FILE, ROW
 from rulemill.text import plural
 
 MOST_VALUES = 20  # new ones of a column that are named
@@ -16,7 +15,7 @@ MOST_VALUES = 20  # new ones of a column that are named
 def schema(baseline: Baseline, names: list[str]) -> Iterator[Change]:
     """New records may well lack the target."""
     traits = baseline.traits
-    known = [n for n in baseline.schema.names if n not in (ROW, FILE, *baseline.config.history)]
+    known = [row["column"] for row in baseline.tables.rows("columns") if row["column"] not in baseline.config.history]
     used = {*traits.columns, *traits.applied.variables.columns_behind(traits.applied.inputs), baseline.config.time}
     for name in known:
         if name not in names and name != traits.target:

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from rulemill.cleaning import frozen
+from rulemill.cleaning.passes import Cleaned
 from rulemill.config.monitoring import Monitoring
 from rulemill.config.variables import expand
 from rulemill.errors import ConfigError, DataError, NoRecordsError, listing, suggest
@@ -27,6 +28,7 @@ class Intake:
     rows: pa.Table  # cleaned
     names: list[str]  # the columns that it came with
     set_aside: int
+    unreadable: int  # rows with a cell that is neither of its column's type nor one of its states
     read: int  # rows, with those set aside
 
 
@@ -78,7 +80,12 @@ def take(arrival: Arrival, baseline: Baseline, wanted: Monitoring, ledger: Ledge
     mark["version"] = version = mark.get("version", 0) + 1
     name = arrival.name if version == 1 else f"{arrival.name} ({version})"
     name = f"{order} to {mark['watermark']['top']}" if origin.url and mark["watermark"] else name
-    return Intake(name, rows, fresh.names, aside, read), entry
+    return Intake(name, rows, fresh.names, aside, _unreadable_rows(fresh.cleaned), read), entry
+
+
+def _unreadable_rows(cleaned: Cleaned) -> int:
+    positions = (cells["position"].filter(cells["state"].is_null()) for cells in cleaned.unreadable.values())
+    return len(set().union(*(column.to_pylist() for column in positions)))
 
 
 def _needed(label: str, baseline: Baseline, wanted: Monitoring, names: list[str]) -> list[str]:

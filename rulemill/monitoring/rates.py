@@ -131,7 +131,7 @@ class Rates:
         """A column's bins and values rise and fall against each other, and a group with its members."""
         topics: set[str] = set()
         for item in items:
-            if self._kinds[item] in ("range", "category"):
+            if self._kinds[item] in ("range", "category", "state"):
                 topics |= {*self._traits.behind[item]}
             else:
                 topics |= {item, *(self._items["below"][item] if self._traits.vocabulary.has_taxonomy else ())}

@@ -96,9 +96,12 @@ class Traits:
         data, every = self._all.encode(records), np.ones(len(records), bool)
         flags: dict[Trait, np.ndarray] = {("record", ""): every}
         for name in self.columns:
-            has = every if name == records.layout.item else records.column(name).is_valid().to_numpy()
+            has, gaps = every, ~every
+            if name != records.layout.item:
+                states = self._all.of_column(name) & (self._all.items["kind"] == "state").to_numpy()
+                has = records.column(name).is_valid().to_numpy() | data.holding(states)
+                gaps = replace(records, fills={}).gaps(name)
             brought = name in columns and (name != self.target or has.any())  # a target may well be left empty
-            gaps = replace(records, fills={}).column(name).is_null().to_numpy() if name in records.fills else ~has
             flags |= {("has", name): has, ("lacks", name): gaps, ("brings", name): every & brought}
         if ranges := learned["ranges"]:
             flags["ranged", ""] = np.all([flags["brings", name] for name in ranges], axis=0)

@@ -30,6 +30,8 @@ def overview(connection: Connection) -> Overview:
         told.account += _reading(connection)
     if "clean" in tables:
         told.account.append(_cleaning(connection))
+    if "unreadable" in tables:
+        told.account += _states(connection)
     only_risk = "risk_scores" in tables and "rules" not in tables
     if "split" in tables and (not only_risk or "models" in tables):
         told.account.append(_split(rows(connection, "FROM split")[0], "Learned from" if only_risk else "Mined"))
@@ -44,9 +46,10 @@ def overview(connection: Connection) -> Overview:
         told.account += [f"Not in the taxonomy, and mined as they are: {listing(lacking, 8)}."] if lacking else []
     if "rules" in tables:
         told.account += _rules(connection)
+    if "cautions" in tables:
+        told.cautions = [row["message"] for row in rows(connection, "FROM cautions")]
     if "findings" in tables:
         told.findings = [row["sentence"] for row in rows(connection, "FROM findings ORDER BY rank")]
-        told.cautions = [row["message"] for row in rows(connection, "FROM cautions")]
         told.instead = None if told.findings else _why_none(connection)
     for part, table in (("themes", "map"), ("networks", "models"), ("risk", "risk_scores")):
         if table in tables:
@@ -81,6 +84,12 @@ def _cleaning(connection: Connection) -> str:
     repaired, how = tally("repair", "sum(count)", "repairs")
     made = f" Made {plural(repaired, 'repair')}{how}." if repaired else ""
     return f"Kept {plural(kept, 'row')} and set aside {aside:,}{why}.{made}"
+
+
+def _states(connection: Connection) -> list[str]:
+    query = 'SELECT "column", state, count(*) n FROM unreadable WHERE state NOT NULL GROUP BY ALL ORDER BY n DESC, 1, 2'
+    states = [f"{row['column']} is {row['state']} in {plural(row['n'], 'row')}" for row in rows(connection, query)]
+    return [f"Kept words among numbers as states: {listing(states)}."] if states else []
 
 
 def _split(split: dict[str, Any], verb: str) -> str:

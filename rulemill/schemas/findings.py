@@ -11,6 +11,8 @@ from rulemill.schemas.invariants import (
     whole,
 )
 
+_CAUTIONS = ("set_aside", "unreadable", "markers", "type", "repeats", "fixes_target", "gaps", "drift", "untestable")
+
 
 @invariant
 def cases_add_up(covered: Series, confidence: Series, new_cases: Series) -> bool:
@@ -41,7 +43,7 @@ TABLES = [
     table(
         "cautions",
         "What a reader should know before acting on the findings.",
-        kind=text("What it is about.", "repeats", "fixes_target", "gaps", "drift", "untestable"),
+        kind=text("What it is about.", *_CAUTIONS),
         message=text("The caution in words."),
     ),
 ]

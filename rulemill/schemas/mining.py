@@ -50,9 +50,9 @@ def items_are_sorted(item: Series) -> bool:
 
 @invariant
 def kind_has_its_fields(kind: Series, value: Series, lower: Series, span: Series) -> Series:
-    """Categories and events have a `value`, and ranges have edges. Only a range has a `span` other than 1."""
+    """Categories, states and events have a `value`, and ranges have edges. Only a range has a `span` other than 1."""
     is_range = kind == "range"
-    has_value = (kind == "category") | (kind == "event")
+    has_value = kind.isin(["category", "state", "event"])
     return (value.notna() == has_value) & (lower.notna() == is_range) & (span >= 1) & implies(span > 1, is_range)
 
 
@@ -190,14 +190,15 @@ TABLES = [
         item=text("Its name.", unique=True),
         column=text("The column that it comes from."),
         kind=text(
-            "A value, a range, a count above 0, an entry of events or baskets, or a group of the taxonomy.",
+            "A value, a range, a word among numbers, a count above 0, an entry of events or baskets, or a group.",
             "category",
             "range",
+            "state",
             "count",
             "event",
             "group",
         ),
-        value=text("For a category or an event.", null=True),
+        value=text("For a category, a state or an event.", null=True),
         lower=number("For a range.", null=True),
         upper=number("For a range.", null=True),
         closed=text("For a range.", "left", "right", null=True),

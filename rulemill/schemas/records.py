@@ -17,6 +17,7 @@ from rulemill.schemas.invariants import (
 )
 
 PARTS = ("mined", "holdout", "unlabelled")
+_TRACES = ("source_row", "source_file")
 _FILE = text("The file or sheet.", null=True)
 
 
@@ -67,7 +68,17 @@ TABLES = [
         value=text("That column's value as written.", null=True),
         reason=text("Why the row was set aside."),
         original=text("The whole row as written, in JSON."),
-        fault=flag("False for footers, repeated headers and copies, which never stop a run."),
+        fault=flag("False for notes, summaries, repeated headers and copies, which never stop a run."),
+        source_file=_FILE,
+    ),
+    table(
+        "unreadable",
+        "A row for each cell of `clean` that is not of its column's type.",
+        source_row=count("Its row."),
+        column=text("Its column."),
+        value=text("Its text."),
+        reason=text("Why it cannot be read."),
+        state=text("If the text recurs among numbers: the value that rules know it by.", null=True),
         source_file=_FILE,
     ),
     table(
@@ -84,9 +95,9 @@ TABLES = [
         column=text("Its name.", unique=True),
         type=text("Its type.", "number", "category", "count", "time", "id", "ignore"),
         declared=flag("Whether the config names it."),
-        missing=count("Rows without a value."),
+        missing=count("Rows without a value, the unreadable cells aside."),
         decimal=text("The decimal mark that its values show.", ".", ",", null=True),
-        unit=text("The unit that was taken off its values.", null=True),
+        unit=text("The unit that was taken off its values; for times with an offset, their clock.", null=True),
         date_order=text("For dates that end with the year.", "day first", "month first", null=True),
         note=text("Why it got this type, where that is not plain.", null=True),
     ),
@@ -128,7 +139,7 @@ def clean(types: Mapping[str, str], limits: Mapping[str, Any], actual: pa.Schema
         checks += [Check.le(declared.max)] if declared and declared.max is not None else []
         numeric = pa.int64() if pa.types.is_integer(field.type) else pa.float64()
         expected = {"number": numeric, "count": numeric, "time": pa.timestamp("us")}.get(kind or "")
-        optional = kind is not None and not (declared and declared.if_missing == "set_aside")
+        optional = field.name not in _TRACES and not (declared and declared.if_missing == "set_aside")
         # By position, since a name such as `*` or `^a$` would be taken for a pattern.
         columns[str(position)] = Column(expected, checks if expected else [], nullable=optional)
     return DataFrameSchema(columns, name="clean", strict=True)

@@ -1,37 +1,66 @@
 """The layout with a line per record, whose items are the cells of the line or a list in one of them."""
 
+import json
+from itertools import takewhile
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulemill.config.layout import ITEMS
 from rulemill.errors import ConfigError, suggest
-from rulemill.sources.extract import Decision, Extract, data_columns, numbered
+from rulemill.sources.extract import Decision, Extract, Rejected, data_columns, numbered
+from rulemill.sources.row_fit import Verdict
 from rulemill.text import plural
 
-_MARKS = r"""["']?\s*[,;|，；、\n]\s*["']?"""  # between the items of a list in one cell
-_BRACKETS = r"""^\[["'](.*)["']\]$|^\[\]$"""
 LISTS = pa.list_(pa.string())
+MOST_NOTES = 10  # lines at either end
+FEWEST_BASKETS = 5  # to tell them from
 
 
 def from_rows(rows: pa.Array, skip: int) -> Extract:
     """`rows` has a list of cells for each line. A blank line is no record; `events` can hold records without items."""
-    rows = rows[(skip := max(skip, rows[:1].flatten()[:1].to_pylist() == ["sep="])) :]
-    cells, holders = rows.flatten(), pc.list_parent_indices(rows).to_numpy()
+    if rows[:1].flatten()[:1].to_pylist() == ["sep="]:
+        skip = max(skip, 1)
+    rows = rows[skip:]
+    cells, lines = rows.flatten(), pc.list_parent_indices(rows).to_numpy()
     written = pc.not_equal(pc.utf8_trim_whitespace(cells), "").fill_null(False).to_numpy(zero_copy_only=False)
-    lengths = np.bincount(holders[written], minlength=len(rows))
+    lengths = np.bincount(lines[written], minlength=len(rows))
     filled = np.flatnonzero(lengths)
-    items = pa.ListArray.from_arrays(np.append(0, np.cumsum(lengths[filled])), cells.filter(written), LISTS)
+    baskets = pa.ListArray.from_arrays(np.append(0, np.cumsum(lengths[filled])), cells.filter(written), LISTS)
+    numbers = filled + skip + 1
+
+    positions = np.arange(len(baskets))
+    notes = sorted({*_notes(baskets, numbers, positions), *_notes(baskets, numbers, positions[::-1])})
+    rejected = [
+        Rejected(int(numbers[note]), Verdict.NOTE.value, json.dumps(baskets[note].as_py(), ensure_ascii=False), False)
+        for note in notes
+    ]
+    table = numbered(pa.table({ITEMS: baskets}), numbers)
+    if notes:
+        table = table.take(np.delete(positions, notes))
     blank = len(rows) - len(filled)
-    decisions = [Decision("skipped", plural(blank, "empty row"))] if blank else []
-    return Extract(numbered(pa.table({ITEMS: items}), filled + skip + 1), [], decisions)
+    return Extract(table, rejected, [Decision("skipped", plural(blank, "empty row"))] if blank else [])
 
 
-def as_lists(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Lists as they are, and text such as `rust; scale` or `["rust", "scale"]` split."""
-    if hasattr(cells.type, "value_field"):
-        return cells.cast(LISTS)
-    return pc.split_pattern_regex(pc.replace_substring_regex(cells.cast(pa.string()), _BRACKETS, r"\1"), _MARKS)
+def _notes(baskets: pa.ListArray, numbers: np.ndarray, positions: np.ndarray) -> list[int]:
+    """A title or footer: lines at one end whose words no basket has, and that are set off or are the only prose."""
+    items = baskets.flatten()
+
+    def is_unique(position: int) -> bool:
+        line = baskets[position].values
+        return pc.sum(pc.is_in(items, line)).as_py() == len(line)
+
+    notes = list(takewhile(is_unique, positions[:MOST_NOTES].tolist()))
+    if not notes or len(baskets) < len(notes) + FEWEST_BASKETS:
+        return []
+    gaps = np.abs(np.diff(numbers[positions[: len(notes) + FEWEST_BASKETS]])) > 1
+    if gaps[: len(notes)].any() and not gaps[len(notes) :].any():
+        return notes[: np.flatnonzero(gaps)[-1] + 1]
+    others = baskets.take(positions[len(notes) :][:-MOST_NOTES]).flatten()
+    if not len(others) or pc.any(pc.match_substring(others, " ")).as_py():
+        return []
+    return list(takewhile(lambda note: " " in baskets[note].values[0].as_py().strip(), notes))
 
 
 def from_table(table: pa.Table, item: str | None) -> pa.Table:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from rulemill.errors import LimitError
 from rulemill.text import trim
 
 ROW, FILE = "source_row", "source_file"
+DECODED_TEXT = "decoded text"  # the decision that follows a detected code page, with a sample
 MAX_COLUMNS = 5_000
 MAX_CELL = 131_072  # characters; the same as the limit of Python's csv module
 
@@ -62,8 +64,19 @@ class Extract:
         return self.table.take(rows)
 
     @property
+    def guessed_encoding(self) -> str | None:
+        """A code page that was detected, and so may be wrong."""
+        pairs = pairwise(self.decisions)
+        return next((encoding.value for encoding, sample in pairs if sample.name == DECODED_TEXT), None)
+
+    @property
     def semicolons(self) -> bool:
         return any(decision[:2] == ("separator", "semicolon") for decision in self.decisions)
+
+
+def unread_name(name: str) -> str:
+    """The column of `clean` that keeps the text of another's unreadable cells."""
+    return f"{name} (unread)"
 
 
 def data_columns(table: pa.Table) -> list[str]:

@@ -2,15 +2,17 @@
 
 import glob
 import gzip
+import io
 from pathlib import Path
 from typing import BinaryIO, Literal, cast
 
+from rulemill import memory
 from rulemill.config.source import Origin, Source
-from rulemill.errors import DataError, MissingSourceError, RulemillError, suggest
-from rulemill.text import encoding_of
+from rulemill.errors import DataError, MachineError, MissingSourceError, RulemillError, suggest
 
 Kind = Literal["text", "json", "parquet", "workbook", "duckdb"]
-BLOCK = 1 << 16
+BLOCK = 1 << 22
+COPIES = 3  # of a file that are in memory while it is parsed
 
 
 def matching(pattern: Path) -> list[Path]:
@@ -81,15 +83,18 @@ def kind_of(path: Path) -> Kind:
     return "json" if named_json or text.startswith(b'{"') else "text"
 
 
-def encoding(path: Path) -> str:
-    """The encoding of a text file, judged on the first block that is not plain ASCII."""
-    with open_bytes(path) as file:
-        first = block = file.read(BLOCK)
-        while block and block.isascii():
-            block = file.read(BLOCK)
-        found = encoding_of(block + file.read(BLOCK) + file.readline(BLOCK) if block else first)
-    if found is None:
-        raise DataError(
-            "This is a binary file, not a table. The formats are delimited text, Excel, JSON Lines, Parquet and DuckDB."
-        )
-    return found
+def content(path: Path) -> bytes:
+    """The whole file, unpacked. One that cannot fit is refused before the system would end the process."""
+    room = memory.available() // COPIES
+    if is_gzip(path):
+        with gzip.open(path) as file, io.BytesIO() as unpacked:
+            while unpacked.tell() <= room and (block := file.read(BLOCK)):
+                unpacked.write(block)
+            if unpacked.tell() <= room:
+                return unpacked.getvalue()
+    elif path.stat().st_size <= room:
+        return path.read_bytes()
+    raise MachineError(
+        f"{path.name} holds over {room / 1e6:,.0f} MB, which is as much as the free memory can take in. "
+        "Close other programs, use a larger machine, or export fewer rows or columns."
+    )

@@ -1,6 +1,5 @@
 """JSON Lines: an object per line. A nested object's fields become columns named `outer.inner`."""
 
-import io
 import json
 import re
 from collections.abc import Iterator
@@ -13,10 +12,9 @@ import pyarrow as pa
 from rulemill.config.layout import ITEMS
 from rulemill.config.source import Origin
 from rulemill.errors import DataError
-from rulemill.sources import files
-from rulemill.sources.delimited import lines
-from rulemill.sources.extract import Decision, Extract, Rejected, check_width, numbered
-from rulemill.sources.grid import check_cells
+from rulemill.sources.extract import Extract, Rejected, check_width, numbered
+from rulemill.sources.records import check_cells
+from rulemill.sources.text_file import TextFile
 
 BATCH = 50_000
 # Numbers stay as written, like any text file's, so a column may mix 7 and "n/a".
@@ -24,11 +22,11 @@ _DECODER = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, 
 
 
 def read(path: Path, origin: Origin) -> Extract:
-    encoding = origin.encoding or files.encoding(path)
+    file = TextFile(path, origin.encoding)
     rejected: list[Rejected] = []
     rows, batches = [], []
     batch: list[dict[str, Any]] = []
-    for number, line, value in _values(path, encoding):
+    for number, line, value in _values(file):
         if isinstance(value, list) and not any(isinstance(element, dict | list) for element in value):
             value = {ITEMS: value}
         if not isinstance(value, dict):
@@ -45,20 +43,20 @@ def read(path: Path, origin: Origin) -> Extract:
     except pa.ArrowException:
         raise DataError("A field holds a list on some lines and a single value on others.") from None
     check_cells(table)
-    return Extract(numbered(table, np.array(rows, int)), rejected, [Decision("encoding", encoding.lower())])
+    return Extract(numbered(table, np.array(rows, int)), rejected, file.decisions)
 
 
-def _values(path: Path, encoding: str) -> Iterator[tuple[int, str, Any]]:
+def _values(file: TextFile) -> Iterator[tuple[int, str, Any]]:
     """Each line's number, text and value, or None if it has none. One array of objects is read by element."""
-    with io.TextIOWrapper(files.open_bytes(path), encoding) as file:
-        if re.match(r"\ufeff?\s*\[\s*\{", start := file.read(200)):
-            try:
-                elements = _DECODER.decode((start + file.read()).lstrip("\ufeff"))
-            except (ValueError, RecursionError) as error:
-                raise DataError(f"This is not valid JSON: {error}.") from None
-            yield from ((n, "" if isinstance(e, dict) else json.dumps(e), e) for n, e in enumerate(elements, 1))
-            return
-    for number, line in enumerate(map(str.strip, lines(path, encoding)), 1):
+    if re.match(rb"(\xef\xbb\xbf)?\s*\[\s*\{", file.content):
+        try:
+            elements = _DECODER.decode(file.content.decode("utf-8-sig"))
+        except (ValueError, RecursionError) as error:
+            raise DataError(f"This is not valid JSON: {error}.") from None
+        for number, element in enumerate(elements, 1):
+            yield number, "" if isinstance(element, dict) else json.dumps(element), element
+        return
+    for number, line in enumerate(map(str.strip, file.lines()), 1):
         try:
             yield number, line, _DECODER.decode(line.removesuffix(","))
         except (ValueError, RecursionError):

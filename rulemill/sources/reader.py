@@ -14,7 +14,7 @@ from rulemill.config.source import Origin, Source
 from rulemill.errors import ConfigError, DataError, LimitError, NoRecordsError, TransientError, listing
 from rulemill.sources import baskets, delimited, ditto, files, json_lines, master, workbook
 from rulemill.sources.extract import FILE, ROW, Extract, data_columns, joined, numbered
-from rulemill.sources.grid import check_cells
+from rulemill.sources.records import check_cells
 from rulemill.text import fold
 
 
@@ -79,9 +79,9 @@ def _read_file(path: Path, origin: Origin, as_baskets: bool) -> Iterator[tuple[s
             else:
                 yield sheet, workbook.read(cells, sheet, origin)
     elif kind == "text" and as_baskets:
-        text = delimited.Text(path, origin, baskets=True)
+        text = delimited.Delimited(path, origin, baskets=True)
         extract = baskets.from_rows(text.lists(), skip)
-        extract.decisions[:0] = text.decisions()
+        extract.decisions[:0] = text.decisions
         yield "", extract
     elif kind == "duckdb":
         from rulemill.sources import databases
@@ -92,9 +92,9 @@ def _read_file(path: Path, origin: Origin, as_baskets: bool) -> Iterator[tuple[s
 
 
 def _read_parquet(path: Path, _origin: Origin) -> Extract:
+    content = files.content(path)
     try:
-        with files.open_bytes(path) as file:
-            table = pyarrow.parquet.ParquetFile(pa.BufferReader(file.read())).read()
+        table = pyarrow.parquet.ParquetFile(pa.BufferReader(content)).read()
     except (pa.ArrowInvalid, OSError):
         raise DataError("The Parquet file is cut off or damaged. Copy or export it again.") from None
     check_cells(table)

@@ -17,13 +17,13 @@ from python_calamine import CalamineError
 
 from rulemill.config.source import Origin
 from rulemill.errors import ConfigError, DataError, listing, suggest
-from rulemill.sources import files, grid
+from rulemill.sources import files, records
 from rulemill.sources.books.calamine import Calamine
 from rulemill.sources.books.ods import Ods
 from rulemill.sources.books.sheet import UNCALCULATED, Book, Cell, Sheet, column_letters, text_of
 from rulemill.sources.books.xlsx import Xlsx
-from rulemill.sources.delimited import cells_of
 from rulemill.sources.extract import ROW, Decision, Extract, Rejected, check_width
+from rulemill.sources.grid import Grid, cells_of
 from rulemill.sources.header import HEAD, find_header
 from rulemill.text import plural
 
@@ -62,7 +62,8 @@ def read(sheet: Sheet, name: str, origin: Origin) -> Extract:
     texts = _texts(sheet, rows, columns)
 
     header = find_header(texts[:head_length], origin.header_row)
-    extract = grid.records(header, cells_of(texts[header.end :], len(columns)), header.end + 1, {}, pad=True)
+    grid = Grid(cells_of(texts[header.end :], len(columns)), ragged={})
+    extract = records.below(header, grid, origin.skip_rows, pad=True)
     _restore_row_numbers(extract, rows)
     extract.rejected += strays
     extract.decisions.insert(0, Decision("sheet", name))
@@ -90,8 +91,7 @@ def as_text(sheet: Sheet) -> list[list[str]]:
 
 
 def _open(path: Path) -> Book:
-    with files.open_bytes(path) as file:
-        content = file.read()
+    content = files.content(path)
     with _refusing_damage():
         if content.startswith(b"PK"):
             archive = ZipFile(io.BytesIO(content))

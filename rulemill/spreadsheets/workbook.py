@@ -22,7 +22,8 @@ WIDEST = 70
 
 def save_workbook(sheets: Iterable[tuple[str, str, pa.Table]], summary: Sequence[str], path: Path) -> None:
     """A first sheet with the summary and the contents, then each (sheet's name, table's name, rows)."""
-    with replacing(path) as draft, Workbook(draft, {"constant_memory": True, "use_zip64": True}) as book:
+    options = {"constant_memory": True, "use_zip64": True}
+    with replacing(path) as draft, Workbook(draft, options | {"tmpdir": draft.parent}) as book:
         styles = {
             "heading": {"bold": True, "font_color": "white", "bg_color": "#1D2630"},
             "prose": {"text_wrap": True, "valign": "top"},

@@ -78,7 +78,7 @@ def _listed(
 
 def _profiles(training: Incidence, labels: np.ndarray, vocabulary: Vocabulary, allowed: np.ndarray) -> pd.DataFrame:
     items = vocabulary.items.assign(number=np.arange(len(vocabulary)), base_rate=training.counts() / training.records)
-    eligible, found = allowed & items["kind"].isin(["range", "category"]) & (items["span"] == 1), []
+    eligible, found = allowed & items["kind"].isin(["range", "category", "state"]) & (items["span"] == 1), []
     for label in np.unique(labels):
         members = training.select(labels == label)
         shares = items.assign(label=label, confidence=members.counts() / members.records)[eligible]

@@ -42,8 +42,17 @@ def run(
             return Fitted(left_out=": it ".join(filter(None, [_UNMINED[column["type"]], column["note"]])))
         if name == layout.count or (layout.kind != "table" and not column["declared"]):
             return Fitted(left_out="counts the items" if name == layout.count else "is not listed under `columns`")
-        if column["type"] != "number":
-            return (fitting.fit_count if column["type"] == "count" else fitting.fit_categories)(records, name, mined)
+        if column["type"] == "number":
+            fitted = fit_bins(name, classes)
+        elif column["type"] == "count":
+            fitted = fitting.fit_count(records, name, mined)
+        else:
+            fitted = fitting.fit_categories(records, name, mined)
+        if name in job.states:
+            return Fitted(fitted.items + fitting.fit_states(records, name, job.states[name], mined))
+        return fitted
+
+    def fit_bins(name: str, classes: np.ndarray | None) -> Fitted:
         own = bins.get(name, Bins())
         wanted = own if own.edges else Bins(**default.model_dump() | own.model_dump(exclude_unset=True))
         if name == target and wanted.method == "supervised":

@@ -59,6 +59,6 @@ class Fresh:
             raise DataError(f"{label}: {dotted(error.key)} {error}") from None
         if sheets := [decision.value for decision in extract.decisions if decision.name == "sheet"]:
             logging.getLogger("rulemill").info("Read the sheet %s of %s", listing(sheets), label)
-        return cls(
-            extract, names, cleaned, Records(cleaned.table.column, len(cleaned.table), Layout.of(source), tables.fills)
-        )
+        table = cleaned.table
+        records = Records(table.column, len(table), Layout.of(source), tables.fills, table.column_names)
+        return cls(extract, names, cleaned, records)

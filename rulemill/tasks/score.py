@@ -1,5 +1,6 @@
 """Apply a finished run's cleaning, bins, rules, networks and risk scale to new records."""
 
+from collections.abc import Iterator
 from functools import reduce
 from pathlib import Path
 
@@ -18,8 +19,11 @@ from rulemill.models.grader import Grader
 from rulemill.sources.extract import FILE, ROW, unique_names
 from rulemill.store.results import Result
 from rulemill.tasks.fresh import Fresh
+from rulemill.text import quoted
 
 REMARKS = ["reason", "note"]
+FAR = 0.25  # of the run's range of a column, beyond either end of it
+FAR_BELOW = 10  # times less than the run's least value, where that is above 0
 
 
 def score(current: Pipeline, result: Result, file: Path, sheet: str | None) -> pd.DataFrame:
@@ -32,58 +36,59 @@ def score(current: Pipeline, result: Result, file: Path, sheet: str | None) -> p
         if not (grader or (applied and applied.inputs)):
             why = "Its networks had nothing to learn." if applied else "That takes a `target`, `networks` or `risk`."
             raise ConfigError(f"Run {result.id} has no grader or model. {why}")
-        needed = [
-            *(grader.needed if grader else ()),
-            *(applied.variables.columns_behind(applied.inputs) if applied else ()),
-        ]
-        hubs = (
-            applied.variables.columns_behind([m.target for m in applied.models if m.shortfall is not None])
-            if applied
-            else []
-        )
+        needed, hubs = list(grader.needed) if grader else [], []
+        if applied:
+            needed += applied.variables.columns_behind(applied.inputs)
+            hubs = applied.variables.columns_behind([m.target for m in applied.models if m.shortfall is not None])
         source = frozen.source(run.config.source, Origin(path=file.absolute(), sheet=(sheet,) if sheet else ()))
         fresh = Fresh.read(run, tables, source, file.name, lambda names: [*needed, *(n for n in hubs if n in names)])
-        parts = [grader.answers(fresh.records, [*fresh.cleaned.columns])] if grader else []
-        parts += [applied.answers(fresh.records, [*fresh.cleaned.columns])] if applied else []
-        unread = _unread_events(fresh.records, tables.frame("items"))
-        for column in tables.rows("columns"):
-            if (
-                (name := column["column"]) in needed
-                and not column["unit"]
-                and (unit := fresh.cleaned.columns[name].unit)
-            ):
-                unread = both(unread, pd.Series(f"{name} is in {unit}, and the run saw no unit", unread.index, "str"))
+        parts = [model.answers(fresh.records, list(fresh.cleaned.columns)) for model in (grader, applied) if model]
+        notes = [*_on_events(fresh.records, tables.frame("items")), *_on_values(fresh, tables, needed)]
     answers = pd.concat([part.drop(columns=REMARKS) for part in parts], axis=1)
     for name in REMARKS:
         answers[name] = reduce(both, (part[name].astype("str") for part in parts))
-    answers["note"] = both(answers["note"], unread)
+    answers["note"] = reduce(both, (note.astype("str").reindex(answers.index) for note in notes), answers["note"])
     return _with_inputs(answers, fresh)
 
 
-def _unread_events(records: Records, items: pd.DataFrame) -> pd.Series:
-    """A note on the events that no model can take into account."""
-    note = pd.Series(None, range(len(records)), "str")
+def _on_events(records: Records, items: pd.DataFrame) -> Iterator[pd.Series]:
+    """Notes, by record, on the events that no model can take into account."""
     if records.layout.item:
         holders, numbers, values, _ = records.events()
         new = ~np.isin(values, items["value"][items["kind"] == "event"].tolist())[numbers]
-        found = (
-            pd.Series(np.array(values, object)[numbers[new]], holders[new], "str")
-            .groupby(level=0)
-            .agg(lambda own: listing(own.unique()))
-        )
-        note = "the run never saw " + found.reindex(note.index).astype("str")
-    if records.layout.count:
-        blank = (
-            records.load(records.layout.count).is_null().to_numpy()
-            & records.load(records.layout.item or "").is_valid().to_numpy()
-        )
-        note = both(
-            note,
-            pd.Series("an item without a count is left out", np.unique(records.of_row[blank]), "str").reindex(
-                note.index
-            ),
-        )
-    return note
+        unseen = pd.Series(np.array(values, object)[numbers[new]], holders[new], "str")
+        yield "the run never saw " + unseen.groupby(level=0).agg(lambda names: listing(names.unique())).astype("str")
+    if records.layout.item and records.layout.count:
+        has_item = records.load(records.layout.item).is_valid().to_numpy()
+        lacks_count = records.load(records.layout.count).is_null().to_numpy()
+        yield pd.Series("an item without a count is left out", np.unique(records.of_row[has_item & lacks_count]))
+
+
+def _on_values(fresh: Fresh, tables: Tables, needed: list[str]) -> Iterator[pd.Series]:
+    """Notes, by record, on cells that cannot be read, and on numbers that may be on another scale than the run's."""
+    records = fresh.records
+    for column in tables.rows("columns"):
+        name = column["column"]
+        if name not in needed:
+            continue
+        if name in fresh.cleaned.unreadable:
+            cells = fresh.cleaned.unreadable[name].to_pandas().query("state.isna()")
+            notes = f"{name} is " + cells["value"] + ", which " + cells["reason"]
+            yield notes.groupby(records.of_row[cells["position"]]).first()
+        if column["type"] != "number":
+            continue
+        if (unit := fresh.cleaned.columns[name].unit) and not column["unit"]:
+            yield pd.Series(f"{name} is in {unit}, and the run saw no unit", range(len(records)))
+        low, high = (end[0].as_py() for end in tables.table("clean", f"min({quoted(name)}), max({quoted(name)})"))
+        if low is not None:
+            far = np.flatnonzero(_far_outside(records.numbers(name), low, high))
+            yield pd.Series(f"{name} is far outside the run's {low:g} to {high:g}", far)
+
+
+def _far_outside(numbers: np.ndarray, low: float, high: float) -> np.ndarray:
+    margin = FAR * (high - low)
+    least = max(low - margin, low / FAR_BELOW) if low > 0 else low - margin
+    return (numbers < least) | (numbers > high + margin)
 
 
 def _with_inputs(answers: pd.DataFrame, fresh: Fresh) -> pd.DataFrame:

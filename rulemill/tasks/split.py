@@ -29,6 +29,10 @@ def run(
 ) -> None:
     records, types = job.records(layout), job.frame("columns").set_index("column")["type"]
     strata = _strata(records, target, target is not None and types[target] == "number")
+    if target in job.states:  # a word among the target's numbers is a class too
+        numbers, texts = records.states(target)
+        is_state = np.append(np.isin(texts, job.states[target]), False)[numbers]
+        strata = np.where(is_state, strata.max() + 1 + numbers, strata)
     measured = [name for name in types.index[types.isin(["number", "category"])] if name != target]
     labelled = strata >= 0
     if not labelled.any():

@@ -87,7 +87,7 @@ def run(
     if column and tested is not mined and job.split["by"] in ("time", "row"):
         notes += [("drift", text) for text in cautions.drifting_rates(data.select(mined), sample, vocabulary, column)]
     notes += [("untestable", text) for text in _untestable(verdicts.outcome)]
-    job.write("cautions", [{"kind": kind, "message": message} for kind, message in notes])
+    job.write("cautions", [{"kind": kind, "message": message} for kind, message in notes], append=True)
 
 
 def _space(miner: Miner, longest: int) -> np.ndarray:

@@ -10,7 +10,7 @@ from rulemill.text import plural
 
 _ITEMS = """SELECT item, "column", count, "column" IS NOT DISTINCT FROM (SELECT target FROM split) AS is_class,
     item IN (SELECT unnest(antecedent || consequent) FROM rules WHERE verdict = 'confirmed') AS confirmed
-    FROM items WHERE kind IN ('range', 'category') ORDER BY item"""
+    FROM items WHERE kind IN ('range', 'category', 'state') ORDER BY item"""
 
 
 def summarise(connection: Connection, tables: set[str]) -> dict[str, Any]:

@@ -1,44 +1,25 @@
-"""A column of text as its distinct values, so that each is looked at once."""
+"""A dictionary-encoded column of text, so that each distinct value is looked at once."""
 
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rulemill.cleaning.parsed import Unreadable
 
-class Fault(NamedTuple):
-    """Rows to set aside, by position. Those that are not `counted` were asked for, and never stop a run."""
-
-    rows: np.ndarray
-    column: str | None
-    reason: str
-    counted: bool = True
+SAMPLE_SIZE = 200
 
 
-@dataclass
-class Parsed:
-    """A typed column, and the account of how it got so."""
+class Encoded:
+    """`values` are the distinct values. A `mask` has a boolean for each of them."""
 
-    type: str
-    values: pa.ChunkedArray | pa.Array
-    faults: list[tuple[np.ndarray, str]] = field(default_factory=list)
-    repairs: Counter[str] = field(default_factory=Counter)
-    note: str | None = None
-    decimal: str | None = None  # the mark that its values prove
-    unit: str | None = None
-    date_order: str | None = None
-
-
-class Words:
     def __init__(self, column: pa.ChunkedArray) -> None:
-        coded = pc.dictionary_encode(column.combine_chunks())
-        self.values: pa.Array = coded.dictionary
-        self._codes: pa.Array = coded.indices
-        self.counts = np.bincount(coded.indices.drop_null().to_numpy(), minlength=len(self.values))
+        encoded = pc.dictionary_encode(column.combine_chunks())
+        self.values: pa.Array = encoded.dictionary
+        self._codes: pa.Array = encoded.indices
+        self.counts = np.bincount(encoded.indices.drop_null().to_numpy(), minlength=len(self.values))
         self.repairs: Counter[str] = Counter()
 
     @property
@@ -50,20 +31,32 @@ class Words:
         return int(self.counts[mask].sum())
 
     def rows(self, mask: np.ndarray) -> np.ndarray:
-        return np.flatnonzero(flags(self.expand(pa.array(mask)))) if mask.any() else np.empty(0, int)
+        """The positions of the rows that hold the chosen values."""
+        if not mask.any():
+            return np.empty(0, int)
+        return np.flatnonzero(flags(self.expand(pa.array(mask))))
+
+    def unreadable(self, mask: np.ndarray, reason: str) -> list[Unreadable]:
+        """The cells that hold the chosen values, if there are any."""
+        rows = self.rows(mask)
+        if not len(rows):
+            return []
+        return [Unreadable(rows, self.values.take(self._codes.take(rows)), reason)]
 
     def expand(self, distinct: pa.Array) -> pa.Array:
         """From something per distinct value to something per row."""
         return distinct.take(self._codes)
 
-    def sample(self, size: int = 200) -> list[str]:
+    def sample(self) -> pa.Array:
         values = self.values.drop_null()
-        return values.take(np.arange(0, len(values), max(1, len(values) // size))).to_pylist()
+        step = max(1, len(values) // SAMPLE_SIZE)
+        return values.take(np.arange(0, len(values), step))
 
     def repair(self, name: str, mask: np.ndarray, change: Callable[[str], str | None]) -> None:
         """Rewrite the chosen values, and count the rows that this changes."""
-        before, self.values = self.values, rewritten(self.values, mask, change)
         if mask.any():
+            before = self.values
+            self.values = rewritten(before, mask, change)
             self.repairs[name] += self.total(mask & ~flags(pc.equal(before, self.values)))
 
 

@@ -1,0 +1,115 @@
+"""Finding the rows below a header that are no records: more header rows, limits, summaries, notes and comments."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from rulemill.errors import DataError, listing
+from rulemill.sources.cells import COMMENT, has_digit, is_figure
+from rulemill.sources.grid import Grid
+from rulemill.sources.row_fit import SUMMARIES, RowFit, Verdict, label_of
+
+SAMPLE_CELLS, FEWEST_SAMPLED = 5_000, 20
+MOST_NOTES = 100  # inside a table; more rows than this with a single cell are its records
+SKIPPED = "is named in source.skip_rows"
+
+
+def find(grid: Grid, rows: np.ndarray, skip: tuple[str, ...] | None, first_row: int) -> dict[int, str]:
+    """The reason for each of `rows` that is no record. If `skip` is given, the unclear rows not in it are records."""
+    if len(rows) < 2:
+        return {}
+    fit = RowFit(grid.rows(_middle(rows, grid.width)))
+    skipped = {label_of(label) for label in skip or ()}
+
+    def reason(position: int, at_edge: bool) -> str:
+        row = grid.row(position)
+        if label_of(_label(row)) in skipped:
+            return SKIPPED
+        verdict = fit.judge(row, at_edge)
+        if verdict == Verdict.NOTE and _shares_a_word(grid, row, fit):
+            verdict = Verdict.RECORD
+        if position == rows[-1] and verdict in (Verdict.RECORD, Verdict.UNCLEAR) and _is_total(grid, rows, fit):
+            verdict = Verdict.SUMMARY
+        return "" if verdict == Verdict.UNCLEAR and skip is not None else verdict.value
+
+    def edge(positions: Iterable[int]) -> dict[int, str]:
+        reasons = {}
+        for position in positions:
+            if not (why := reason(int(position), at_edge=True)):
+                break
+            reasons[int(position)] = why
+        return reasons
+
+    top, bottom = edge(rows), edge(rows[::-1])
+    if len(top) == len(rows):  # with no record to go by, none can be told from one
+        return {}
+    if unclear := sorted(position for position, why in (top | bottom).items() if why == Verdict.UNCLEAR.value):
+        raise _unclear([first_row + position for position in unclear], [_label(grid.row(row)) for row in unclear])
+    inner = {position: reason(position, at_edge=False) for position in _suspects(grid, rows, fit, skipped)}
+    repeats = {copy: why for position, why in top.items() for copy in grid.rows_like(grid.row(position)).tolist()}
+    return {position: why for position, why in (inner | repeats | top | bottom).items() if why}
+
+
+def _label(row: list[str]) -> str:
+    return next(cell for cell in row if cell)
+
+
+def _middle(rows: np.ndarray, width: int) -> np.ndarray:
+    """Evenly spaced rows of the middle half, which has neither the first nor the last; or of two rows, the later."""
+    margin = max(1, len(rows) // 4)
+    middle = rows[margin:-margin] if len(rows) > 2 else rows[1:]
+    step = 1 + len(middle) // max(SAMPLE_CELLS // width, FEWEST_SAMPLED)
+    return middle[::step]
+
+
+def _suspects(grid: Grid, rows: np.ndarray, fit: RowFit, skipped: set[str]) -> list[int]:
+    """The rows inside the table that are worth a look: those with a telling label, and those with a single cell."""
+    first = next((position for position, column in enumerate(fit.columns) if column.shapes), 0)
+    labels, column = grid.cells[first], fit.columns[first]
+    values = set() if column.has_digits else {label_of(word) for word in column.words}
+    telling = pa.array(skipped | {word for word in SUMMARIES if word not in values or word.startswith("sub")})
+    suspect = pc.is_in(pc.utf8_lower(pc.utf8_trim(labels, " :：")), telling).to_numpy()
+    if pc.any(pc.or_(pc.starts_with(labels, "#"), pc.starts_with(labels, "/"))).as_py():
+        suspect = suspect | pc.match_substring_regex(labels, COMMENT).fill_null(False).to_numpy()
+
+    gappy = [column for column in grid.cells.columns if column.null_count]
+    if len(gappy) >= grid.width - 1 > 0:
+        blanks = np.sum([column.is_null().to_numpy() for column in gappy], axis=0)
+        single = blanks == grid.width - 1
+        if single.sum() <= MOST_NOTES:
+            suspect = suspect | single
+    return rows[suspect[rows]].tolist()
+
+
+def _shares_a_word(grid: Grid, row: list[str], fit: RowFit) -> bool:
+    """Whether a row has a word that its column also has in other rows, though too rarely for the sample to show."""
+    copies = len(grid.rows_like(row))
+    cells = zip(row, fit.columns, grid.cells.columns, strict=False)
+    words = [(cell, values) for cell, column, values in cells if cell and column.shapes and not column.has_digits]
+    return any((pc.sum(pc.equal(values, word)).as_py() or 0) > copies for word, values in words)
+
+
+def _is_total(grid: Grid, rows: np.ndarray, fit: RowFit) -> bool:
+    """Whether the last row, which has no label that its column knows, adds up the rows above it."""
+    first, *others = grid.row(rows[-1])
+    figures = {position: cell for position, cell in enumerate(others, 1) if is_figure(cell) and position < grid.width}
+    if not figures or has_digit(first) or (first and first in fit.columns[0].words):
+        return False
+    return all(_adds_up(grid.cells[position].take(rows)) for position in figures)
+
+
+def _adds_up(cells: pa.ChunkedArray) -> bool:
+    text = pc.utf8_trim_whitespace(pc.replace_substring(cells, ",", "."))
+    numbers = pc.if_else(pc.match_substring_regex(text, r"^-?\d+(\.\d+)?$"), text, None).cast(pa.float64()).to_numpy()
+    return bool(np.count_nonzero(numbers[:-1]) > 2 and np.isclose(np.nansum(numbers[:-1]), numbers[-1], rtol=1e-6))
+
+
+def _unclear(numbers: list[int], labels: list[str]) -> DataError:
+    rows = f"Row {numbers[0]} may be" if len(numbers) == 1 else f"Rows {listing(numbers, 12)} may each be"
+    return DataError(
+        f"{rows} a record, or a limit or summary: the figures fit their columns, but the label does not. "
+        f"Set source.skip_rows to the labels of those that are no records, as in [{', '.join(dict.fromkeys(labels))}], "
+        "or to [] if all are records."
+    )

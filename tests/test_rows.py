@@ -1,0 +1,110 @@
+"""Rows that are no records, and columns that are not plainly separated."""
+
+import pytest
+
+import rulemill
+
+HEADER = "part,line,bore,made,result\n"
+RECORDS = [f"P{n},{'AB'[n % 2]},10.0{n % 7},2024-03-{13 + n},{'fail' if n % 3 else 'pass'}\n" for n in range(12)]
+BODY, EARLY, LATE = "".join(RECORDS), "".join(RECORDS[:6]), "".join(RECORDS[6:])
+PREAMBLE = "".join(f"# Option {n}: on, level {n}\n" for n in range(300))
+AROUND_RECORDS = {
+    "a logger's four header rows": "TOA5,Oven,CR300,7,Std.2,CPU:a.CR3,9,Table\n"
+    + HEADER
+    + "ID,,mm,TS,\n,,Avg,,Smp\n"
+    + BODY,
+    "units and descriptions": HEADER + "-,-,mm,date,-\nPart number,Line name,Bore size,Day made,Final result\n" + BODY,
+    "limits and summaries": HEADER
+    + "Nominal,,10,,\nUSL,,10.1,,\n"
+    + BODY
+    + "Mean,,10.03,,\nStd Dev,,0.02,,\nCpk,,1.1,,\n",
+    "a summary for each batch": HEADER + EARLY + "Mean,,10.02,,\n" + LATE + "Mean,,10.03,,\n",
+    "a total without a label": HEADER + BODY + ",,120.31,,\n",
+    "notes below": HEADER + BODY + "Approved by,,,,\n,night crew,,,\n,,see page two,,QC\n",
+    "a sign-off": HEADER + BODY + "检验员：甲,,审核：乙,,\n",
+    "a note inside": HEADER + EARLY + "Probe was replaced here,,,,\n" + LATE,
+    "comments inside": HEADER + EARLY + "# paused, then resumed\n" + LATE,
+    "a long preamble": PREAMBLE + HEADER + BODY,
+    "a header that is a comment": PREAMBLE + "# " + HEADER + BODY,
+    "joined files with units": (HEADER + ",,mm,,\n" + EARLY) + (HEADER + ",,mm,,\n" + LATE),
+}
+
+
+@pytest.mark.parametrize("name", AROUND_RECORDS)
+def test_only_the_records_are_kept(project, name):
+    plain = project.clean(HEADER + BODY)
+    cleaned = project.clean(AROUND_RECORDS[name])
+    assert cleaned.table.drop_columns("source_row") == plain.table.drop_columns("source_row")
+    assert not any(row["fault"] for row in cleaned.quarantine)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "P99,,,,",
+        "P99,C,broken,,",
+        "retest,A,10.01,2024-04-01,pass",
+        ",,,,pass",
+        "#12,A,10.01,2024-04-01,pass",
+        "P99,A,n/a,n/a,",
+    ],
+)
+def test_an_odd_record_at_either_end_is_a_record(project, row):
+    assert len(project.clean(f"{HEADER}{row}\n{BODY}{row}\n").table) == 14
+
+
+def test_a_thin_last_row_with_a_rare_word_is_a_record(project):
+    assert len(project.clean(f"{HEADER}P98,A,10.01,2024-04-01,on hold\n{BODY},,,,on hold\n").table) == 14
+
+
+def test_a_grade_that_is_named_like_a_summary_is_a_record(project):
+    assert len(project.clean("grade,x,y\n" + "Good,1.5,a\nAverage,2.5,b\n" * 6 + "Average,3.5,\n").table) == 13
+
+
+def test_unclear_rows_stop_the_run_and_a_key_settles_them(project):
+    text = HEADER + "Soll,,10,,\nOTG,,10.1,,\n" + BODY + "Blindprobe,,9.5,,\n"
+    with pytest.raises(
+        rulemill.RulemillError, match=r"Rows 2, 3, 16 may.*source\.skip_rows.*\[Soll, OTG, Blindprobe\]"
+    ):
+        project.clean(text)
+    cleaned = project.clean(text, source={"skip_rows": ["soll", "OTG"]})
+    assert (len(cleaned.table), [row["source_row"] for row in cleaned.quarantine]) == (13, [2, 3])
+    assert len(project.clean(text, source={"skip_rows": []}).table) == 15
+
+
+@pytest.mark.parametrize(
+    "around", ["Faults of line 2, March\nPrinted today\n\n{}", "Faults of line 2\n{}End of list\n"]
+)
+def test_a_title_is_no_basket(project, around):
+    baskets = "rust\nrust,dent\npit,dent,rust\ndent,pit\n" * 5
+    project.write(around.format(baskets))
+    project.command("init", "data.csv", "-o", "plant.yaml")
+    clean = rulemill.run(project.config, track=False, until="clean").table("clean")
+    assert clean["items"].tolist() == [line.split(",") for line in baskets.split()]
+
+
+def test_a_first_basket_of_rare_items_is_a_basket(project):
+    text = "burn mark\n" + "rust\nrust,edge crack\nedge crack\n" * 9
+    assert len(project.clean(text, source={"layout": "baskets"}).table) == 28
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "lot  heat  site\nL1   61.5  East Works\nL22  70.5  Yard\nL3   65.5  East Works\n",
+        '"lot" "heat" "site"\n"1" "L1" 61.5 "East Works"\n"2" "L22" 70.5 "Yard"\n"3" "L3" 65.5 "East Works"\n',
+        "lot\theat\tsite\n1\tL1\t61.5\tEast Works\n2\tL22\t70.5\tYard\n5\tL3\t65.5\tEast Works\n",
+    ],
+    ids=["aligned", "R with spaces", "R with tabs"],
+)
+def test_aligned_columns_and_row_names(project, text):
+    assert project.clean(text).table.select(["lot", "heat", "site"]).to_pydict() == {
+        "lot": ["L1", "L22", "L3"],
+        "heat": [61.5, 70.5, 65.5],
+        "site": ["East Works", "Yard", "East Works"],
+    }
+
+
+def test_columns_that_cannot_be_told_apart_get_a_message(project):
+    with pytest.raises(rulemill.RulemillError, match="more cells than the header's 3"):
+        project.clean("lot heat site\n" + "L1 61.5 East Works\nL2 70.5 Yard\n" * 12)
