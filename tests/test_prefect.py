@@ -70,13 +70,6 @@ def test_a_source_that_fails_once_is_retried_and_a_bad_config_is_not(server, pla
     assert (broken["clean"]["state_name"], broken["clean"]["run_count"]) == ("Failed", 1)
 
 
-def test_the_served_server_is_used_if_it_answers(server, plant):
-    plant.write(server, "home/rulemill-server.url")
-    done = plant.command("run", "plant.yaml", "--until", "read", PREFECT_HOME=str(plant.folder / "home"))
-    assert "temporary" not in done.stderr
-    assert [list(tasks) for tasks in task_runs(server, plant)] == [["read"]]
-
-
 def test_a_configured_server_that_is_down_is_named(server, plant):
     done = plant.command("run", "plant.yaml", PREFECT_API_URL=server.replace("/api", "/gone"), status=2)
     assert "does not answer" in done.stderr
@@ -84,11 +77,13 @@ def test_a_configured_server_that_is_down_is_named(server, plant):
 
 def test_two_runs_at_once_on_temporary_servers_record_every_task(plant):
     home = plant.folder / "home"
+    home.mkdir(mode=0o755)
     processes = [plant.start("run", "plant.yaml", PREFECT_HOME=str(home)) for _ in range(2)]
     for process in processes:
         _, error = process.communicate(timeout=200)
         assert process.returncode == 0, error
         assert len(error.splitlines()) == 2 + len(STEPS)
+    assert [file.name for file in home.iterdir() if file.stat().st_mode & 0o077] == []
     with closing(sqlite3.connect(home / "prefect.db")) as history:
         assert history.execute("SELECT state_type, count(*) FROM task_run GROUP BY 1").fetchall() == [("COMPLETED", 16)]
         assert history.execute("SELECT state_type, count(*) FROM flow_run GROUP BY 1").fetchall() == [("COMPLETED", 2)]

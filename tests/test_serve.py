@@ -2,16 +2,26 @@
 
 import json
 import os
-import signal
+import re
+import socketserver
+import sqlite3
+import ssl
 import subprocess
 import sys
+import threading
 import time
+from base64 import b64encode
+from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
 
 import httpx
 import pandas as pd
+import psutil
 import pytest
-from conftest import ROOT
+from conftest import ROOT, Project
 from test_monitoring import Plant
+from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.sync.client import connect
 
 import rulemill
 
@@ -27,24 +37,39 @@ def until(condition, seconds=120):
 
 
 class Served:
-    def __init__(self, project):
-        self.home, self.errors = {"PREFECT_HOME": str(project.folder / "home")}, project.folder / "errors.txt"
-        command = [sys.executable, "-m", "rulemill", "serve", "plant.yaml", "--port", "0"]
+    def __init__(self, project, port=0, **environment):
+        self.project = project
+        self.folder = project.folder / "home"
+        self.folder.mkdir(exist_ok=True)
+        self.folder.chmod(0o755)  # so that each file must guard itself
+        self.home = {"PREFECT_HOME": str(self.folder)}
+        self.errors = project.folder / "errors.txt"
         with self.errors.open("a") as errors:
             self.process = subprocess.Popen(
-                command,
+                [sys.executable, "-m", "rulemill", "serve", "plant.yaml", "--port", str(port)],
                 cwd=project.folder,
-                env=os.environ | self.home,
+                env=os.environ | self.home | environment,
                 stdout=subprocess.PIPE,
                 stderr=errors,
                 text=True,
+                umask=0o022,
             )
-        self.lines = [self.process.stdout.readline() for _ in range(3)]
+        self.lines = [self.process.stdout.readline() for _ in range(5)]
         assert self.lines[2].startswith("Prefect UI: http://127.0.0.1:"), self.errors.read_text()
         self.ui = self.lines[2].split()[-1]
+        self.sign_in_file = self.lines[3].split()[-1]
+        self.password = environment.get("PREFECT_SERVER_API_AUTH_STRING")
+        self.password = self.password or Path(self.lines[4].split()[-1]).read_text().strip()
+        self.auth = tuple(self.password.split(":"))
+        self.tls_api = json.loads((self.folder / "rulemill-server.json").read_text())["api_url"]
+        self.trusted = ssl.create_default_context(cafile=self.folder / "rulemill-server.pem")
 
     def post(self, path, **body):
-        return httpx.post(f"{self.ui}/api/{path}", json=body).raise_for_status().json()
+        def attempt():
+            answer = httpx.post(f"{self.ui}/api/{path}", json=body, auth=self.auth, timeout=60)
+            return None if answer.status_code == 503 else answer  # its database is busy; Prefect's clients retry too
+
+        return until(attempt).raise_for_status().json()
 
     def runs(self, *states):
         return self.post("flow_runs/filter", flow_runs={"state": {"name": {"any_": states}}})
@@ -55,15 +80,209 @@ class Served:
         except httpx.TransportError:
             return False
 
+    def processes(self):
+        parent = psutil.Process(self.process.pid)
+        return [parent, *parent.children()]
+
+    def kill(self):
+        if self.process.poll() is None:
+            for process in self.processes():
+                process.kill()
+        self.process.stdout.close()
+        self.process.wait()
+        until(lambda: not self.answers())
+
 
 @pytest.fixture
 def serve(project):
-    started = []
-    yield lambda: started.append(Served(project)) or started[-1]
-    for served in started:
-        served.process.kill()
-        served.process.stdout.close()
-        served.process.wait()
+    with ExitStack() as stack:
+
+        def start(**options):
+            served = Served(project, **options)
+            stack.callback(served.kill)
+            return served
+
+        yield start
+
+
+@pytest.fixture(scope="module")
+def shared(tmp_path_factory):
+    """One `serve` with its default settings, for the tests that leave it running."""
+    project = Project(tmp_path_factory.mktemp("shared"))
+    plant = Plant(project)
+    plant.configure(schedule=None)
+    plant.check()
+    project.write(plant.batch(), "incoming/week12.csv")
+    served = Served(project)
+    yield served
+    served.kill()
+
+
+def shows_deployments(page):
+    page.get_by_role("link", name="Deployments").first.click()
+    page.get_by_text("rulemill-monitor").first.wait_for()
+    return "/login" not in page.url
+
+
+def test_every_route_needs_the_password(shared):
+    paths = httpx.get(f"{shared.ui}/openapi.json").json()["paths"]
+    routes = [(method, re.sub("{.*?}", "health", path)) for path in paths for method in paths[path]]
+    assert len(routes) > 150
+    for api in (f"{shared.ui}/api", shared.tls_api):
+        for auth in (None, ("rulemill", "wrong")):
+            with httpx.Client(base_url=api, auth=auth, verify=shared.trusted) as client:
+                unguarded = {route for route in routes if client.request(*route).status_code != 401}
+            assert unguarded == {("get", "/health"), ("get", "/ready")}
+    for path in ("/", "/ui-settings", "/sign-in", "/sign-in?", "/sign-in?wrong"):
+        answer = httpx.get(shared.ui + path)
+        assert answer.status_code == (403 if "sign-in" in path else 200)
+        assert not holds_password(answer.content, shared)
+
+
+@pytest.mark.parametrize(
+    "path", ["events/in", "events/out", "logs/out", "task_runs/subscriptions/scheduled", "work_pools/a/workers/connect"]
+)
+def test_every_websocket_needs_the_password(shared, path):
+    def admits(api, token, subprotocols=("prefect",)):
+        trusted = shared.trusted if api.startswith("https") else None
+        url = f"{api.replace('http', 'ws')}/{path}"
+        try:
+            with connect(url, subprotocols=subprotocols, ssl=trusted, proxy=None) as websocket:
+                websocket.send(json.dumps({"type": "auth", "token": token}))
+                return json.loads(websocket.recv(30)) == {"type": "auth_success"}
+        except (ConnectionClosed, InvalidStatus):
+            return False
+
+    for api in (f"{shared.ui}/api", shared.tls_api):
+        assert admits(api, shared.password)
+        assert not admits(api, None)
+        assert not admits(api, "rulemill:wrong")
+        assert not admits(api, None, subprotocols=None)
+
+
+def test_a_browser_signs_in_by_the_file_or_by_the_password(shared, browser):
+    with browser.new_context() as context:
+        page = context.new_page()
+        visited = []
+        page.on("request", lambda request: visited.append(request.url))
+        page.goto(shared.sign_in_file, wait_until="commit")
+        assert shows_deployments(page)
+        assert not holds_password(" ".join(visited).encode(), shared)
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.goto(shared.ui)
+        page.locator("input[type=password]").fill(shared.password)
+        page.keyboard.press("Enter")
+        assert shows_deployments(page)
+
+
+def test_the_owners_commands_get_in_and_another_users_do_not(shared, lots):
+    project = shared.project
+    project.write(lots[:300], "lots.csv")
+    project.write("source: lots.csv\ntarget: quality", "lots.yaml")
+    named = {"PREFECT_API_URL": f"{shared.ui}/api"}
+    project.command("run", "lots.yaml", **shared.home)
+    project.command("score", "lots.yaml", "lots.csv", "-o", "graded.csv", **shared.home, **named)
+    project.command("monitor", "plant.yaml", **shared.home)
+    assert {"lots", "lots.csv", "plant"} <= {run["name"] for run in shared.runs("Completed", "Alert")}
+    assert "Set PREFECT_API_AUTH_STRING" in project.command("run", "lots.yaml", status=2, **named).stderr
+    with project.start("serve", "lots.yaml", **shared.home) as second:
+        lines = [second.stdout.readline() for _ in range(4)]
+        second.terminate()
+    assert lines == ["rulemill/lots: on demand\n", *shared.lines[2:]]
+    assert second.returncode == 0
+
+
+def test_the_manuals_prefect_commands_start_runs_that_leak_nothing(shared):
+    manual = (ROOT / "docs/serving.md").read_text("utf-8")
+    script = re.search(r"### Prefect's own command\s+```sh\n(.*?)```", manual, re.S)[1]
+    script = script.replace("http://127.0.0.1:4200", shared.ui)
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    subprocess.run(["sh", "-ec", script], env=os.environ | shared.home | path, check=True, capture_output=True)
+    command_lines = set()
+
+    def ended():
+        for process in shared.processes():
+            with suppress(psutil.NoSuchProcess):
+                command_lines.add(" ".join(process.cmdline()))
+        runs = [run for run in shared.runs("Completed", "Alert") if run["deployment_id"]]
+        return runs if len(runs) == 2 else None
+
+    assert all(run["name"].startswith("plant 20") for run in until(ended))
+    assert "trial" in shared.project.command("runs", "plant.yaml").stdout
+
+    assert len(command_lines) >= 3  # serve, its server and a run
+    with closing(sqlite3.connect(shared.folder / "prefect.db")) as database:
+        records = "".join(database.iterdump())
+    assert "plant-findings" in records
+    for text in (*command_lines, *shared.lines, records):
+        assert not holds_password(text.encode(), shared)
+    files = [file for file in shared.project.folder.rglob("*") if file.is_file()]
+    holders = {file.name for file in files if holds_password(file.read_bytes(), shared)}
+    assert holders == {"rulemill-password", "rulemill-server.json"}
+    assert [file.name for file in shared.folder.iterdir() if file.stat().st_mode & 0o077] == []
+
+
+def holds_password(content, served):
+    return served.auth[1].encode() in content or b64encode(served.password.encode()) in content
+
+
+@contextmanager
+def impostor(url, certificate, received):
+    """Listen at an address, with TLS if it is an https one, and say yes to everything."""
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate)
+
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            try:
+                connection = tls.wrap_socket(self.request, server_side=True) if "https" in url else self.request
+            except ssl.SSLError as error:
+                received.append(type(error))
+                return
+            with connection:
+                received.append(connection.recv(65536))
+                connection.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 4\r\n\r\ntrue")
+
+    class Server(socketserver.TCPServer):
+        allow_reuse_address = True
+
+    with Server(("127.0.0.1", httpx.URL(url).port), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield
+        finally:
+            server.shutdown()
+
+
+def test_a_chosen_password_wins_and_never_reaches_an_impostor(project, serve):
+    from prefect.client.orchestration import get_client
+    from prefect.settings import temporary_settings
+
+    from rulemill.flows import credentials, server
+
+    plant = Plant(project)
+    plant.configure(schedule=None)
+    served = serve(PREFECT_SERVER_API_AUTH_STRING="ada:chosen-by-her")
+    assert len(served.post("deployments/filter")) == 2
+    assert served.lines[4].endswith("your Prefect settings\n")
+    assert not (served.folder / "rulemill-password").exists()
+
+    certificate = project.write(credentials.new_certificate(), "impostor.pem")
+    received = []
+    with ExitStack() as stack:
+        stack.enter_context(temporary_settings({"home": served.folder, "client.max_retries": 0}))
+        stack.enter_context(server.connected())
+        client = stack.enter_context(get_client(sync_client=True))
+        assert len(client.read_flows()) == 2
+        served.kill()
+        stack.enter_context(impostor(served.ui, certificate, received))
+        stack.enter_context(impostor(served.tls_api, certificate, received))
+        with pytest.raises(httpx.ConnectError, match="CERTIFICATE_VERIFY_FAILED"):
+            client.read_flows()  # as a run that was under way would
+        assert "temporary" in project.command("run", "plant.yaml", "--until", "read", **served.home).stderr
+    assert len(received) >= 2
+    assert not [request for request in received if isinstance(request, bytes)]
 
 
 def test_a_schedule_a_dropped_file_a_trigger_and_a_crash(project, webhook, serve, browser):
@@ -81,45 +300,46 @@ def test_a_schedule_a_dropped_file_a_trigger_and_a_crash(project, webhook, serve
     events = until(lambda: served.post("events/filter", filter={"event": {"name": ["rulemill.alert"]}})["events"])
     assert events[0]["payload"]["alerts"] == webhook.received[0]["alerts"]
 
-    deployment = httpx.get(f"{served.ui}/api/deployments/name/rulemill/plant").json()["id"]
+    deployment = httpx.get(f"{served.ui}/api/deployments/name/rulemill/plant", auth=served.auth).json()["id"]
     trigger = f"{served.ui}/api/deployments/{deployment}/create_flow_run"
     for headers in ({"Origin": "http://elsewhere.test"}, {"Origin": "null"}, {"Host": "elsewhere.test"}):
-        assert httpx.post(trigger, json={}, headers=headers).status_code == 403
-    command = [sys.executable, "-m", "prefect", "deployment", "run", "rulemill/plant", "-p", 'overrides=["seed=5"]']
-    subprocess.run(
-        command, env=os.environ | served.home | {"PREFECT_API_URL": f"{served.ui}/api"}, check=True, capture_output=True
-    )
-    (triggered,) = until(lambda: [run for run in served.runs("Completed") if run["deployment_id"] == deployment])
-    assert triggered["name"].startswith("plant 20")
-    assert "trial" in project.command("runs", "plant.yaml").stdout
+        assert httpx.post(trigger, json={}, headers=headers, auth=served.auth).status_code == 403
+    served.post(f"deployments/{deployment}/create_flow_run", parameters={"overrides": ["seed=5"]})
+    until(lambda: [run for run in served.runs("Completed") if run["deployment_id"] == deployment])
 
     page, requests = browser.new_page(), []
     page.on("request", lambda request: requests.append(request.url))
+    page.goto(served.sign_in_file, wait_until="commit")
+    assert shows_deployments(page)
     page.goto(f"{served.ui}/artifacts/key/plant-findings")
     page.get_by_text("plant-findings").first.wait_for()
-    assert all(url.startswith((served.ui, "data:", "blob:")) for url in requests)
-    page.close()
+    assert all(url.startswith((served.ui, served.sign_in_file, "data:", "blob:")) for url in requests)
+    old_link = next(url for url in requests if "/sign-in?" in url)
+    page.goto("about:blank")
 
     for number in range(2, 32):
         project.write(plant.batch(200, confidence=0.5), f"incoming/{number}.csv")
     until(lambda: len(plant.history("FROM batches")) > 3)
-    for child in open(f"/proc/{served.process.pid}/task/{served.process.pid}/children").read().split():  # noqa: PTH123, SIM115
-        os.kill(int(child), signal.SIGKILL)
-    served.process.kill()
+    served.kill()
     assert len(plant.history("FROM batches")) < 31
-    served = serve()
+    served = serve(port=httpx.URL(served.ui).port)
     until(lambda: len(plant.history("FROM batches")) >= 31)
     assert sorted(plant.history("FROM batches")["batch"]) == sorted(f"{number}.csv" for number in range(1, 32))
     assert (len(served.runs("Crashed")), len(webhook.received)) == (1, 1)
+    page.goto(served.ui)
+    assert shows_deployments(page)
+    page.close()
+    assert httpx.get(old_link).status_code == 403
 
     assert "already being served" in project.command("serve", "plant.yaml", status=2, **served.home).stderr
     served.process.terminate()
     assert served.process.wait(60) == 0
     assert not served.answers()
+    assert not (served.folder / "rulemill-server.json").exists()
     assert "Traceback" not in served.errors.read_text()
 
 
-def test_two_dask_workers_give_the_tables_of_one_process(project):
+def test_two_dask_workers_give_the_tables_of_one_process(project, shared):
     from distributed import LocalCluster
 
     project.write((ROOT / "config/data/quality-simulated.csv").read_bytes())
@@ -133,6 +353,10 @@ def test_two_dask_workers_give_the_tables_of_one_process(project):
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
         project.command("run", "groups.yaml", "branches.yaml", "--refresh", "--dask", cluster.scheduler_address)
         done = {prefix.name: prefix.state_counts["memory"] for prefix in cluster.scheduler.task_prefixes.values()}
+        project.write("source: data.csv", "served.yaml")
+        project.command("run", "served.yaml", "--until", "clean", "--dask", cluster.scheduler_address, **shared.home)
+    recorded = shared.post("task_runs/filter", flow_runs={"name": {"any_": ["served"]}})
+    assert sorted(task["name"] for task in recorded if task["state_name"] == "Completed") == ["clean", "read"]
     assert done["branch"] > 3
     assert sum(count for name, count in done.items() if name != "branch") >= 19, done
     for name, first in zip(configs, alone, strict=True):

@@ -25,7 +25,8 @@ def serve(
             plans = [vars(plan.schedule) for plan in deployment.schedules]
             when = [f"{plan.get('cron') or 'every ' + str(plan['interval'])} ({plan['timezone']})" for plan in plans]
             say(f"{deployment.full_name}: {when[0] if when else 'on demand'}")
-        say(f"Prefect UI: {server.ui_address()}")
+        for line in server.directions():
+            say(line)
 
     with server.lasting(None if work_pool else port):
         if not work_pool:
