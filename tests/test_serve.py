@@ -1,5 +1,6 @@
 """`rulemill serve` from end to end, on its own Prefect server, and runs on a Dask cluster."""
 
+import asyncio
 import json
 import os
 import re
@@ -20,8 +21,8 @@ import psutil
 import pytest
 from conftest import ROOT, Project
 from test_monitoring import Plant
+from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
-from websockets.sync.client import connect
 
 import rulemill
 
@@ -143,21 +144,21 @@ def test_every_route_needs_the_password(shared):
     "path", ["events/in", "events/out", "logs/out", "task_runs/subscriptions/scheduled", "work_pools/a/workers/connect"]
 )
 def test_every_websocket_needs_the_password(shared, path):
-    def admits(api, token, subprotocols=("prefect",)):
+    async def admits(api, token, subprotocols=("prefect",)):
         trusted = shared.trusted if api.startswith("https") else None
         url = f"{api.replace('http', 'ws')}/{path}"
         try:
-            with connect(url, subprotocols=subprotocols, ssl=trusted, proxy=None) as websocket:
-                websocket.send(json.dumps({"type": "auth", "token": token}))
-                return json.loads(websocket.recv(30)) == {"type": "auth_success"}
+            async with connect(url, subprotocols=subprotocols, ssl=trusted, proxy=None) as websocket:
+                await websocket.send(json.dumps({"type": "auth", "token": token}))
+                return json.loads(await asyncio.wait_for(websocket.recv(), 30)) == {"type": "auth_success"}
         except (ConnectionClosed, InvalidStatus):
             return False
 
     for api in (f"{shared.ui}/api", shared.tls_api):
-        assert admits(api, shared.password)
-        assert not admits(api, None)
-        assert not admits(api, "rulemill:wrong")
-        assert not admits(api, None, subprotocols=None)
+        assert asyncio.run(admits(api, shared.password))
+        assert not asyncio.run(admits(api, None))
+        assert not asyncio.run(admits(api, "rulemill:wrong"))
+        assert not asyncio.run(admits(api, None, subprotocols=None))
 
 
 def test_a_browser_signs_in_by_the_file_or_by_the_password(shared, browser):

@@ -69,7 +69,7 @@ def _stop_with_parent(listeners: list[uvicorn.Server]) -> None:
 
 async def _run(listeners: list[uvicorn.Server]) -> None:
     async with asyncio.TaskGroup() as group:
-        with FileLock(in_home("rulemill-start.lock")):
+        with FileLock(in_home("rulemill-start.lock"), mode=0o600):
             for listener in listeners:
                 serving = group.create_task(listener.serve())
                 while not listener.started:
