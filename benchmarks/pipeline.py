@@ -7,6 +7,7 @@ python -m benchmarks.pipeline [scripts] [steps] [scale] [overheads] [results]
 
 import logging
 import os
+import secrets
 import shutil
 import subprocess
 import sys
@@ -25,6 +26,7 @@ import psutil
 import rulemill
 from benchmarks.timing import best, process
 
+AUTH = "rulemill", secrets.token_hex(16)
 RUN = "-m", "rulemill", "run", "table.yaml"
 PEERS = "discretize: {method: quantile, count: 4}\nmining: {min_support: 0.01, min_confidence: 0.3, max_length: 4}"
 SCRIPT = """
@@ -92,6 +94,7 @@ def step_times(*overrides: str, runs: int = 3) -> tuple[dict[str, float], rulemi
 
 @contextmanager
 def served() -> Iterator[tuple[str, psutil.Process]]:
+    os.environ["PREFECT_API_AUTH_STRING"] = ":".join(AUTH)
     command = [sys.executable, "-m", "rulemill", "serve", "table.yaml", "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
         try:
@@ -102,10 +105,11 @@ def served() -> Iterator[tuple[str, psutil.Process]]:
 
 def triggered(api: str, server: psutil.Process) -> str:
     """From the trigger to the end of a served run, with the peak memory of the largest process."""
-    deployment, start, peak = httpx.get(f"{api}/deployments/name/rulemill/table").json()["id"], time.perf_counter(), 0
-    run = httpx.post(f"{api}/deployments/{deployment}/create_flow_run", json={"parameters": {"refresh": True}}).json()
-    with httpx.Client() as client:
-        while not (state := client.get(f"{api}/flow_runs/{run['id']}").json())["end_time"]:
+    with httpx.Client(base_url=api, auth=AUTH) as client:
+        deployment = client.get("/deployments/name/rulemill/table").json()["id"]
+        start, peak = time.perf_counter(), 0
+        run = client.post(f"/deployments/{deployment}/create_flow_run", json={"parameters": {"refresh": True}}).json()
+        while not (state := client.get(f"/flow_runs/{run['id']}").json())["end_time"]:
             peak = max(peak, *(child.memory_info().rss for child in server.children()))
             time.sleep(0.2)
     assert state["state_name"] == "Completed"

@@ -80,7 +80,7 @@ def test_a_fill_is_for_gaps_and_not_for_words(project):
     result = project.run(table, target="result", columns={"colonies": {"fill": 1}}, until="discretize")
     mined = (result.table("records")["part"] == "mined").to_numpy()
     assert result.table("fills")["count"].tolist() == [10]
-    assert result.query("""SELECT sum(count) AS n FROM bins WHERE "column" = 'colonies'""")["n"][0] == (
+    assert result.query("""SELECT sum(count)::INT AS n FROM bins WHERE "column" = 'colonies'""")["n"][0] == (
         table["colonies"][mined].ne("TNTC").sum()
     )
 

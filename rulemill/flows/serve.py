@@ -57,7 +57,7 @@ def serve(pipelines: Sequence[Pipeline], dask: str | None, ready: Callable[[list
     """Until Ctrl-C or SIGTERM."""
     with ExitStack() as locks:
         for pipeline in pipelines:
-            (folder := workspace_of(pipeline.config).folder).mkdir(parents=True, exist_ok=True)
+            folder = workspace_of(pipeline.config).create()
             try:
                 locks.enter_context(FileLock(folder / "serve.lock", blocking=False))
             except Timeout:

@@ -49,7 +49,8 @@ def take(arrival: Arrival, baseline: Baseline, wanted: Monitoring, ledger: Ledge
 
     def of_file(rows: pa.Table) -> np.ndarray:
         """Only a time or a serial number tells a row that is written again from a new one that is like it."""
-        hashes = marks.hashes(rows)
+        is_workbook = origin.path and files.kind_of(origin.path) == "workbook"
+        hashes = marks.hashes(marks.as_stored(rows) if is_workbook else rows)
         start = marks.known_start(hashes, [mark["rows"]] if "rows" in mark else arrival.renamed)
         mark["rows"] = marks.summary(hashes)
         if order:

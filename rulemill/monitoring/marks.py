@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date, timedelta
 
 import numpy as np
@@ -11,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulemill import sql
+from rulemill.cleaning.encoded import matches, only, rewritten
 from rulemill.errors import ConfigError
 from rulemill.sources.extract import data_columns
 
@@ -23,6 +25,23 @@ def hashes(rows: pa.Table) -> np.ndarray:
         connection.register("rows", rows.select(data_columns(rows)))
         query = "SELECT (md5_number(row(*COLUMNS(*))::VARCHAR) >> 65)::BIGINT FROM rows"
         return connection.sql(query).to_arrow_table()[0].to_numpy()
+
+
+def as_stored(rows: pa.Table) -> pa.Table:
+    """A workbook's rows without what its formats show, so that they are known again: 85% is 0.85, an error nothing."""
+    for position, column in enumerate(rows.columns):
+        if not pa.types.is_string(column.type):
+            continue
+        errors, percentages = matches(column, "^#.*[!?A]$"), matches(column, r"^-?[\d.]+%$")
+        if not (errors.any() or percentages.any()):
+            continue
+        text = only(column.combine_chunks(), ~errors)
+        text = rewritten(text, percentages, lambda cell: f"{float(cell[:-1]) / 100:.15g}")
+        decimals = matches(text.drop_null(), r"^-?[\d.e-]+$").all() and matches(text, r"\.").any()
+        with suppress(pa.ArrowInvalid):
+            text = text.cast(pa.float64()) if decimals else text
+        rows = rows.set_column(position, rows.column_names[position], text)
+    return rows
 
 
 def unseen(rows: np.ndarray, seen: Sequence[int] | np.ndarray) -> np.ndarray:
