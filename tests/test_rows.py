@@ -21,6 +21,7 @@ AROUND_RECORDS = {
     "a summary for each batch": HEADER + EARLY + "Mean,,10.02,,\n" + LATE + "Mean,,10.03,,\n",
     "a total without a label": HEADER + BODY + ",,120.31,,\n",
     "notes below": HEADER + BODY + "Approved by,,,,\n,night crew,,,\n,,see page two,,QC\n",
+    "a form's number below": HEADER + BODY + "Mean,,10.03,,\n\nQF12,,,,\n",
     "a sign-off": HEADER + BODY + "检验员：甲,,审核：乙,,\n",
     "a note inside": HEADER + EARLY + "Probe was replaced here,,,,\n" + LATE,
     "comments inside": HEADER + EARLY + "# paused, then resumed\n" + LATE,
@@ -59,6 +60,39 @@ def test_a_thin_last_row_with_a_rare_word_is_a_record(project):
 
 def test_a_grade_that_is_named_like_a_summary_is_a_record(project):
     assert len(project.clean("grade,x,y\n" + "Good,1.5,a\nAverage,2.5,b\n" * 6 + "Average,3.5,\n").table) == 13
+
+
+@pytest.mark.parametrize("label", ["Total", "N", "Max"])
+def test_the_last_value_of_a_sorted_column_is_no_summary(project, label):
+    rows = [f"{'East' if n < 34 else label},{n % 7}.5,{'' if n == 38 else n % 5}\n" for n in range(40)]
+    assert len(project.clean("kind,x,y\n" + "".join(rows)).table) == 40
+
+
+def test_subtotals_must_add_up_their_groups(project):
+    def table(total):
+        groups = (f"{name},1\n{name},2\n{name},4\n{name} Total,{total}\n" for name in ("Iron", "Lead", "Zinc"))
+        return "kind,x\n" + "".join(groups)
+
+    assert project.clean(table(7)).table["x"].to_pylist() == [1, 2, 4] * 3
+    assert len(project.clean(table(5)).table) == 12
+
+
+def test_a_summary_with_a_digit_in_its_label_is_unclear(project):
+    with pytest.raises(rulemill.RulemillError, match=r"Rows 14, 15 may.*\[Mean \(n=12\), 3 sigma\]"):
+        project.clean(HEADER + BODY + "Mean (n=12),,10.03,,\n3 sigma,,0.06,,\n")
+
+
+@pytest.mark.parametrize("details", ["Device,LC-2\nWavelength,254\n\n", "Device:,LC-2\nBy:,Kim\nWavelength:,254\n"])
+def test_details_as_wide_as_the_table_are_not_taken_for_its_header(project, details):
+    text = details + "site,area\n" + "East,10.5\nWest,11.5\n" * 6
+    with pytest.raises(rulemill.RulemillError, match=r"Row 1 .* or row 4 \(site, area\).*source\.header_row"):
+        project.clean(text)
+    assert len(project.clean(text, source={"header_row": 4}).table) == 12
+
+
+def test_baskets_read_as_a_table_point_to_the_layout(project):
+    with pytest.raises(rulemill.RulemillError, match=r"source\.layout"):
+        project.clean("pore,warp\n" + "rust,dent\npit,dent,rust\ndent,pit,burr,rust\n" * 9)
 
 
 def test_unclear_rows_stop_the_run_and_a_key_settles_them(project):

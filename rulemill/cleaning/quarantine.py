@@ -68,7 +68,12 @@ class SetAside:
         message = f"{faulty:,} of {rows:,} rows would be set aside ({faulty / rows:.0%}), "
         message += f"and the limit is {limit:.0%}:\n"
         message += "".join(f"  {cause}\n" for cause, _ in causes.most_common(MOST_CAUSES))
-        message += "Check the type, `missing` and `map` of those columns, or raise cleaning.max_set_aside."
+        if any("cells than the header" in reason for reason in unread):
+            message += "Check source.separator and source.header_row, or set source.layout if each line is a basket.\n"
+        if counts.any():
+            message += "Check the type, `missing` and `map` of those columns, or raise cleaning.max_set_aside."
+        else:
+            message += "To go on without these rows, raise cleaning.max_set_aside."
         if any(count and fault.reason == CONTRADICTS for count, fault in zip(counts, self._faults, strict=True)):
             message += " An id that rightly repeats belongs in validation.group."
         raise DataError(message)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from rulemill.errors import ConfigError, DataError
-from rulemill.sources.cells import are_figures, is_comment, is_figure, is_placeholder
+from rulemill.sources.cells import are_figures, has_digit, is_comment, is_figure, is_placeholder
 from rulemill.text import fold, trim
 
 HEAD = 200  # the rows that are looked at
@@ -86,6 +86,7 @@ class _Head:
         number = self._row_of_names()
         if number is None:
             return (self._first_full_row(),)
+        self._stop_if_details(number)
         names = self.rows[number]
         if len(set(names.values())) >= len(self.in_use - {0}) + (0 in names) and names.keys() >= self.in_use - {0}:
             return (number,)
@@ -102,6 +103,30 @@ class _Head:
             elif self._is_complete(row) or (best and self._is_complete(self.rows[best]) and self._is_wide(row)):
                 break  # the records have begun
         return best
+
+    def _stop_if_details(self, number: int) -> None:
+        """Details such as `Operator,Kim` and `Wavelength,254` pass for a header and records, if they are as wide.
+
+        Their labels are words that never come again, and a gap or their colons set them off from the real header.
+        """
+        figures_seen = False
+        for above, later in pairwise(row for row in self.rows if row >= number):
+            label = self.rows[above].get(0, "")
+            if has_digit(label) or self.cell_counts[0, label] != 1:
+                return
+            figures_seen = figures_seen or bool(self._figures(self.rows[above]))
+            set_off = later > above + 1 or label.endswith((":", "："))
+            if figures_seen and set_off and self._is_all_names(self.rows[later]):
+                raise DataError(
+                    f"Row {number} ({_excerpt(self.rows[number])}) or row {later} ({_excerpt(self.rows[later])}) "
+                    "may be the header. Set source.header_row to its number."
+                )
+
+    def _is_all_names(self, row: Row) -> bool:
+        """A new word in every column, and no label with its value."""
+        are_new = all(self.cell_counts[cell] == 1 for cell in row.items()) and self.copies[tuple(row.items())] == 1
+        are_words = not any(is_figure(cell) or cell.endswith((":", "：")) for cell in row.values())
+        return are_new and are_words and self._is_complete(row)
 
     def _could_name(self, row: Row) -> bool:
         """Names are words above figures, and do not come again in their own columns."""
@@ -145,7 +170,7 @@ class _Head:
         years = len(whole) == len(figures) > 1 and whole == list(range(whole[0], whole[0] + len(whole)))
         if figures and not years and not self._words_above_figures(row) and len(self.rows) > 1:
             raise DataError(
-                f"Row {number} ({', '.join(list(row.values())[:4])}) looks like a record, not a header. Set "
+                f"Row {number} ({_excerpt(row)}) looks like a record, not a header. Set "
                 "source.header_row to the number of the header's row, or to 0 if there is none. "
                 "If each line is a basket of items, set source.layout to baskets."
             )
@@ -167,6 +192,10 @@ class _Head:
 
     def _is_wide(self, row: Row) -> bool:
         return 2 * len(row) > len(self.in_use)
+
+
+def _excerpt(row: Row) -> str:
+    return ", ".join(list(row.values())[:4])
 
 
 def _names(rows: list[list[str]]) -> list[str]:

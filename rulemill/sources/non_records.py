@@ -1,5 +1,6 @@
 """Finding the rows below a header that are no records: more header rows, limits, summaries, notes and comments."""
 
+import re
 from collections.abc import Iterable
 
 import numpy as np
@@ -9,11 +10,15 @@ import pyarrow.compute as pc
 from rulemill.errors import DataError, listing
 from rulemill.sources.cells import COMMENT, has_digit, is_figure
 from rulemill.sources.grid import Grid
-from rulemill.sources.row_fit import SUMMARIES, RowFit, Verdict, label_of
+from rulemill.sources.row_fit import SUMMARIES, TOTALS, RowFit, Verdict, label_of
 
 SAMPLE_CELLS, FEWEST_SAMPLED = 5_000, 20
 MOST_NOTES = 100  # inside a table; more rows than this with a single cell are its records
+LONGEST_FOOTER = 10  # rows
+SHORTEST_RUN = 3  # rows under one label, for it to be a value
 SKIPPED = "is named in source.skip_rows"
+_TOTAL = "|".join(sorted(TOTALS | {"ergebnis", "汇总"}))
+_GROUP_TOTAL = rf"(?i)^({_TOTAL}):? | ({_TOTAL}):?$"
 
 
 def find(grid: Grid, rows: np.ndarray, skip: tuple[str, ...] | None, first_row: int) -> dict[int, str]:
@@ -21,13 +26,20 @@ def find(grid: Grid, rows: np.ndarray, skip: tuple[str, ...] | None, first_row: 
     if len(rows) < 2:
         return {}
     fit = RowFit(grid.rows(_middle(rows, grid.width)))
+    first = next((position for position, column in enumerate(fit.columns) if column.shapes), 0)
+    labels = grid.cells[first]
+    if not fit.columns[first].has_digits:
+        fit.columns[first].words |= _sorted_values(grid, labels, fit)
     skipped = {label_of(label) for label in skip or ()}
+    footer = _footer(grid, rows)
 
     def reason(position: int, at_edge: bool) -> str:
         row = grid.row(position)
         if label_of(_label(row)) in skipped:
             return SKIPPED
         verdict = fit.judge(row, at_edge)
+        if position in footer and verdict in (Verdict.RECORD, Verdict.UNCLEAR):
+            verdict = Verdict.NOTE
         if verdict == Verdict.NOTE and _shares_a_word(grid, row, fit):
             verdict = Verdict.RECORD
         if position == rows[-1] and verdict in (Verdict.RECORD, Verdict.UNCLEAR) and _is_total(grid, rows, fit):
@@ -47,7 +59,8 @@ def find(grid: Grid, rows: np.ndarray, skip: tuple[str, ...] | None, first_row: 
         return {}
     if unclear := sorted(position for position, why in (top | bottom).items() if why == Verdict.UNCLEAR.value):
         raise _unclear([first_row + position for position in unclear], [_label(grid.row(row)) for row in unclear])
-    inner = {position: reason(position, at_edge=False) for position in _suspects(grid, rows, fit, skipped)}
+    inner = {position: reason(position, at_edge=False) for position in _suspects(grid, rows, fit, first, skipped)}
+    inner |= dict.fromkeys(_group_totals(grid, rows, labels), Verdict.SUMMARY.value)
     repeats = {copy: why for position, why in top.items() for copy in grid.rows_like(grid.row(position)).tolist()}
     return {position: why for position, why in (inner | repeats | top | bottom).items() if why}
 
@@ -64,13 +77,56 @@ def _middle(rows: np.ndarray, width: int) -> np.ndarray:
     return middle[::step]
 
 
-def _suspects(grid: Grid, rows: np.ndarray, fit: RowFit, skipped: set[str]) -> list[int]:
+def _sorted_values(grid: Grid, labels: pa.ChunkedArray, fit: RowFit) -> set[str]:
+    """Labels such as `Total` or `N` that head a run of full rows. In a sorted table, the middle may not show them."""
+    rows = np.flatnonzero(_is_one_of(labels, SUMMARIES))
+    for column, cells in zip(fit.columns, grid.cells.columns, strict=True):
+        if column.usually_filled:
+            rows = rows[cells.take(rows).is_valid().to_numpy()]
+    words = labels.take(rows).to_numpy()
+    values = set()
+    for word in set(words):
+        places = rows[words == word]
+        continues = [np.isin(places + step, places) for step in range(1, SHORTEST_RUN)]
+        if np.all(continues, axis=0).any():
+            values.add(word.strip())
+    return values
+
+
+def _footer(grid: Grid, rows: np.ndarray) -> set[int]:
+    """Lone cells that an empty row sets off from the end of a table that has no other gaps."""
+    gaps = np.flatnonzero(np.diff(rows) > 1)
+    if grid.width < 3 or not len(gaps) or len(rows) - gaps[0] > min(LONGEST_FOOTER, len(rows) / 2):
+        return set()
+    return {row for row in rows[gaps[0] + 1 :].tolist() if sum(map(bool, grid.row(row))) == 1}
+
+
+def _group_totals(grid: Grid, rows: np.ndarray, labels: pa.ChunkedArray) -> list[int]:
+    """A spreadsheet's subtotals, such as `North Total` below the rows of North, if any adds up its group."""
+    if not pc.any(pc.match_substring_regex(labels.take(rows[-LONGEST_FOOTER:]), _GROUP_TOTAL)).as_py():
+        return []  # a table with subtotals ends with one
+    labels = labels.take(rows)
+    places = np.flatnonzero(pc.match_substring_regex(labels, _GROUP_TOTAL).fill_null(False).to_numpy())
+    totals, adds_up, start = [], False, 0
+    for place in places.tolist():
+        group = re.sub(_GROUP_TOTAL, "", labels[place].as_py())
+        if place > start and labels[start].as_py() == group:
+            totals.append(int(rows[place]))
+            adds_up = adds_up or _last_adds_up(grid, rows[start : place + 1])
+        start = place + 1
+    return totals if adds_up else []
+
+
+def _is_one_of(labels: pa.ChunkedArray, words: Iterable[str]) -> np.ndarray:
+    return pc.is_in(pc.utf8_lower(pc.utf8_trim(labels, " :：")), pa.array(words, pa.string())).to_numpy()
+
+
+def _suspects(grid: Grid, rows: np.ndarray, fit: RowFit, first: int, skipped: set[str]) -> list[int]:
     """The rows inside the table that are worth a look: those with a telling label, and those with a single cell."""
-    first = next((position for position, column in enumerate(fit.columns) if column.shapes), 0)
     labels, column = grid.cells[first], fit.columns[first]
     values = set() if column.has_digits else {label_of(word) for word in column.words}
-    telling = pa.array(skipped | {word for word in SUMMARIES if word not in values or word.startswith("sub")})
-    suspect = pc.is_in(pc.utf8_lower(pc.utf8_trim(labels, " :：")), telling).to_numpy()
+    telling = skipped | {word for word in SUMMARIES if word not in values or word.startswith("sub")}
+    suspect = _is_one_of(labels, telling)
     if pc.any(pc.or_(pc.starts_with(labels, "#"), pc.starts_with(labels, "/"))).as_py():
         suspect = suspect | pc.match_substring_regex(labels, COMMENT).fill_null(False).to_numpy()
 
@@ -93,11 +149,16 @@ def _shares_a_word(grid: Grid, row: list[str], fit: RowFit) -> bool:
 
 def _is_total(grid: Grid, rows: np.ndarray, fit: RowFit) -> bool:
     """Whether the last row, which has no label that its column knows, adds up the rows above it."""
-    first, *others = grid.row(rows[-1])
-    figures = {position: cell for position, cell in enumerate(others, 1) if is_figure(cell) and position < grid.width}
-    if not figures or has_digit(first) or (first and first in fit.columns[0].words):
+    first = grid.row(rows[-1])[0]
+    if has_digit(first) or (first and first in fit.columns[0].words):
         return False
-    return all(_adds_up(grid.cells[position].take(rows)) for position in figures)
+    return _last_adds_up(grid, rows)
+
+
+def _last_adds_up(grid: Grid, rows: np.ndarray) -> bool:
+    last = grid.row(rows[-1])
+    figures = [position for position in range(1, grid.width) if is_figure(last[position])]
+    return bool(figures) and all(_adds_up(grid.cells[position].take(rows)) for position in figures)
 
 
 def _adds_up(cells: pa.ChunkedArray) -> bool:

@@ -97,8 +97,9 @@ class RowFit:
             several_columns = sum(bool(column.shapes) for column in self.columns) > 1
             misfits = several_columns and fits.count(Fit.MISFITS) > fits.count(Fit.POSSIBLE)
             return Verdict.NOTE if misfits and (at_edge or fits[place] == Fit.MISFITS) else Verdict.RECORD
-        if at_edge and not known and not has_digit(label) and not self._has_known_word(row):
-            odd_label = fits[place] == Fit.MISFITS and column.has_digits and (incomplete or column.names_records)
+        if at_edge and not known and not self._has_known_word(row):
+            unnumbered = column.names_records and not has_digit(label)
+            odd_label = fits[place] == Fit.MISFITS and column.has_digits and (incomplete or unnumbered)
             return Verdict.UNCLEAR if odd_label or label_of(label) in SUMMARIES else Verdict.RECORD
         return Verdict.RECORD
 
