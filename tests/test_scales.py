@@ -16,6 +16,10 @@ import rulemill
         (["813 g", "1.27 kg"], {"unit": "kg"}, [0.813, 1.27]),
         (["5 mW", "2 MW", "7 mW"], {}, [5, 2e9, 7]),
         (["30 min", "2 h", "45 min"], {}, [30, 120, 45]),
+        (["$679", "$1.2k", "$818 USD"], {}, [679, 1200, 818]),
+        (["120 mm²", "1.1 cm²", "130 mm2"], {}, [120, 110, 130]),
+        (["874 µS/cm", "1.2 mS/cm", "930 µS/cm"], {}, [874, 1200, 930]),
+        (["900 CFU/g", "2.5 x 10^3 CFU/g", "40 CFU/g"], {}, [900, 2500, 40]),
         (["679", "1.2k", "818"], {}, [679, 1200, 818]),
         (["93.0%", "0.945", "97.5%", "0"], {}, [93, 94.5, 97.5, 0]),
         (["93.0%", "0.945", "0.95", "0.91"], {"unit": "%"}, [93, 94.5, 95, 91]),
@@ -35,11 +39,33 @@ def test_what_can_be_converted_is(column, written, settings, expected):
         (["5 kg", "6 kg", "11 lb", "7 kg"], "11 lb"),
         (["20", "21", "22", "23°C", "24°C", "75°F"], "75°F"),
         (["0.1%", "0.5", "30%", "60%"], "0.5"),
+        (["$679", "$1.2M", "$818"], "$1.2M"),
+        (["5 ms", "6 ms", "7 mS"], "7 mS"),
+        (["90%", "97%"] * 4 + ["0.91", "0.92", "0.93", "0.95", "94"], "94"),
+        (["90%", "97%"] * 4 + ["91", "92", "93", "95", "0.94"], "0.94"),
+        (["0.8 kg", "1.2 kg"] * 4 + ["0.9", "1.0", "1.1", "1.3", "940"], "940"),
     ],
 )
 def test_what_cannot_is_listed(column, written, refused):
     _, values, listed = column(written, type="number")
     assert listed == [refused] and values[written.index(refused)] is None
+
+
+def test_a_recurring_figure_in_another_unit_gets_a_caution(project):
+    cleaned = project.clean("line,heat\n" + "".join(f"A,{n} °C\n" for n in range(15, 30)) + "B,70 °F\n" * 2)
+    [caution] = cleaned.cautions
+    assert "2 unreadable cells, such as '70 °F'" in caution.message
+
+
+def test_counts_with_a_power_of_ten_get_a_caution(project):
+    cleaned = project.clean("line,count\n" + "".join(f"A,{n}\n" for n in range(100, 900, 50)) + "B,1E5\n")
+    [caution] = cleaned.cautions
+    assert caution.kind == "type" and "1E5" in caution.message
+
+
+def test_chinese_halves_of_the_day(column):
+    _, values, _ = column(["2024/1/13 下午 3:05:00", "2024/1/14 上午 12:05:00", "2024/1/15 上午 9:30"])
+    assert [f"{value:%d %H:%M}" for value in values] == ["13 15:05", "14 00:05", "15 09:30"]
 
 
 def humid(spelling, rows=600, seed=0):

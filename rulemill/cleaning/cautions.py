@@ -60,8 +60,8 @@ def likely_markers(parsed: Parsed) -> dict[str, int]:
 
 
 def _unreadable(name: str, cells: pa.Table) -> str | None:
-    """A state needs no caution, since rules can speak of it."""
-    cells = cells.filter(pc.is_null(cells["state"]))
+    """A state needs no caution, since rules can speak of it, unless it is a figure such as 70 °F."""
+    cells = cells.filter(pc.or_(pc.is_null(cells["state"]), pc.match_substring_regex(cells["value"], r"\d")))
     if not len(cells):
         return None
     [(reason, _)] = Counter(cells["reason"].to_pylist()).most_common(1)

@@ -10,6 +10,7 @@ from rulemill.cleaning.encoded import flags, matches
 
 FEW = 10  # distinct values, which lose little by being categories
 LOSES_DIGITS = r"^(0\d+|\d+E\d+|\d{16,})$"  # as a number, it would lose its zeros, its letter or its last digits
+_PLAIN_OR_SCIENTIFIC = r"^(0|[1-9]\d{0,14}|[1-9]E\d+)$"  # 1E5 may well be a count
 _FRACTION = r"^[-+]?\d*[.,]\d*[1-9]"
 
 
@@ -20,6 +21,8 @@ class CodesError(Exception):
 def are_codes(values: pa.Array) -> bool:
     """Whether a column's distinct values are plainly codes. Raises CodesError if they only may be."""
     if matches(values, LOSES_DIGITS).any() and not matches(values, _FRACTION).any():
+        if len(values) > FEW and matches(values, _PLAIN_OR_SCIENTIFIC).all():
+            raise CodesError(f"has codes such as {values.filter(matches(values, 'E'))[0]}")
         return True
     for reason in (_clauses(values), _lists(values), _labels(values)):
         if reason:

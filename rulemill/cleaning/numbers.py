@@ -20,7 +20,7 @@ _BARE = rf"^[-+]?[.,]?\d[\d.,]*{_EXPONENT}$"
 _WITH_POINT = rf"^[-+]?((\d+|[1-9]\d{{0,2}}(,\d{{2,3}})*,\d{{3}})(\.\d*)?|\.\d+){_EXPONENT}$"
 _WITH_COMMA = rf"^[-+]?((\d+|[1-9]\d{{0,2}}(\.\d{{3}})+)(,\d*)?|,\d+){_EXPONENT}$"
 _EITHER_MARK = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
-_POWER = re.compile(r"^(?:([-\d.,]+) ?[×x*·] ?)?10([⁻⁺]?[⁰¹²³⁴-⁹]+)")
+_POWER = re.compile(r"^(?:([-\d.,]+) ?[×x*·] ?)?10([⁻⁺]?[⁰¹²³⁴-⁹]+|\^[-+]?\d+)")
 _DECORATED = re.compile(
     r"(?P<open>\()?(?P<sign>[-+])? ?(?P<money>[$€£¥])? ?(?P<late_sign>-)?"
     rf"(?P<digits>(\d{{1,3}}([ ']\d{{3}})+([.,]\d+)?|[.,]?\d[\d.,]*){_EXPONENT})"
@@ -138,7 +138,7 @@ def _split(values: pa.Array) -> _Parts:
 
 def _digits_and_unit(value: str) -> tuple[str | None, str]:
     """From ($1 200.5) to -1200.5 and $."""
-    value = _POWER.sub(lambda power: f"{power[1] or 1}e{power[2]}", value)
+    value = _POWER.sub(lambda power: f"{power[1] or 1}e{power[2].lstrip('^')}", value)
     if re.search("\\d ?[¹²³⁰-₉¼-¾⅐-⅞]", value):  # normalising would make more digits of these
         return None, ""
     value = re.sub("[−–—]", "-", unicodedata.normalize("NFKC", value)).replace("’", "'")
@@ -147,7 +147,14 @@ def _digits_and_unit(value: str) -> tuple[str | None, str]:
         return None, ""
     negative = match["open"] or "-" in (match["sign"], match["late_sign"], match["last_sign"])
     digits = re.sub("[ ']", "", match["digits"])
-    return f"-{digits}" if negative else digits, match["money"] or match["unit"] or ""
+    if negative:
+        digits = f"-{digits}"
+    money, unit = match["money"] or "", match["unit"] or ""
+    if money and unit.strip() in ("k", "K"):
+        return f"{digits}e3", money
+    if money and re.fullmatch(" ?[A-Z]{3}", unit):  # $5 USD
+        return digits, money
+    return digits, money + unit
 
 
 def _looks_numeric(column: Encoded, parts: _Parts) -> bool:

@@ -157,4 +157,6 @@ def _with_year_first(text: pa.Array, order: _Order) -> pa.Array:
         text = pc.replace_substring_regex(text, r"^([0-6]\d-\d+-\d+ )", r"20\1")
         text = pc.replace_substring_regex(text, r"^([7-9]\d-\d+-\d+ )", r"19\1")
     text = pc.replace_substring_regex(text, _YEAR_FIRST, r"\1-\2-\3 ")
+    text = pc.replace_substring_regex(text, r"上午 ?([\d:]+)$", r"\1 AM")
+    text = pc.replace_substring_regex(text, r"下午 ?([\d:]+)$", r"\1 PM")
     return pc.utf8_rtrim_whitespace(text)

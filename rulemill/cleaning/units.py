@@ -12,15 +12,20 @@ from rulemill.cleaning.parsed import Expected
 REMOVED, CONVERTED, RESCALED = "unit removed", "unit converted", "fraction and percentage put on one scale"
 ORDER_OF_MAGNITUDE = 10
 MOST = 0.8  # of the numbers that must fit a scale
+PERCENT_STEP, METRIC_STEP = 100, 1000  # between the scales that people mix up
 
 # Without a declared type, only these make `5 kg` a number, so that `04L` and `3rd` stay codes.
 _KNOWN = re.compile(
     r"[%‰$€£¥]|°[CF]?|pp[mbt]|dB(A)?|rpm|psi|atm|mmHg|min|hrs?|hours?|days?|pcs|lbs?|oz|ft|in|kt|NTU|EUR|USD"
+    r"|HR[BC]|H[BV]|cP|cSt|[A-Za-z]+/(\d*[μumdk]?[lLg]|[cm]?m[23]?|s|min|h)"
     r"|[pnμumcdhkKMG]?(m|g|s|t|h|[lL]|A|V|Wh?|Hz|Pa|N|Nm|J|F|Ω|[oO]hm|bar|mol|K|C|S|Sv|Bq)[23]?(/\w{1,4})?"
     r"|[度元米克吨天件个次]|[厘毫千]米|公[斤里]|千克|小时|分钟|[k千万亿]"
 )
 _MULTIPLES = {"k": 1e3, "千": 1e3, "万": 1e4, "亿": 1e8}
-_PREFIXED = re.compile(r"([pnμumcdhkKMG]?)(m|g|s|[lL]|A|V|Wh?|Hz|Pa|N|Nm|J|F|Ω|[oO]hm|bar|mol|Sv|Bq)(/\w{1,4})?")
+_PREFIXED = re.compile(
+    r"([pnμumcdhkKMG]?)(m|g|s|[lL]|A|V|Wh?|Hz|Pa|N|Nm|J|F|Ω|[oO]hm|bar|mol|S|Sv|Bq)([23]?)(/\w{1,4})?"
+)
+_SPELLINGS = {"l": "L", "ohm": "Ω", "Ohm": "Ω"}
 _EXPONENTS = {"p": -12, "n": -9, "μ": -6, "u": -6, "m": -3, "c": -2, "d": -1, "h": 2, "k": 3, "K": 3, "M": 6, "G": 9}
 _SECONDS = {"min": 60, "h": 3600, "hr": 3600, "hrs": 3600, "hour": 3600, "hours": 3600, "day": 86400, "days": 86400}
 
@@ -108,8 +113,9 @@ def _in_base_unit(unit: str) -> tuple[str, float]:
     if unit in _SECONDS:
         return "s", _SECONDS[unit]
     if parts := _PREFIXED.fullmatch(unit):
-        prefix, base, per = parts.groups("")
-        return (base + per).lower(), 10.0 ** _EXPONENTS.get(prefix, 0)
+        prefix, base, power, per = parts.groups("")
+        exponent = _EXPONENTS.get(prefix, 0) * int(power or 1)
+        return _SPELLINGS.get(base, base) + power + per.lower(), 10.0**exponent
     return unit, 1
 
 
@@ -118,19 +124,20 @@ def _align(scaled: Scaled, chosen: np.ndarray, telling: np.ndarray, reference: n
 
     7 beside 5 kg is in kilograms, but 831 beside 1.14 kg is not. Beside 93%, 0.95 is 95%.
     """
-    sizes = np.abs(scaled.numbers[chosen & telling])
+    sizes = scaled.numbers[chosen & telling]
     if not len(sizes) or not len(reference):
         return
     factors = [1.0]
     if scaled.unit == "%":
         factors.append(100 if to_unit else 0.01)
-    low, high = np.abs(reference).min(), np.abs(reference).max()
     for margin in (ORDER_OF_MAGNITUDE, 1):  # the narrow margin settles what the wide one leaves open
-        factors = [f for f in factors if np.mean((low / margin <= f * sizes) & (f * sizes <= high * margin)) >= MOST]
+        factors = [f for f in factors if _fits(f * sizes, reference, margin).mean() >= MOST]
         if len(factors) < 2:
             break
     if len(factors) == 1:
         scaled.multiply(chosen, factors[0], RESCALED)
+        strays = chosen & telling & _on_next_scale(scaled, reference)
+        scaled.refuse(strays, "may be on another scale than the other numbers")
     elif to_unit:
         scaled.refuse(chosen & (scaled.numbers != 0), f"has no unit, and may not be in {scaled.unit}")
     else:
@@ -138,3 +145,16 @@ def _align(scaled: Scaled, chosen: np.ndarray, telling: np.ndarray, reference: n
     if not to_unit and factors != [1]:
         scaled.unit = None
         scaled.repairs[REMOVED] = np.zeros_like(chosen)
+
+
+def _on_next_scale(scaled: Scaled, reference: np.ndarray) -> np.ndarray:
+    """Which numbers are far from the reference, but would lie within it on the next scale: 940 among 0.9 and 1.1 kg."""
+    step = PERCENT_STEP if scaled.unit == "%" else METRIC_STEP
+    would_fit = _fits(scaled.numbers * step, reference) | _fits(scaled.numbers / step, reference)
+    return would_fit & ~_fits(scaled.numbers, reference, ORDER_OF_MAGNITUDE)
+
+
+def _fits(numbers: np.ndarray, reference: np.ndarray, margin: float = 1) -> np.ndarray:
+    """Which numbers lie within the sizes of the reference, widened by a factor."""
+    sizes, usual = np.abs(numbers), np.abs(reference)
+    return (usual.min() / margin <= sizes) & (sizes <= usual.max() * margin)
