@@ -58,6 +58,12 @@ def test_a_thin_last_row_with_a_rare_word_is_a_record(project):
     assert len(project.clean(f"{HEADER}P98,A,10.01,2024-04-01,on hold\n{BODY},,,,on hold\n").table) == 14
 
 
+def test_a_number_or_two_do_not_make_a_word_in_their_column_a_label(project):
+    assert len(project.clean("rework,size\nno,1.5\n1,2.5\n0,3.5\nyes,4.5\n").table) == 4
+    with pytest.raises(rulemill.RulemillError, match=r"Row 2 may.*\[Soll\]"):
+        project.clean("part,size\nSoll,1.5\nP1,2.5\nP2,3.5\n")
+
+
 def test_a_grade_that_is_named_like_a_summary_is_a_record(project):
     assert len(project.clean("grade,x,y\n" + "Good,1.5,a\nAverage,2.5,b\n" * 6 + "Average,3.5,\n").table) == 13
 

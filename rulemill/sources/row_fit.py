@@ -8,6 +8,7 @@ from rulemill.sources.cells import are_figures, has_digit, is_comment, is_figure
 from rulemill.text import fold
 
 USUALLY = 0.75  # of a column's cells
+FEWEST_SERIAL_NUMBERS = 3  # fewer whole numbers could as well be the 0 and 1 of a flag
 SUBTOTALS = frozenset(("subtotal", "sub-total", "sub total", "小计", "小計"))
 TOTALS = SUBTOTALS | {"total", "totals", "grand total", "sum", "summe", "gesamt", "合计", "总计", "合計", "總計"}
 # Some of these are also grades and names, so they settle nothing by themselves.
@@ -49,7 +50,9 @@ class _Column:
         self.usually_filled = sum(not _is_blank(cell) for cell in cells) >= USUALLY * len(cells)
         self.has_digits = bool(values) and sum(map(has_digit, values)) >= USUALLY * len(values)
         measured = any(re.fullmatch(r"-?\d*[.,]\d+", value) for value in values)
-        self.names_records = self.has_digits and not measured and len(set(values)) == len(values)
+        distinct = len(set(values)) == len(values)
+        too_few = are_figures(values) and len(values) < FEWEST_SERIAL_NUMBERS
+        self.names_records = self.has_digits and distinct and not measured and not too_few
 
     def fit(self, cell: str) -> Fit | None:
         """None where the cell says nothing."""
