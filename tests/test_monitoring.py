@@ -1,6 +1,7 @@
 """Batches, checks, alerts and deliveries."""
 
 import os
+import shutil
 import sqlite3
 import time
 from contextlib import closing
@@ -316,15 +317,19 @@ def test_history_columns_look_back_across_batches(project):
 
 
 def test_models_and_risk_grades_are_watched(examples, project):
+    def config_of(name):
+        """A copy, since a history of monitoring would show in the other tests of the example."""
+        return shutil.copytree(examples(name).folder, project.folder / name, symlinks=True) / "plant.yaml"
+
     sites = pd.read_csv(examples("inspections").folder / "data/inspections-simulated.csv")
     sites.loc[sites["finding"].str.startswith("F"), "points"] += 4
-    result = rulemill.monitor(examples("inspections").config, project.write(sites[:3000]), track=False)
+    result = rulemill.monitor(config_of("inspections"), project.write(sites[:3000]), track=False)
     assert result.table("alerts")[["check", "subject", "adverse"]].to_numpy().tolist() == [
         ["model error", "fire safety", True]
     ]
     mine = pd.read_csv(examples("mine_risk").folder / "data/mine_risk-simulated.csv").set_index("sample")
     result = rulemill.monitor(
-        examples("mine_risk").config,
+        config_of("mine_risk"),
         project.write(mine.loc[["M10", "M05"]].set_axis(["M05", "M10"]).reset_index(names="sample")),
         track=False,
     )
