@@ -22,7 +22,7 @@ def test_a_run_shows_progress_then_findings_and_where_the_results_are(example):
     assert "mine       cached" in done.stderr and len(done.stderr.splitlines()) < 12
     assert "1. When " in done.stdout and "report.html" in done.stdout
     assert "latest" in example.command("runs", "plant.yaml").stdout
-    assert "2,992 rows kept, 16 set aside" in example.command("check", "plant.yaml").stdout
+    assert "2,995 rows kept, 13 set aside" in example.command("check", "plant.yaml").stdout
 
 
 def test_query_formats(example):
@@ -42,7 +42,7 @@ def test_a_query_reads_and_writes_the_users_files(example, tmp_path, form):
     (tmp_path / "in.csv").write_text("n\n7\n")
     statement = f"COPY (SELECT n, count(*) AS lots FROM clean, '{tmp_path}/in.csv' GROUP BY n) TO '{tmp_path}/out.csv'"
     example.command("query", "plant.yaml", statement, "--format", form)
-    assert (tmp_path / "out.csv").read_text() == "n,lots\n7,2992\n"
+    assert (tmp_path / "out.csv").read_text() == "n,lots\n7,2995\n"
 
 
 @pytest.mark.parametrize(

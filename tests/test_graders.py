@@ -33,7 +33,10 @@ def test_a_profile_is_the_commonest_bin_of_its_class(example):
     profile = example.result.query("FROM profiles JOIN bins USING (item) WHERE consequent = 'quality=best'")
     assert len(profile) == 4
     for row in profile.itertuples():
-        assert row.confidence == mined[row.column].between(row.lower, row.upper, "left").mean() >= 0.45
+        bins = example.result.table("bins").query("column == @row.column")
+        shares = {b.item: mined[row.column].between(b.lower, b.upper, "left").mean() for b in bins.itertuples()}
+        assert len(shares) > 1
+        assert row.confidence == shares[row.item] == max(shares.values())
 
 
 def test_every_record_keeps_its_row(example):
@@ -44,7 +47,7 @@ def test_every_record_keeps_its_row(example):
     assert graded["prediction"].fillna("").tolist() == ["bad", "best", "", "", "", "", "ok"]
     assert graded["rule"][0] == "loss is at least 50 and voltage is below 20"
     assert 0.7 < graded["probability"][0] < 0.95
-    assert graded["reason"][2:4].tolist() == ["voltage is above 500", "loss is not a number"]
+    assert graded["reason"][2:4].tolist() == ["voltage is above 500", "loss cannot be read, and the answer turns on it"]
     assert graded["reason"][4].startswith("has fewer cells")
     assert graded["reason"][5] == "loss is missing, and the answer turns on it"
     assert graded["note"][6] == "leakage is missing."

@@ -78,12 +78,14 @@ def test_a_trial_never_becomes_the_latest(plant):
     trials = run(plant, "seed=3"), run(plant, until="clean")
     assert rulemill.results(plant.config) == kept
     assert rulemill.results(plant.config, trials[1].id).tables() == [
+        "cautions",
         "clean",
         "columns",
         "format",
         "quarantine",
         "reading",
         "repairs",
+        "unreadable",
     ]
     assert trials[1].report is None
 
