@@ -58,6 +58,20 @@ def test_a_thin_last_row_with_a_rare_word_is_a_record(project):
     assert len(project.clean(f"{HEADER}P98,A,10.01,2024-04-01,on hold\n{BODY},,,,on hold\n").table) == 14
 
 
+@pytest.mark.parametrize(
+    ("ending", "records"),
+    [
+        ("Mary Jo,absent,not tested\n", 7),
+        ("Mary Jo,absent,not tested\nLi Na,excused,not seen\nChecked by Kim,,\n", 8),
+        ("\nMade by,Checked by,Approved by\n", 6),
+        ("By: Kim,Checked: Lee,Approved: Park\n", 6),
+    ],
+)
+def test_a_full_row_right_below_the_records_is_one_though_no_cell_fits(project, ending, records):
+    rows = "".join(f"{name},{70 + n},pass\n" for n, name in enumerate(["Ann", "Bob", "Cy", "Di", "Ed", "Flo"]))
+    assert len(project.clean(f"name,score,result\n{rows}{ending}").table) == records
+
+
 def test_a_number_or_two_do_not_make_a_word_in_their_column_a_label(project):
     assert len(project.clean("rework,size\nno,1.5\n1,2.5\n0,3.5\nyes,4.5\n").table) == 4
     with pytest.raises(rulemill.RulemillError, match=r"Row 2 may.*\[Soll\]"):

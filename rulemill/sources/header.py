@@ -108,9 +108,11 @@ class _Head:
         """Details such as `Operator,Kim` and `Wavelength,254` pass for a header and records, if they are as wide.
 
         Their labels are words that never come again, and a gap or their colons set them off from the real header.
+        That has figures below it, which a sign-off has not.
         """
+        last_with_figures = max((row for row, cells in self.rows.items() if self._figures(cells)), default=0)
         figures_seen = False
-        for above, later in pairwise(row for row in self.rows if row >= number):
+        for above, later in pairwise(row for row in self.rows if number <= row < last_with_figures):
             label = self.rows[above].get(0, "")
             if has_digit(label) or self.cell_counts[0, label] != 1:
                 return

@@ -15,6 +15,7 @@ from rulemill.sources.row_fit import SUMMARIES, TOTALS, RowFit, Verdict, label_o
 SAMPLE_CELLS, FEWEST_SAMPLED = 5_000, 20
 MOST_NOTES = 100  # inside a table; more rows than this with a single cell are its records
 LONGEST_FOOTER = 10  # rows
+DETAIL_CELLS = 2  # a label and its value, such as `Operator,Kim`
 SHORTEST_RUN = 3  # rows under one label, for it to be a value
 SKIPPED = "is named in source.skip_rows"
 _TOTAL = "|".join(sorted(TOTALS | {"ergebnis", "汇总"}))
@@ -57,6 +58,8 @@ def find(grid: Grid, rows: np.ndarray, skip: tuple[str, ...] | None, first_row: 
     top, bottom = edge(rows), edge(rows[::-1])
     if len(top) == len(rows):  # with no record to go by, none can be told from one
         return {}
+    for position in _last_records(grid, rows, bottom):
+        del bottom[position]
     if unclear := sorted(position for position, why in (top | bottom).items() if why == Verdict.UNCLEAR.value):
         raise _unclear([first_row + position for position in unclear], [_label(grid.row(row)) for row in unclear])
     inner = {position: reason(position, at_edge=False) for position in _suspects(grid, rows, fit, first, skipped)}
@@ -96,9 +99,23 @@ def _sorted_values(grid: Grid, labels: pa.ChunkedArray, fit: RowFit) -> set[str]
 def _footer(grid: Grid, rows: np.ndarray) -> set[int]:
     """Lone cells that an empty row sets off from the end of a table that has no other gaps."""
     gaps = np.flatnonzero(np.diff(rows) > 1)
-    if grid.width < 3 or not len(gaps) or len(rows) - gaps[0] > min(LONGEST_FOOTER, len(rows) / 2):
+    if grid.width <= DETAIL_CELLS or not len(gaps) or len(rows) - gaps[0] > min(LONGEST_FOOTER, len(rows) / 2):
         return set()
     return {row for row in rows[gaps[0] + 1 :].tolist() if sum(map(bool, grid.row(row))) == 1}
+
+
+def _last_records(grid: Grid, rows: np.ndarray, bottom: dict[int, str]) -> list[int]:
+    """Rows that fit no column, yet fill each one right below the records, as `Mary Jo,absent,not tested` does."""
+    if grid.width <= DETAIL_CELLS or not bottom:
+        return []
+    records = []
+    above = int(rows[-len(bottom) - 1])
+    while bottom.get(above + 1) == Verdict.NOTE.value:
+        above += 1
+        if any(not cell or re.search("[:：]", cell) for cell in grid.row(above)):
+            break
+        records.append(above)
+    return records
 
 
 def _group_totals(grid: Grid, rows: np.ndarray, labels: pa.ChunkedArray) -> list[int]:
