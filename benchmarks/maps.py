@@ -18,12 +18,12 @@ from sklearn.cluster import AgglomerativeClustering
 from sklearn.metrics import adjusted_rand_score, silhouette_score
 
 import rulemill
-from rulemill.algorithms import taxonomy
-from rulemill.algorithms.distances import Average, Overlap, Space, Transport
 from rulemill.algorithms.mining import bits
 from rulemill.algorithms.mining.incidence import Bitsets, Sets
-from rulemill.algorithms.themes import find_themes
 from rulemill.algorithms.threads import Cancel
+from rulemill.analyses.maps.distances import Average, Overlap, Space, Transport
+from rulemill.analyses.maps.themes import find_themes
+from rulemill.analyses.taxonomy import paths as taxonomy
 
 ITEMS, GROUPS = 200, 20
 

@@ -21,8 +21,8 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import rulemill
 from benchmarks.timing import process
-from rulemill.algorithms.bp import fit_bp
-from rulemill.algorithms.threads import Cancel, spread, steady_blas
+from rulemill.algorithms.threads import Cancel, parallel_map, steady_blas
+from rulemill.analyses.networks.bp import fit_bp
 
 NYC = Path(__file__).parent.parent / "config/public/nyc_networks.yaml"
 
@@ -102,7 +102,9 @@ def speed() -> None:
     for name in ("rulemill", "lbfgs", "adam"):
         start = time.perf_counter()
         with steady_blas:
-            answers = spread(ours, hubs.index) if name == "rulemill" else [searched(hub, name) for hub in hubs.index]
+            answers = (
+                parallel_map(ours, hubs.index) if name == "rulemill" else [searched(hub, name) for hub in hubs.index]
+            )
         figures = [
             round(np.corrcoef(answer, test[hub])[0, 1].item(), 3)
             for hub, answer in zip(hubs.index, answers, strict=True)

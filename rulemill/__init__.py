@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from rulemill.errors import RulemillError
 
 if TYPE_CHECKING:
-    from rulemill.algorithms.rbf import RBFNetwork
+    from rulemill.analyses.networks.rbf import RBFNetwork
     from rulemill.api.ahp import ahp_weights
     from rulemill.api.exporting import export
     from rulemill.api.itemsets import frequent_itemsets
@@ -28,7 +28,7 @@ __all__ = [
     "run",
     "score",
 ]
-_MODULES = {"RBFNetwork": "algorithms.rbf", "ahp_weights": "api.ahp", "frequent_itemsets": "api.itemsets"}
+_MODULES = {"RBFNetwork": "analyses.networks.rbf", "ahp_weights": "api.ahp", "frequent_itemsets": "api.itemsets"}
 _MODULES |= dict.fromkeys(["accept", "baseline", "monitor"], "api.monitoring") | {"export": "api.exporting"}
 
 

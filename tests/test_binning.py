@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from rulemill.algorithms.binning import fit_edges, label, number
+from rulemill.data.binning import fit_edges, label, number
 
 METHODS = ["auto", "kmeans", "quantile", "width"]
 

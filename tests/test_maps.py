@@ -10,11 +10,11 @@ from sklearn.metrics import silhouette_score
 
 import rulemill
 from benchmarks import maps
-from rulemill.algorithms.distances import Average, Overlap, Transport
 from rulemill.algorithms.mining import bits
 from rulemill.algorithms.mining.incidence import Bitsets, Sets
-from rulemill.algorithms.som import Map
 from rulemill.algorithms.threads import Cancel
+from rulemill.analyses.maps.distances import Average, Overlap, Transport
+from rulemill.analyses.maps.som import Map
 
 
 def random_sets(random, count, items, longest):

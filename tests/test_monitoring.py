@@ -13,7 +13,7 @@ from scipy.stats import fisher_exact
 
 import rulemill
 from benchmarks import monitoring as benchmark
-from rulemill.algorithms.control import Expectation, Reference
+from rulemill.monitoring.control import Expectation, Reference
 from rulemill.store.ledger import Ledger
 
 RULE = "line=A, oven=hot → grade=bad"

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rulemill
-from rulemill.algorithms.ahp import METHODS
+from rulemill.analyses.risk.ahp import METHODS
 from rulemill.api.checking import check
 from rulemill.config.loader import load
 

@@ -11,12 +11,12 @@ import pytest
 from scipy import stats
 from scipy.special import logit
 
-from rulemill.algorithms import grading
-from rulemill.algorithms.control import Expectation
-from rulemill.algorithms.dependence import Units
+from rulemill.algorithms.dependence import SamplingClusters
 from rulemill.algorithms.threads import Cancel
+from rulemill.analyses.classification import performance as grading
 from rulemill.config.monitoring import Monitoring
 from rulemill.monitoring import limits
+from rulemill.monitoring.control import Expectation
 from rulemill.monitoring.rates import Rate
 
 ALPHA = 0.05
@@ -199,7 +199,7 @@ def test_a_grader_is_tested_on_sites_and_corrected_for_its_answers():
     plain = grading.assess(actual, answers, 3, [], Cancel())
     assert plain.p == exactly(3 * p)
     site = np.repeat(np.arange(300), 8)
-    copied = grading.assess(actual[site], answers[site], 3, [Units.groups(site)], Cancel())
+    copied = grading.assess(actual[site], answers[site], 3, [SamplingClusters.groups(site)], Cancel())
     assert copied.p == pytest.approx(3 * p, rel=0.1)
     assert not plain.beats_guessing(ALPHA) and not copied.beats_guessing(ALPHA)
 

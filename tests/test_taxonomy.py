@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rulemill
-from rulemill.algorithms import taxonomy
+from rulemill.analyses.taxonomy import paths as taxonomy
 
 PAPER = [("S", "GS", 1), ("S", "QS", 1), ("GS", "TC", 1), ("GS", "XS", 0.6), ("QS", "XS", 0.7), ("QS", "YH", 0.6)]
 PAPER += [("QS", "JZ", 1), ("R", "YB", 0.6)]

@@ -9,11 +9,11 @@ from scipy import stats
 import rulemill
 from benchmarks import validity
 from rulemill.algorithms import significance
-from rulemill.algorithms.dependence import Units
+from rulemill.algorithms.dependence import SamplingClusters
 from rulemill.algorithms.mining.incidence import Sets
 from rulemill.algorithms.mining.inputs import incidence
-from rulemill.algorithms.spells import is_serial
 from rulemill.algorithms.threads import Cancel
+from rulemill.data.serial_dependence import is_serial
 
 
 @given(st.lists(st.integers(0, 12) | st.integers(0, 100_000), min_size=4, max_size=4))
@@ -41,8 +41,8 @@ def effect(units, x, y):
 def test_copies_of_a_record_count_as_one():
     random = np.random.default_rng(0)
     site, (x, y) = random.permutation(np.arange(4000) // 10), random.random((2, 4000)) < 0.3
-    assert effect(Units.groups(site), x[site], y[site]) == pytest.approx(10, rel=0.05)
-    assert effect(Units.groups(site), x[site], y) == pytest.approx(1, abs=0.2)
+    assert effect(SamplingClusters.groups(site), x[site], y[site]) == pytest.approx(10, rel=0.05)
+    assert effect(SamplingClusters.groups(site), x[site], y) == pytest.approx(1, abs=0.2)
 
 
 def test_the_design_effect_of_series_follows_bartlett():
@@ -50,9 +50,9 @@ def test_the_design_effect_of_series_follows_bartlett():
     flips = np.random.default_rng(0).random((2, 100_000)) < 0.05
     x, y = np.cumsum(flips[:, :2048], axis=1) % 2 == 1
     expected = (1 + 0.81) / (1 - 0.81)
-    assert effect(Units.moments(np.arange(2048)), x, y) == pytest.approx(expected, rel=0.3)
+    assert effect(SamplingClusters.periods(np.arange(2048)), x, y) == pytest.approx(expected, rel=0.3)
     x, y = np.cumsum(flips, axis=1) % 2 == 1
-    assert effect(Units.moments(np.arange(100_000)), x, y) == pytest.approx(expected, rel=0.3)
+    assert effect(SamplingClusters.periods(np.arange(100_000)), x, y) == pytest.approx(expected, rel=0.3)
 
 
 @pytest.mark.parametrize("scenario", validity.SCENARIOS)

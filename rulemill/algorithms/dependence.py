@@ -16,15 +16,15 @@ import numpy as np
 
 from rulemill.algorithms.mining import bits
 from rulemill.algorithms.mining.incidence import Bitsets, Sets
-from rulemill.algorithms.threads import Cancel, kernel, ranges, spread
+from rulemill.algorithms.threads import Cancel, kernel, parallel_map, ranges
 
 BLOCKS = 32
 FINEST = 2048  # the most stretches that time is cut into
-FEWEST_UNITS = 10
+FEWEST_CLUSTERS = 10
 
 
 @dataclass(frozen=True)
-class Units:
+class SamplingClusters:
     """Records that belong together: `order` puts them side by side, and `starts` cuts that order up."""
 
     order: np.ndarray
@@ -39,7 +39,7 @@ class Units:
         return cls(order, starts, False, len(starts) - 1)
 
     @classmethod
-    def moments(cls, moments: np.ndarray) -> Self:
+    def periods(cls, moments: np.ndarray) -> Self:
         stretches = min(FINEST, 1 << max(len(moments).bit_length() - 1, 0))
         starts = np.linspace(0, len(moments), stretches + 1).astype(np.int64)
         return cls(np.argsort(moments, kind="stable"), starts, True, len(np.unique(moments)))
@@ -56,7 +56,7 @@ class Units:
             return self._effects(*_unit_counts(words, self.starts, *sides).astype(float))
 
         per_core = 1 + len(rule) * len(self.starts) // 200_000
-        return np.concatenate([np.ones(0), *spread(batch, ranges(len(rule), per_core))])
+        return np.concatenate([np.ones(0), *parallel_map(batch, ranges(len(rule), per_core))])
 
     def _effects(self, x: np.ndarray, xy: np.ndarray, m: np.ndarray, my: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Per comparison and unit: the records of the rule (x), the simpler rule (m) and the consequent (y)."""

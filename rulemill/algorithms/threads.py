@@ -27,7 +27,7 @@ def cores() -> int:
     return config.NUMBA_NUM_THREADS
 
 
-def spread(function: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
+def parallel_map(function: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
     """`function` of each job, in the jobs' order."""
     waiting, results = deque(enumerate(jobs)), {}
 

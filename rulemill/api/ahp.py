@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from rulemill.algorithms import ahp
+from rulemill.analyses.risk import ahp
+from rulemill.analyses.risk.judgements import cells
 from rulemill.config.risk import MAX_SIBLINGS
 from rulemill.errors import ConfigError, DataError, suggest
-from rulemill.models.judgements import cells
 
 
 def ahp_weights(matrix: Any, method: str = "eigenvector", random_index: str = "saaty1980") -> ahp.Priorities:

@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from rulemill.algorithms.taxonomy import rooted
+from rulemill.analyses.risk.judgements import Panel
+from rulemill.analyses.taxonomy.edges import declared
+from rulemill.analyses.taxonomy.paths import rooted
 from rulemill.cleaning.passes import Cleaned, clean
 from rulemill.config.document import dotted
 from rulemill.config.loader import Pipeline, Places, apply_override, build, load
 from rulemill.config.pipeline import Config
 from rulemill.config.plan import Plan
 from rulemill.errors import ConfigError, DataError, suggest
-from rulemill.items.edges import declared
-from rulemill.models.judgements import Panel
 from rulemill.profile import layout
 from rulemill.profile.draft import Draft
 from rulemill.sources import files, reader

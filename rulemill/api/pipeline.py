@@ -70,8 +70,8 @@ def score(
 @machine.faults()
 def nearest_rules(config: str | Path, rule_id: str, count: int = 10, *, run: str | None = None) -> pd.DataFrame:
     """The rules nearest to one, by the distance that the run's `clustering` uses, or would by default."""
-    from rulemill.items.tables import Tables
-    from rulemill.tasks.spaces import nearest
+    from rulemill.analyses.maps.space import nearest
+    from rulemill.data.tables import Tables
 
     result = results(config, run)
     used = result.pipeline(load(config)).config

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulemill.algorithms.threads import spread
+from rulemill.algorithms.threads import parallel_map
 from rulemill.cleaning import column
 from rulemill.cleaning.encoded import flags
 from rulemill.cleaning.lists import as_lists
@@ -35,7 +35,7 @@ def parse_all(names: list[str], load: Loader, plan: Plan, semicolons: bool) -> d
         finally:
             pa.default_memory_pool().release_unused()  # the allocator would keep every column's text
 
-    first_tries = spread(parse, names)
+    first_tries = parallel_map(parse, names)
     proved = {parsed.decimal for parsed in first_tries if isinstance(parsed, Parsed) and parsed.decimal}
     results: dict[str, Parsed | ConfigError] = {}
     for name, result in zip(names, first_tries, strict=True):

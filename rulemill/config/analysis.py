@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from rulemill.config.values import Auto, Name, Names, Number, Rows, Section, Share, Text
+from rulemill.defaults import LEAST_ODDS_RATIO
 from rulemill.errors import ConfigError
 
 
@@ -76,7 +77,7 @@ class Validation(Section, frozen=True):
     """A column, such as the site, whose records are not independent of each other."""
     alpha: Annotated[Share, Field(gt=0, lt=1)] = 0.05
     """The chance of confirming any rule at all that is not real."""
-    min_effect: Annotated[Number, Field(ge=1)] = 1.25
+    min_effect: Annotated[Number, Field(ge=1)] = LEAST_ODDS_RATIO
     """The least odds ratio by which a rule must beat chance and each simpler rule."""
 
     @model_validator(mode="after")

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from rulemill.config.source import Origin
 from rulemill.config.values import Duration, Name, Number, Section, Share, seconds
+from rulemill.defaults import LEAST_ODDS_RATIO
 from rulemill.errors import ConfigError
 
 CHECKS = (
@@ -72,7 +73,7 @@ class Monitoring(Section, frozen=True):
     """When `rulemill serve` checks: cron, or an interval such as 30s."""
     alpha: Annotated[Share, Field(gt=0, lt=1)] = 0.01
     """The chance that a batch raises any alert at all when no rate has changed."""
-    min_effect: Annotated[Number, Field(ge=1)] = 1.25
+    min_effect: Annotated[Number, Field(ge=1)] = LEAST_ODDS_RATIO
     """The least odds ratio between a rate and its usual level that is worth an alert."""
     coverage: Annotated[Share, Field(ge=0.5, lt=1)] = 0.9
     """The share of the best grade's records that its ranges hold, all columns together."""

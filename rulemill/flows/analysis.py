@@ -10,7 +10,7 @@ from rulemill.flows.runner import Runner, Work, log, untracked
 from rulemill.store.outputs import Output
 from rulemill.store.results import gather
 from rulemill.store.workspace import CONFIG, Run, Workspace
-from rulemill.tasks.execute import Request, execute, may_pass, parts_of, stacked
+from rulemill.tasks.execute import Request, execute, is_retryable, parts_of, stacked
 from rulemill.tasks.steps import steps_until
 
 
@@ -36,10 +36,10 @@ def analyse(
         for step in steps_until(until):
             if step.applies(pipeline.config):
                 inputs = {name: output for name, output in outputs.items() if name in step.needs}
-                policy, passing = pipeline.config.policy(step.name), partial(may_pass, request)
+                policy, retryable = pipeline.config.policy(step.name), partial(is_retryable, request)
                 calls = {part.label: partial(execute, part, request, inputs) for part in parts_of(step, inputs)}
                 own = runner(
-                    [Work(step.name, label, call, policy, [*inputs], passing) for label, call in calls.items()]
+                    [Work(step.name, label, call, policy, [*inputs], retryable) for label, call in calls.items()]
                 )
                 parts += own
                 outputs[step.name] = stacked(own, request)

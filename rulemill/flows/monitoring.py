@@ -163,7 +163,7 @@ def _origin(pipeline: Pipeline, wanted: Monitoring, files: Sequence[Path]) -> Or
 
 @contextmanager
 def _watching(pipeline: Pipeline, journal: Journal, scratch: Path, pinned: dict[str, Any]) -> Iterator["Watch"]:
-    from rulemill.items.tables import Tables  # a check that finds nothing new needs none of these
+    from rulemill.data.tables import Tables  # a check that finds nothing new needs none of these
     from rulemill.monitoring.baseline import Baseline
     from rulemill.monitoring.watch import Watch
 

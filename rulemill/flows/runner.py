@@ -21,13 +21,13 @@ class Work:
         call: Callable[[], Any],
         policy: Policy,
         needs: Sequence[str] = (),
-        passing: Callable[[BaseException], bool] = lambda error: isinstance(error, TransientError),
+        retryable: Callable[[BaseException], bool] = lambda error: isinstance(error, TransientError),
     ) -> None:
         self.name, self.label, self.call = name, label, call
-        self.policy, self.needs, self.passing = policy, needs, passing
+        self.policy, self.needs, self.retryable = policy, needs, retryable
 
     def may_recover(self, error: Any) -> bool:
-        if recoverable := self.passing(error):
+        if recoverable := self.retryable(error):
             log.warning("  %-10s %s Trying again in %g s.", self.label, error, self.policy.retry_delay)
         return recoverable
 
@@ -38,9 +38,9 @@ Runner = Callable[[Sequence[Work]], list[Any]]  # it may do them in parallel
 def untracked(works: Sequence[Work]) -> list[Any]:
     if len(works) == 1:
         return [_attempt(works[0])]
-    from rulemill.algorithms.threads import spread
+    from rulemill.algorithms.threads import parallel_map
 
-    return spread(_attempt, works)
+    return parallel_map(_attempt, works)
 
 
 def _attempt(work: Work) -> Any:

@@ -12,17 +12,17 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulemill.algorithms.control import SEASONS, Reference
 from rulemill.algorithms.mining import bits
 from rulemill.algorithms.mining.incidence import Bitsets
 from rulemill.algorithms.significance import two_by_two, z_scores
 from rulemill.config.layout import Layout
 from rulemill.config.loader import Pipeline
 from rulemill.config.monitoring import Dates
+from rulemill.data.records import Records, codes
+from rulemill.data.tables import Tables
 from rulemill.errors import ConfigError
-from rulemill.items.records import Records, codes
-from rulemill.items.tables import Tables
 from rulemill.monitoring import marks, periods
+from rulemill.monitoring.control import SEASONS, Reference
 from rulemill.monitoring.rates import Rate, Rates, sets
 from rulemill.monitoring.traits import Trait, Traits
 from rulemill.sources.extract import FILE, ROW, data_columns

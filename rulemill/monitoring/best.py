@@ -7,9 +7,9 @@ these cover only the columns that matter, and are widened together until they ho
 import numpy as np
 import pandas as pd
 
-from rulemill.algorithms.binning import number
+from rulemill.data.binning import number
+from rulemill.data.records import Records
 from rulemill.errors import listing
-from rulemill.items.records import Records
 
 Ranges = dict[str, dict]  # by column: `lower` and `upper`, or `values`
 

@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from rulemill.algorithms.control import Reference
 from rulemill.algorithms.mining.incidence import Bitsets, Sets
 from rulemill.config.monitoring import Monitoring
-from rulemill.items.records import Records
-from rulemill.items.words import named
+from rulemill.data.records import Records
+from rulemill.data.remarks import named
 from rulemill.monitoring import best, facts, new_rules, periods
 from rulemill.monitoring.baseline import Baseline
 from rulemill.monitoring.change import Change
+from rulemill.monitoring.control import Reference
 from rulemill.monitoring.episodes import Episode
 from rulemill.monitoring.intake import Intake
 from rulemill.monitoring.limits import Measured, assess

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from rulemill.items.records import Records
+from rulemill.data.records import Records
 from rulemill.monitoring.baseline import Baseline
 from rulemill.monitoring.change import Change
 from rulemill.text import plural

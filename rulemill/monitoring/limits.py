@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import logit
 
-from rulemill.algorithms.control import Expectation
 from rulemill.config.monitoring import Monitoring
 from rulemill.monitoring.change import Change
+from rulemill.monitoring.control import Expectation
 from rulemill.monitoring.rates import Rate
 from rulemill.text import percents, plural
 

@@ -12,13 +12,13 @@ import pandas as pd
 
 from rulemill.algorithms.mining import bits
 from rulemill.algorithms.mining.incidence import Bitsets, Incidence, labels
-from rulemill.algorithms.rule_list import RuleList
+from rulemill.analyses.classification.rule_list import RuleList
+from rulemill.analyses.networks.scoring import Applied
 from rulemill.config.pipeline import Config
-from rulemill.items.records import Records
-from rulemill.items.tables import Tables
-from rulemill.items.vocabulary import GROUPS, Vocabulary
-from rulemill.models.applying import Applied
-from rulemill.models.variables import Values
+from rulemill.data.records import Records
+from rulemill.data.tables import Tables
+from rulemill.data.variables import Values
+from rulemill.data.vocabulary import GROUPS, Vocabulary
 from rulemill.monitoring import best
 
 MOST_RULES, MOST_ITEMS, MOST_RANGES = 2_000, 1_000, 5

@@ -8,7 +8,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from rulemill.errors import listing
-from rulemill.report.sections import monitoring
+from rulemill.monitoring import section as monitoring
 from rulemill.report.summary import summarise
 from rulemill.store.results import Result
 from rulemill.store.workspace import MONITORING_REPORT

@@ -7,7 +7,7 @@ import pandas as pd
 import pyarrow as pa
 from pandas import Series
 
-from rulemill.algorithms.taxonomy import MAX_LEVELS
+from rulemill.analyses.taxonomy.paths import MAX_LEVELS
 from rulemill.schemas.base import column, count, flag, number, share, table, text
 from rulemill.schemas.invariants import (
     agree,

@@ -3,15 +3,16 @@
 import numpy as np
 import pandas as pd
 
-from rulemill.algorithms import rule_list
-from rulemill.algorithms.grading import Performance, assess, match_profiles
 from rulemill.algorithms.mining import bits, incidence
 from rulemill.algorithms.mining.incidence import Incidence, Sets
 from rulemill.algorithms.mining.rules import hexadecimal, rule_hashes, set_hashes
+from rulemill.analyses.classification import rule_list
+from rulemill.analyses.classification.performance import Performance, assess
+from rulemill.analyses.classification.profiles import match_profiles
 from rulemill.config.analysis import Classify, Side
 from rulemill.config.layout import Layout
-from rulemill.items.records import Records
-from rulemill.items.vocabulary import Vocabulary
+from rulemill.data.records import Records
+from rulemill.data.vocabulary import Vocabulary
 from rulemill.tasks.job import Job
 from rulemill.text import percent, plural
 

@@ -3,12 +3,12 @@
 import numpy as np
 
 from rulemill.algorithms.mining import bits
-from rulemill.algorithms.themes import find_themes
+from rulemill.analyses.maps.labels import label
+from rulemill.analyses.maps.space import RuleSpace, mapped_rules
+from rulemill.analyses.maps.themes import find_themes
 from rulemill.config.layout import Layout
 from rulemill.config.maps import Clustering
-from rulemill.items.labels import label
 from rulemill.tasks.job import Job
-from rulemill.tasks.spaces import RuleSpace, mapped_rules
 from rulemill.text import plural
 
 FEWEST_RULES = 4

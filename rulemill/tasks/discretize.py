@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 from rulemill.algorithms.mining import incidence
-from rulemill.algorithms.threads import spread
+from rulemill.algorithms.threads import parallel_map
 from rulemill.config.columns import Bins, Discretize
 from rulemill.config.layout import Layout
+from rulemill.data import column_items as fitting
+from rulemill.data.column_items import Fitted
+from rulemill.data.vocabulary import Vocabulary
 from rulemill.errors import BLANK_CLASS, ConfigError, DataError, LimitError
-from rulemill.items import fitting
-from rulemill.items.fitting import Fitted
-from rulemill.items.vocabulary import Vocabulary
 from rulemill.tasks.job import Job
 
 MAX_CLASSES = 200
@@ -67,7 +67,7 @@ def run(
         data = Vocabulary(pd.DataFrame(fitted[target].items)).encode(records)
         classes = incidence.labels(data, np.arange(data.size))[mined]
     others = [name for name in columns if name != target]
-    fitted |= dict(zip(others, spread(lambda name: fit(name, classes), others), strict=True))
+    fitted |= dict(zip(others, parallel_map(lambda name: fit(name, classes), others), strict=True))
 
     items = [item for name in columns for item in fitted[name].items]
     single_bins = [item for item in items if item["kind"] == "range" and item["span"] == 1]

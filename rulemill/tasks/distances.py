@@ -3,10 +3,10 @@
 import numpy as np
 import pyarrow as pa
 
+from rulemill.analyses.maps.space import RuleSpace, mapped_rules, node_distances
 from rulemill.config.layout import Layout
 from rulemill.config.maps import Clustering
 from rulemill.tasks.job import Job
-from rulemill.tasks.spaces import RuleSpace, mapped_rules, node_distances
 
 MOST_NODES = 2_000
 

@@ -70,7 +70,7 @@ def stacked(parts: list[Output], request: Request) -> Output:
     return outputs.commit(steps, name, key, folder)
 
 
-def may_pass(request: Request, error: BaseException) -> bool:
+def is_retryable(request: Request, error: BaseException) -> bool:
     """Whether to retry. A file that was never there is taken for a typing error, unless retries are set."""
     if isinstance(error, MissingSourceError):
         asked = any("retries" in policy.model_fields_set for policy in request.pipeline.config.policies.values())

@@ -13,9 +13,9 @@ from rulemill.config.document import dotted
 from rulemill.config.layout import Layout
 from rulemill.config.loader import Pipeline
 from rulemill.config.source import Source
+from rulemill.data.records import Records
+from rulemill.data.tables import Tables
 from rulemill.errors import ConfigError, DataError, listing
-from rulemill.items.records import Records
-from rulemill.items.tables import Tables
 from rulemill.sources.extract import Extract
 from rulemill.tasks.read import extract_of
 from rulemill.text import quoted

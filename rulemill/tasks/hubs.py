@@ -10,8 +10,8 @@ from rulemill.algorithms.mining.search import Miner, Side
 from rulemill.config import analysis
 from rulemill.config.layout import Layout
 from rulemill.config.networks import Networks
+from rulemill.data.variables import Variables
 from rulemill.errors import ConfigError, LimitError
-from rulemill.models.variables import Variables
 from rulemill.tasks.job import Job
 
 MAX_TARGETS, MAX_INPUTS = 100, 200

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from rulemill import schemas, sql
-from rulemill.items.tables import Tables
+from rulemill.data.tables import Tables
 from rulemill.store import database
 from rulemill.store.outputs import TABLES, Output, show
 from rulemill.text import quoted
@@ -21,7 +21,7 @@ class Job(Tables):
 
     def __init__(self, inputs: Mapping[str, Output], folder: Path, config_folder: Path, on_dask: bool) -> None:
         self.inputs, self.folder, self.config_folder = inputs, folder, config_folder
-        self.cluster = _cluster() if on_dask else None  # a function like `spread`
+        self.cluster = _cluster() if on_dask else None  # a function like `parallel_map`
         show(connection := sql.connect(), inputs)
         super().__init__(connection)
         database.attach_new(self.connection, folder / TABLES, "output")
@@ -62,11 +62,11 @@ def _cluster() -> Callable[..., list]:
     distributed.secede()
     client = distributed.get_client()
 
-    def spread(function: Callable, jobs: Iterable) -> list:
+    def parallel_map(function: Callable, jobs: Iterable) -> list:
         shared = client.scatter(cloudpickle.dumps(function), hash=False)  # its arrays travel once to each worker
         return client.gather([client.submit(_branch, shared, job, pure=False) for job in jobs])
 
-    return spread
+    return parallel_map
 
 
 def _branch(function: bytes, job: Any) -> Any:

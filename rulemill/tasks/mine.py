@@ -15,8 +15,8 @@ from rulemill.algorithms.mining.search import Miner, Side, Thresholds, reaches_l
 from rulemill.config import analysis
 from rulemill.config.analysis import Mining
 from rulemill.config.layout import Layout
+from rulemill.data.vocabulary import Vocabulary
 from rulemill.errors import ConfigError, LimitError, suggest
-from rulemill.items.vocabulary import Vocabulary
 from rulemill.schemas.mining import count_agrees_with_confidence, support_of
 from rulemill.tasks.job import Job
 
@@ -31,7 +31,7 @@ def run(job: Job, layout: Layout, target: str | None, mining: Mining) -> None:
     if job.cluster and len(named) > 1:
         found = job.cluster(partial(_search, miner, data, mining), [members for _, members in named])
     else:
-        searcher = replace(miner, spread=job.cluster) if job.cluster else miner
+        searcher = replace(miner, parallel_map=job.cluster) if job.cluster else miner
         found = [_search(searcher, data, mining, members) for _, members in named]
     rules = Rules.concatenate([own.rules for own in found])
     groups = [

@@ -1,11 +1,11 @@
 """Train the networks for one target, beside their baselines."""
 
 from rulemill.algorithms.threads import steady_blas
+from rulemill.analyses.networks.comparison import TABLES, Contest
+from rulemill.analyses.networks.regression import Scaling
 from rulemill.config.layout import Layout
 from rulemill.config.networks import Networks
-from rulemill.models.contest import TABLES, Contest
-from rulemill.models.model import Scaling
-from rulemill.models.variables import Values, Variables
+from rulemill.data.variables import Values, Variables
 from rulemill.tasks.hubs import all_inputs
 from rulemill.tasks.job import Job
 

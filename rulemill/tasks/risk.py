@@ -4,15 +4,15 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rulemill.algorithms import sensitivity
 from rulemill.algorithms.threads import steady_blas
+from rulemill.analyses.networks.regression import Scaling
+from rulemill.analyses.risk import sensitivity
+from rulemill.analyses.risk.judgements import Panel
+from rulemill.analyses.risk.scale import Scale
 from rulemill.config.layout import Layout
 from rulemill.config.risk import Indicator, Risk, RiskNetwork
+from rulemill.data.variables import Values, Variables
 from rulemill.errors import ConfigError
-from rulemill.models.judgements import Panel
-from rulemill.models.model import Scaling
-from rulemill.models.scale import Scale
-from rulemill.models.variables import Values, Variables
 from rulemill.sources.extract import ROW
 from rulemill.tasks.job import Job
 
@@ -99,7 +99,7 @@ def _sensitivity(
 def _learn(
     job: Job, target: str, actual: np.ndarray, x: np.ndarray, scale: Scale, wanted: RiskNetwork, seed: int
 ) -> None:
-    from rulemill.models.contest import TABLES, Contest  # scikit-learn is slow to import
+    from rulemill.analyses.networks.comparison import TABLES, Contest  # scikit-learn is slow to import
 
     if target in {row["target"] for row in job.rows("models")}:
         raise ConfigError(

@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from rulemill.analyses.classification.scoring import Grader
+from rulemill.analyses.networks.scoring import Applied
 from rulemill.cleaning import frozen
 from rulemill.config.loader import Pipeline
 from rulemill.config.source import Origin
+from rulemill.data.records import Records
+from rulemill.data.remarks import both
+from rulemill.data.tables import Tables
 from rulemill.errors import ConfigError, listing
-from rulemill.items.records import Records
-from rulemill.items.tables import Tables
-from rulemill.items.words import both
-from rulemill.models.applying import Applied
-from rulemill.models.grader import Grader
 from rulemill.sources.extract import FILE, ROW, unique_names
 from rulemill.store.results import Result
 from rulemill.tasks.fresh import Fresh

@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rulemill.algorithms import holdout as choose
-from rulemill.algorithms.spells import is_serial
 from rulemill.config.layout import Layout
+from rulemill.data import holdout as choose
+from rulemill.data.records import Records, codes
+from rulemill.data.serial_dependence import is_serial
 from rulemill.errors import ConfigError, DataError
-from rulemill.items.records import Records, codes
 from rulemill.schemas.records import PARTS
 from rulemill.sources.extract import ROW
 from rulemill.tasks.job import Job

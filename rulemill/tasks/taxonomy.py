@@ -2,12 +2,12 @@
 
 import pandas as pd
 
-from rulemill.algorithms.taxonomy import ROOT, Path, ancestors, edge_lengths, rooted
+from rulemill.analyses.taxonomy.edges import Declared, declared
+from rulemill.analyses.taxonomy.paths import ROOT, Path, ancestors, edge_lengths, rooted
 from rulemill.config.layout import Layout
 from rulemill.config.maps import Taxonomy
+from rulemill.data.vocabulary import GROUPS, Vocabulary
 from rulemill.errors import ConfigError, listing
-from rulemill.items.edges import Declared, declared
-from rulemill.items.vocabulary import GROUPS, Vocabulary
 from rulemill.tasks.job import Job
 
 

@@ -9,17 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulemill.algorithms import significance
-from rulemill.algorithms.dependence import FEWEST_UNITS
+from rulemill.algorithms.dependence import FEWEST_CLUSTERS
 from rulemill.algorithms.mining.incidence import labels
 from rulemill.algorithms.mining.lattice import Lattice
 from rulemill.algorithms.mining.rules import hexadecimal
 from rulemill.algorithms.mining.search import Miner
-from rulemill.algorithms.verdicts import Outcome, Sample, Standard, Verdicts, judge
+from rulemill.analyses.rules import cautions
+from rulemill.analyses.rules.findings import Judged, list_findings
+from rulemill.analyses.rules.verdicts import Outcome, Sample, TestSettings, Verdicts, judge
 from rulemill.config.analysis import Findings, Mining, Target
 from rulemill.config.layout import Layout
-from rulemill.items import cautions
-from rulemill.items.findings import Judged, list_findings
-from rulemill.items.vocabulary import Vocabulary
+from rulemill.data.vocabulary import Vocabulary
 from rulemill.tasks.job import Job
 from rulemill.tasks.mine import groups_of, miner_for, searched_items
 
@@ -30,7 +30,7 @@ REASONS = {
     Outcome.CHANCE: "no better than chance",
     Outcome.DID_NOT_HOLD: "did not hold",
     Outcome.TOO_FEW: "too few records",
-    Outcome.TOO_FEW_UNITS: "too few independent groups or periods",
+    Outcome.TOO_FEW_CLUSTERS: "too few independent groups or periods",
     Outcome.VOID: "its bins were fitted to the target, and no records were kept back",
 }
 
@@ -51,7 +51,7 @@ def run(
     used = np.unique(group_of)
 
     verdicts = Verdicts.blank(len(rules))
-    rivals, tested_records = pd.Series("", range(len(rules)), str), np.zeros(len(rules), np.int64)
+    parents, tested_records = pd.Series("", range(len(rules)), str), np.zeros(len(rules), np.int64)
     for number in used:
         own, item = np.flatnonzero(group_of == number), groups[number][1]
         inside = data.holding(item) if item.any() else np.ones(data.records, bool)
@@ -62,7 +62,7 @@ def run(
         families = sides[1].items if miner.by_class else np.zeros(len(own), int)
         independent = tested is not mined and not (job.split["shared_units"] and job.split["units"] == "groups")
         space = None if independent else _space(miner, lattice.antecedent.lengths.max()) * len(groups)
-        standard = Standard(
+        standard = TestSettings(
             alpha, min_effect, families, len(used), space, sides[0].holds_any(void) | sides[1].holds_any(void)
         )
         found = judge(lattice, before, after, standard, job.cancel)
@@ -70,12 +70,12 @@ def run(
             getattr(verdicts, field.name)[own] = getattr(found, field.name)
         tested_records[own] = after.data.records
         beaten = np.isin(found.outcome, (Outcome.REDUNDANT, Outcome.NO_BETTER))
-        rivals.iloc[own[beaten]] = _names(lattice, found.rival[beaten], item, vocabulary)
+        parents.iloc[own[beaten]] = _names(lattice, found.parent[beaten], item, vocabulary)
 
     judged = Judged(rules["rule_id"], antecedent, consequent, group_of, verdicts, tested_records)
     job.write(
         "rules",
-        dict(zip(rules.column_names, rules.columns, strict=True)) | _columns(judged, rivals, tested is not mined),
+        dict(zip(rules.column_names, rules.columns, strict=True)) | _columns(judged, parents, tested is not mined),
     )
     sample = data.select(tested)
     job.write("findings", list_findings(judged, sample, vocabulary, target, findings, job.split, mining.per))
@@ -109,7 +109,7 @@ def _names(lattice: Lattice, nodes: np.ndarray, group: np.ndarray, vocabulary: V
     return names.take(positions).to_pandas().array
 
 
-def _columns(judged: Judged, rivals: pd.Series, held_out: bool) -> dict:
+def _columns(judged: Judged, parents: pd.Series, held_out: bool) -> dict:
     found = judged.verdicts
     words = pa.array(["confirmed", "redundant", "unconfirmed"]).take(np.minimum(found.outcome, 2))
     reasons = pa.array([REASONS[outcome] for outcome in Outcome]).take(found.outcome)
@@ -118,7 +118,7 @@ def _columns(judged: Judged, rivals: pd.Series, held_out: bool) -> dict:
         "p_value": found.p,
         "p_adjusted": found.p_adjusted,
         "verdict": words,
-        "reason": pc.binary_join_element_wise(reasons, pa.array(rivals).cast(pa.string()), ""),
+        "reason": pc.binary_join_element_wise(reasons, pa.array(parents).cast(pa.string()), ""),
     }
     if held_out:
         unknown = np.where((found.covered > 0), 1, np.nan)
@@ -134,9 +134,9 @@ def _columns(judged: Judged, rivals: pd.Series, held_out: bool) -> dict:
 
 
 def _untestable(outcomes: np.ndarray) -> Iterator[str]:
-    if (outcomes == Outcome.TOO_FEW_UNITS).any():
+    if (outcomes == Outcome.TOO_FEW_CLUSTERS).any():
         yield (
-            f"Some or all rules could not be tested: that takes at least {FEWEST_UNITS} groups or distinct times "
+            f"Some or all rules could not be tested: that takes at least {FEWEST_CLUSTERS} groups or distinct times "
             "among the tested records. Name a finer group, or raise validation.holdout."
         )
     if (outcomes == Outcome.VOID).any():

@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from rulemill.algorithms.threads import kernel, ranges, spread
+from rulemill.algorithms.threads import kernel, parallel_map, ranges
 
 ONE = np.uint64(1)
 BLOCK = 256  # words counted at a time, so that every item's share stays in the processor's cache
@@ -171,7 +171,7 @@ def pack(flags: np.ndarray) -> np.ndarray:
 def pack_records(flags: np.ndarray) -> np.ndarray:
     """The bitsets of a boolean matrix that is laid out with a row per record."""
     words = np.zeros((flags.shape[1], width(len(flags))), np.uint64)
-    spread(lambda span: _pack_records(flags.view(np.uint8), span, words), ranges(words.shape[1]))
+    parallel_map(lambda span: _pack_records(flags.view(np.uint8), span, words), ranges(words.shape[1]))
     return words
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from rulemill.algorithms.mining import bits
-from rulemill.algorithms.threads import Cancel, kernel, ranges, spread
+from rulemill.algorithms.threads import Cancel, kernel, parallel_map, ranges
 
 
 @dataclass(frozen=True)
@@ -97,11 +97,15 @@ class Bitsets:
         """Whether each record holds any of the items for which `items` is true."""
         return bits.unpack(np.bitwise_or.reduce(self.words[items], axis=0), self.records)
 
+    def all_of(self, items: np.ndarray) -> np.ndarray:
+        """The bitset of the records that hold every one of the items."""
+        return np.bitwise_and.reduce(self.words[items], axis=0)
+
     def select(self, chosen: np.ndarray) -> "Bitsets":
         """Only the records where `chosen` is true."""
         records, mask, rows = int(chosen.sum()), bits.pack(chosen), np.arange(self.size)
         out = np.zeros((self.size, bits.width(records)), np.uint64)
-        spread(lambda r: bits.compress(self.words, rows[r[0] : r[1]], mask, out[r[0] :]), ranges(self.size))
+        parallel_map(lambda r: bits.compress(self.words, rows[r[0] : r[1]], mask, out[r[0] :]), ranges(self.size))
         return Bitsets(out, records)
 
     def bitsets(self, items: np.ndarray) -> "Bitsets":
@@ -121,7 +125,7 @@ class Bitsets:
 
     def count(self, sets: Sets, cancel: Cancel) -> np.ndarray:
         """For each set, none of them empty, the number of records that hold all its items."""
-        parts = spread(
+        parts = parallel_map(
             lambda r: bits.count_sets(self.words, sets.starts[r[0] : r[1] + 1], sets.items, cancel.flag),
             ranges(len(sets)),
         )
@@ -177,6 +181,12 @@ class Baskets:
 
 
 Incidence = Bitsets | Baskets
+
+
+def renumbered(*families: Sets) -> tuple[np.ndarray, list[Sets]]:
+    """The items that occur in some sets, ascending, and the sets with each item as its position among those."""
+    used = np.unique(np.concatenate([sets.items for sets in families]))
+    return used, [Sets.of(sets.lengths, np.searchsorted(used, sets.items)) for sets in families]
 
 
 def labels(data: Incidence, classes: np.ndarray) -> np.ndarray:

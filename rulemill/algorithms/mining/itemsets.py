@@ -13,7 +13,7 @@ import numpy as np
 from rulemill.algorithms.mining import eclat
 from rulemill.algorithms.mining.eclat import COUNT, LENGTH, PARENT, RANK
 from rulemill.algorithms.mining.incidence import Baskets, Incidence, Sets
-from rulemill.algorithms.threads import Cancel, kernel, ranges, spread
+from rulemill.algorithms.threads import Cancel, kernel, parallel_map, ranges
 from rulemill.errors import LimitError
 
 MAX_ITEMSETS = 10_000_000
@@ -43,7 +43,7 @@ class Search:
     allowed: np.ndarray | None = None  # a boolean per item
     limit: int = MAX_ITEMSETS
     clashes: Any = None  # a sparse matrix of further pairs that are never combined
-    spread: Callable[..., list] = spread  # what shares out the branches
+    parallel_map: Callable[..., list] = parallel_map  # what shares out the branches
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,7 @@ class Tree:
         lengths = self.nodes[:, LENGTH]
         sets = Sets.of(lengths, np.empty(lengths.sum(), np.int32))
         sets.items[: len(self.items)] = self.items
-        spread(lambda span: _spell_out(self.nodes, span, self.items, sets.starts, sets.items), self.spans)
+        parallel_map(lambda span: _spell_out(self.nodes, span, self.items, sets.starts, sets.items), self.spans)
         return sets
 
 
@@ -103,7 +103,7 @@ def frequent(data: Incidence, search: Search, cancel: Cancel) -> Tree:
         among = search.clashes[items][:, items].sorted_indices()
         clashes = among.indptr.astype(np.int64), among.indices.astype(np.int32)
     room, least = np.array([search.limit - size]), search.min_count
-    parts = search.spread(
+    parts = search.parallel_map(
         lambda roots: eclat.search(words, index, counts, groups, clashes, roots, least, max_length, room, cancel.flag),
         ranges(size, per_core=12),
     )
@@ -113,7 +113,7 @@ def frequent(data: Incidence, search: Search, cancel: Cancel) -> Tree:
         raise TooManyItemsets
     nodes = np.empty((offsets[-1], 4), np.int32)
     nodes[:size] = singles
-    spread(lambda part: _append(nodes, offsets[part], parts[part]), range(len(parts)))
+    parallel_map(lambda part: _append(nodes, offsets[part], parts[part]), range(len(parts)))
     return Tree(nodes, items, list(pairwise(offsets)))
 
 

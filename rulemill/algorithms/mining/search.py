@@ -19,14 +19,14 @@ from rulemill.algorithms.mining.itemsets import (
     least_count,
 )
 from rulemill.algorithms.mining.rules import Itemsets, Rules, at_least, rule_hashes, set_hashes
-from rulemill.algorithms.threads import Cancel, spread
+from rulemill.algorithms.threads import Cancel, parallel_map
+from rulemill.defaults import LEAST_ODDS_RATIO
 from rulemill.errors import LimitError
 
 MAX_RULES = 5_000_000
 FEWEST = 5  # records behind a rule, where no support is given
 BUDGET = 100_000  # itemsets, where no support is given
 TOP_BUDGET = 2_000_000
-LEAST_ODDS = 1.25  # times the base rate's odds, where no confidence is given
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Miner:
     algorithm: str = "bitset"
     clashes: Any = None  # a sparse matrix of the pairs of items that share a descendant
     weights: np.ndarray | None = None  # per item, at most 1
-    spread: Callable[..., list] = spread
+    parallel_map: Callable[..., list] = parallel_map
 
     def rules(self, data: Incidence | Fuzzy, min_count: int | None = None) -> tuple[Rules, list[Thresholds]]:
         found = list(self._by_class(data, min_count) if self.by_class else self._any_consequent(data, min_count))
@@ -187,7 +187,7 @@ class Miner:
         extra: int = 0,
     ) -> tuple[Itemsets, Search]:
         """Without a support, it rises from `start` until the budget is met; past a quarter, the length falls."""
-        graded, data, search = data, crisp(data), replace(search, clashes=self.clashes, spread=self.spread)
+        graded, data, search = data, crisp(data), replace(search, clashes=self.clashes, parallel_map=self.parallel_map)
         if min_count:
             search = replace(search, min_count=min_count, limit=TOP_BUDGET)
             tree = frequent(data, search, self.cancel)
@@ -224,8 +224,8 @@ def reaches_lift(rules: Rules, min_lift: float) -> np.ndarray:
 
 
 def _above_base(base: np.ndarray | float) -> np.ndarray:
-    """The confidence whose odds are LEAST_ODDS times the base rate's."""
-    return np.asarray(LEAST_ODDS * base / (1 + (LEAST_ODDS - 1) * base))
+    """The confidence whose odds are LEAST_ODDS_RATIO times the base rate's."""
+    return np.asarray(LEAST_ODDS_RATIO * base / (1 + (LEAST_ODDS_RATIO - 1) * base))
 
 
 def _check_size(rules: int) -> None:

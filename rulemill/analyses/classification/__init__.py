@@ -1,0 +1,1 @@
+"""Classifying records by a rule list and by class profiles (He, Liu and Zhang)."""

@@ -1,0 +1,1 @@
+"""Distances between rules, and a self-organising map that groups them into themes (Li, Kong, Wang and Liu)."""

@@ -1,0 +1,1 @@
+"""Risk scores by the analytic hierarchy process, with an RBF network (Li, Pei and Meng)."""

@@ -1,0 +1,1 @@
+"""Association rules: mining them, testing them, and listing the findings."""

@@ -1,0 +1,1 @@
+"""A fuzzy taxonomy of the items, whose groups become items too (Li, Kong, Wang and Liu)."""

@@ -1,1 +1,0 @@
-"""From clean rows to items. Fitting is apart from applying, so that stored items apply to any records."""
