@@ -6,19 +6,25 @@ from typing import TYPE_CHECKING, Any
 from rulemill.errors import RulemillError
 
 if TYPE_CHECKING:
+    from rulemill.analyses.classification.estimator import RuleListClassifier
     from rulemill.analyses.networks.rbf import RBFNetwork
     from rulemill.api.ahp import ahp_weights
+    from rulemill.api.analysing import analyse
     from rulemill.api.exporting import export
     from rulemill.api.itemsets import frequent_itemsets
     from rulemill.api.monitoring import accept, baseline, monitor
     from rulemill.api.pipeline import Result, nearest_rules, results, run, score
+    from rulemill.data.discretizer import Discretizer
 
 __all__ = [
+    "Discretizer",
     "RBFNetwork",
     "Result",
+    "RuleListClassifier",
     "RulemillError",
     "accept",
     "ahp_weights",
+    "analyse",
     "baseline",
     "export",
     "frequent_itemsets",
@@ -28,8 +34,18 @@ __all__ = [
     "run",
     "score",
 ]
-_MODULES = {"RBFNetwork": "analyses.networks.rbf", "ahp_weights": "api.ahp", "frequent_itemsets": "api.itemsets"}
-_MODULES |= dict.fromkeys(["accept", "baseline", "monitor"], "api.monitoring") | {"export": "api.exporting"}
+_MODULES = {
+    "Discretizer": "data.discretizer",
+    "RBFNetwork": "analyses.networks.rbf",
+    "RuleListClassifier": "analyses.classification.estimator",
+    "accept": "api.monitoring",
+    "ahp_weights": "api.ahp",
+    "analyse": "api.analysing",
+    "baseline": "api.monitoring",
+    "export": "api.exporting",
+    "frequent_itemsets": "api.itemsets",
+    "monitor": "api.monitoring",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -5,7 +5,7 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from tempfile import mkdtemp
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 
@@ -16,7 +16,10 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 
-def connect() -> duckdb.DuckDBPyConnection:
+Connection = duckdb.DuckDBPyConnection
+
+
+def connect() -> Connection:
     """In memory. What does not fit goes to a private folder; DuckDB's own choice is an open one, `./.tmp`."""
     spill = mkdtemp(prefix=TEMPORARY_PREFIX)
     connection = duckdb.connect(
@@ -27,12 +30,22 @@ def connect() -> duckdb.DuckDBPyConnection:
     return connection
 
 
-def require_statement(connection: duckdb.DuckDBPyConnection, query: str) -> None:
+def rows(connection: Connection, query: str) -> list[dict[str, Any]]:
+    answer = connection.execute(query)
+    names = [column[0] for column in answer.description]
+    return [dict(zip(names, row, strict=True)) for row in answer.fetchall()]
+
+
+def table_names(connection: Connection) -> set[str]:
+    return {name for (name,) in connection.execute("SHOW TABLES").fetchall()}
+
+
+def require_statement(connection: Connection, query: str) -> None:
     if not connection.extract_statements(query):
         raise ConfigError("The query is empty.")
 
 
-def fetch(connection: duckdb.DuckDBPyConnection, query: str) -> "pa.Table":
+def fetch(connection: Connection, query: str) -> "pa.Table":
     """Run any SQL of the user's. A statement that gives no rows, such as COPY, gives a table without columns."""
     import pyarrow as pa
 
@@ -41,7 +54,7 @@ def fetch(connection: duckdb.DuckDBPyConnection, query: str) -> "pa.Table":
     return pa.table({}) if relation is None else relation.to_arrow_table()
 
 
-def select(connection: duckdb.DuckDBPyConnection, query: str, key: tuple[str | int, ...]) -> "pa.Table":
+def select(connection: Connection, query: str, key: tuple[str | int, ...]) -> "pa.Table":
     """Run a query from the config. It sees no other file, since the cache would miss a change in one.
 
     One thread runs it, so that a GROUP BY gives its rows in the same order every time.

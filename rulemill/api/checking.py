@@ -8,6 +8,7 @@ from typing import Any
 from rulemill.analyses.risk.judgements import Panel
 from rulemill.analyses.taxonomy.edges import declared
 from rulemill.analyses.taxonomy.paths import rooted
+from rulemill.cleaning.loading import extract_of
 from rulemill.cleaning.passes import Cleaned, clean
 from rulemill.config.document import dotted
 from rulemill.config.loader import Pipeline, Places, apply_override, build, load
@@ -19,7 +20,6 @@ from rulemill.profile.draft import Draft
 from rulemill.sources import files, reader
 from rulemill.sources.extract import Extract
 from rulemill.spreadsheets.delimited import replacing
-from rulemill.tasks.read import extract_of
 from rulemill.text import fold
 
 

@@ -9,14 +9,20 @@ from rulemill import machine
 from rulemill.api.pipeline import results
 from rulemill.config.loader import load
 from rulemill.errors import ConfigError, LimitError, RulemillError, suggest
-from rulemill.report.overview import overview
+from rulemill.registry import ANALYSES
 from rulemill.sources import files
 from rulemill.spreadsheets.delimited import save_csv
 from rulemill.text import quoted
 
 SHEET_ROWS = 1_048_575  # below the header
 MAX_CELLS = 30_000_000  # of a workbook
-_FIRST = ("findings", "alerts", "rules", "clusters", "risk_scores", "network_metrics", "clean", "quarantine")
+_FIRST = (
+    "findings",
+    "alerts",
+    *(name for analysis in ANALYSES for name in analysis.main_tables),
+    "clean",
+    "quarantine",
+)
 
 
 @machine.faults()
@@ -66,16 +72,7 @@ def export(config: str | Path, out: str | Path, *, tables: Sequence[str] = (), r
                 f"That is {sum(cells.values()):,} cells, most in {max(cells, key=cells.__getitem__)}, and a workbook's "
                 f"limit is {MAX_CELLS:,}. Choose some tables with --table, or export to a folder."
             )
-        told = overview(connection)
-        lines = [
-            *told.findings,
-            told.instead,
-            *told.themes,
-            *told.graders,
-            *told.risk,
-            *told.networks,
-            *told.cautions,
-            *told.account,
-        ]
-        save_workbook(parts(), [f"{settings.name}, run {result.id}", *filter(None, lines)], out)
+        overview = result.overview()
+        lines = [*(sentence for block in overview.blocks for sentence in block.sentences), *overview.account]
+        save_workbook(parts(), [f"{settings.name}, run {result.id}", *lines], out)
     return written

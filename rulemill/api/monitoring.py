@@ -1,25 +1,44 @@
 """Keeping watch."""
 
+import os
+from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 from rulemill import machine
 from rulemill.api.pipeline import prefect_flows
 from rulemill.config.loader import load
 from rulemill.flows import monitoring
-from rulemill.store.results import Monitored
+from rulemill.results.stored import Monitored
+from rulemill.store.keys import file_digest
 
 
 @machine.faults()
-def monitor(config: str | Path, *files: str | Path, track: bool = True) -> Monitored:
-    """Check the given files, or else whatever is new at `monitoring.source`, against the baseline.
+def monitor(config: str | Path, *files: Any, track: bool = True) -> Monitored:
+    """Check the given files or frames, or else whatever is new at `monitoring.source`, against the baseline.
 
     The result's history tables, such as `alerts`, hold only the rows of this call.
     """
-    pipeline, paths = load(config), [Path(file).absolute() for file in files]
-    if not track:
-        return monitoring.monitor(pipeline, paths)
-    with prefect_flows(["monitoring.watch"]) as tracked:
-        return tracked.monitor(pipeline, paths)
+    pipeline = load(config)
+    with ExitStack() as cleanup:
+        paths = [_as_file(batch, cleanup) for batch in files]
+        if not track:
+            return monitoring.monitor(pipeline, paths)
+        with prefect_flows(["monitoring.watch"]) as tracked:
+            return tracked.monitor(pipeline, paths)
+
+
+def _as_file(batch: Any, cleanup: ExitStack) -> Path:
+    """Monitoring knows a batch by its file, so a frame becomes one for the while, named after its content."""
+    if isinstance(batch, str | os.PathLike):
+        return Path(batch).absolute()
+    import pyarrow.parquet
+
+    from rulemill.sources import frames
+
+    draft = cleanup.enter_context(machine.temporary_folder()) / frames.NAME
+    pyarrow.parquet.write_table(frames.as_arrow(batch), draft)
+    return draft.rename(f"{draft}-{file_digest(draft)[:8]}")
 
 
 @machine.faults()

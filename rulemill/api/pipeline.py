@@ -9,17 +9,17 @@ from contextvars import copy_context
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from rulemill import machine
-from rulemill.config.layout import Layout
 from rulemill.config.loader import Pipeline, load
 from rulemill.config.maps import Clustering
 from rulemill.errors import ConfigError, RulemillError
 from rulemill.flows import environment
 from rulemill.flows.analysis import analyse, workspace_of
-from rulemill.store.results import Result
-from rulemill.tasks.steps import steps_until
+from rulemill.registry import ANALYSES
+from rulemill.results.stored import Result
+from rulemill.tasks.order import steps_until
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,49 +50,53 @@ def run(
 @machine.faults()
 def results(config: str | Path, run: str | None = None) -> Result:
     """A stored run of a config: the latest, or the one with the given id."""
-    return Result(workspace_of(load(config).config).find(run))
+    pipeline = load(config)
+    return Result(workspace_of(pipeline.config).find(run), config_file=Path(pipeline.path))
 
 
 @machine.faults()
 def score(
-    config: str | Path, file: str | Path, *, track: bool = True, run: str | None = None, sheet: str | None = None
+    config: str | Path, file: Any, *, track: bool = True, run: str | None = None, sheet: str | None = None
 ) -> pd.DataFrame:
-    """Grade a file's records with the latest run, or a given one. The result has a row per record, in order."""
+    """Grade the records of a file or a frame with the latest run, or a given one.
+
+    The result has a row per record, in order, and a pandas frame's index.
+    """
     result = results(config, run)
     if not track:
-        from rulemill.tasks.score import score
-
-        return score(load(config), result, Path(file), sheet)
-    with prefect_flows(["tasks.score"]) as tracked:
-        return tracked.score(load(config), result, Path(file), sheet)
+        return result.score(file, sheet=sheet)
+    with prefect_flows(["scoring.answers"]) as tracked:
+        return tracked.score(load(config), result, file, sheet)
 
 
 @machine.faults()
 def nearest_rules(config: str | Path, rule_id: str, count: int = 10, *, run: str | None = None) -> pd.DataFrame:
     """The rules nearest to one, by the distance that the run's `clustering` uses, or would by default."""
     from rulemill.analyses.maps.space import nearest
-    from rulemill.data.tables import Tables
 
     result = results(config, run)
-    used = result.pipeline(load(config)).config
-    with result.connect(history=()) as connection:
-        return nearest(Tables(connection), Layout.of(used.source), used.clustering or Clustering(), rule_id, count)
+    with result.dataset() as dataset:
+        return nearest(dataset, result.pipeline.config.clustering or Clustering(), rule_id, count)
 
 
 def run_all(
     pipelines: Sequence[Pipeline], track: bool, until: str | None, refresh: bool, dask: str | None
 ) -> Iterator[Result | RulemillError]:
     """Each pipeline's result or fault, all on one Prefect server. On Dask they run side by side."""
-    steps = [step.name for step in steps_until(until) if any(step.applies(own.config) for own in pipelines)]
+    steps = {step.name for step in steps_until(until) if any(step.applies(pipeline.config) for pipeline in pipelines)}
+    models = [f"analyses.{analysis.name}.model" for analysis in ANALYSES if steps.intersection(analysis.steps)]
     if dask and not track:
         raise ConfigError("Dask runs Prefect's tasks, so it cannot be used without tracking.")
-    with prefect_flows([f"tasks.{name}" for name in steps]) if track else nullcontext() as tracked:
+    with (
+        prefect_flows(["tasks.stored_work", "cleaning.loading", "data.items", *models])
+        if track
+        else nullcontext() as tracked
+    ):
 
         def attempt(pipeline: Pipeline) -> Result | RulemillError:
             try:
-                return Result(
-                    tracked.run(pipeline, until, refresh, dask) if tracked else analyse(pipeline, until, refresh)
-                )
+                folder = tracked.run(pipeline, until, refresh, dask) if tracked else analyse(pipeline, until, refresh)
+                return Result(folder, config_file=Path(pipeline.path))
             except RulemillError as error:
                 return error
 

@@ -13,6 +13,7 @@ from rulemill.algorithms.significance import two_by_two, z_scores
 from rulemill.cleaning import markers
 from rulemill.cleaning.parsed import Parsed
 from rulemill.errors import listing
+from rulemill.sources import master
 from rulemill.sources.extract import ROW, Extract
 from rulemill.text import fold_value, percent, plural
 
@@ -115,5 +116,5 @@ def _classes(target: Parsed) -> pd.Series:
 def _unjoined(source: Extract, target: str, classes: pd.Series) -> pd.Series:
     """The classes of the rows that lacked a master row, and so never reached cleaning."""
     spellings = {fold_value(name): name for name in classes.dropna().unique()}
-    rows = (json.loads(row.original) for row in source.rejected if row.fault and "master row" in row.reason)
+    rows = (json.loads(row.original) for row in source.rejected if row.reason in (master.LACKING, master.CONTRADICTED))
     return pd.Series([spellings.get(fold_value(str(row.get(target)))) for row in rows], dtype="str").value_counts()

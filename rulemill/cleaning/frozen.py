@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from rulemill.cleaning import offsets, units
@@ -15,10 +16,10 @@ from rulemill.config.columns import Column
 from rulemill.config.pipeline import Config
 from rulemill.config.plan import Learned, Plan
 from rulemill.config.source import Origin, Source
+from rulemill.data.tables import Tables
 from rulemill.errors import DataError, listing
 from rulemill.sources import workbook
-from rulemill.store.database import Connection, rows
-from rulemill.text import fold_value, quoted
+from rulemill.text import fold_value
 
 _ORDERS = {"day first": "%d/%m/%Y", "month first": "%m/%d/%Y"}
 _TICKS = ("x", *YES)
@@ -41,10 +42,10 @@ def source(trained: Source, new: Origin) -> Source:
     return trained.model_copy(update=settings)
 
 
-def plan(config: Config, run: Connection) -> Plan:
+def plan(config: Config, run: Tables) -> Plan:
     given = Plan.of(config)
-    stored = run.sql("FROM clean LIMIT 0").to_arrow_table().schema
-    described = rows(run, "FROM columns")
+    stored = run.schema("clean")
+    described = run.rows("columns")
     values = _values(run, "category", "event")
     columns = {}
     for row in described:
@@ -65,9 +66,12 @@ def plan(config: Config, run: Connection) -> Plan:
     )
 
 
-def _values(run: Connection, *kinds: str) -> defaultdict[str, list[str]]:
-    query = 'SELECT "column", list(value ORDER BY item) FROM items WHERE kind IN ? GROUP BY 1'
-    return defaultdict(list, run.execute(query, [kinds]).fetchall())
+def _values(run: Tables, *kinds: str) -> defaultdict[str, list[str]]:
+    values = defaultdict(list)
+    for item in run.table("items", ["item", "column", "kind", "value"]).sort_by("item").to_pylist():
+        if item["kind"] in kinds:
+            values[item["column"]].append(item["value"])
+    return values
 
 
 def _pinned(column: Column, described: dict, numeric: bool, values: list[str]) -> Column:
@@ -95,11 +99,11 @@ def _spellings(values: list[str]) -> dict[str, str]:
     return spellings | {value: value for value in values}
 
 
-def _learned(run: Connection, described: list[dict]) -> dict[str, Learned]:
-    repairs = {(row["column"], row["repair"]): row["count"] for row in rows(run, "FROM repairs")}
-    records = rows(run, "SELECT count(*) AS n FROM clean")[0]["n"]
+def _learned(run: Tables, described: list[dict]) -> dict[str, Learned]:
+    repairs = {(row["column"], row["repair"]): row["count"] for row in run.rows("repairs")}
+    records = run.length("clean")
     states = _values(run, "state")
-    in_utc = not rows(run, "FROM (SHOW TABLES) WHERE name = 'unreadable'")  # as all runs of 0.1.0 are
+    in_utc = "unreadable" not in run.names  # as all runs of 0.1.0 are
     learned = {}
     for row in described:
         name = row["column"]
@@ -113,22 +117,21 @@ def _learned(run: Connection, described: list[dict]) -> dict[str, Learned]:
     return learned
 
 
-def _learned_before_query(run: Connection, after: dict[str, Learned]) -> dict[str, Learned]:
+def _learned_before_query(run: Tables, after: dict[str, Learned]) -> dict[str, Learned]:
     """The query's result has bare numbers, so the units that were taken off before it are among the decisions."""
     learned = {}
-    for decision in rows(run, "FROM reading"):
+    for decision in run.rows("reading"):
         if decision["name"].startswith(UNIT_OF):
             name = decision["name"].removeprefix(UNIT_OF)
             learned[name] = replace(after.get(name, Learned()), unit=decision["value"], had_units=True)
     return learned
 
 
-def _sizes(run: Connection, name: str) -> np.ndarray:
+def _sizes(run: Tables, name: str) -> np.ndarray:
     """The least and greatest size of a column's numbers, zero aside."""
-    size = f"abs(TRY_CAST({quoted(name)} AS DOUBLE))"
-    database = run.cursor()  # columns are read on several threads
-    [ends] = database.execute(f"SELECT min({size}), max({size}) FROM results.clean WHERE {size} > 0").fetchall()
-    return np.array([end for end in ends if end is not None])
+    sizes = pd.to_numeric(run.table("clean", [name])[0].to_pandas(), errors="coerce").abs()
+    sizes = sizes[sizes > 0]
+    return np.array([sizes.min(), sizes.max()] if len(sizes) else [], float)
 
 
 def for_columns(plan: Plan, present: list[str], needed: list[str], file: str) -> Plan:

@@ -122,7 +122,7 @@ def query(
     """Run SQL over the latest results. It cannot change their tables, but can read and write files."""
     from rulemill import sql
     from rulemill.api.pipeline import results
-    from rulemill.store.results import history_in
+    from rulemill.results.base import history_in
 
     with results(config, run).connect(history_in(statement)) as connection, sql.blamed_on(()):
         if format == Format.csv:
@@ -211,10 +211,9 @@ def monitor(
 ) -> None:
     """Check new batches against the baseline. The exit status is 3 if there is a new adverse alert."""
     from rulemill.api.monitoring import monitor
-    from rulemill.report.sentences import monitoring_lines
 
     result = monitor(config, *files or (), track=not no_track)
-    for line in monitoring_lines(result):
+    for line in result.lines:
         say(line.lstrip(), "  " * line.startswith(" "))
     if result.eventful:
         say(str(result.report), "Report: ")

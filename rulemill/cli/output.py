@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
-    from rulemill.store.results import Result
+    from rulemill.results.stored import Result
 
 MOST_ROWS = 1_000  # in a table for the eye
 MOST_CAUTIONS = 8
@@ -34,40 +34,32 @@ def complain(error: Exception) -> None:
 
 
 def show_result(result: Result, name: str, trial: bool) -> None:
-    from rulemill.report.overview import overview
-
-    with result.connect(history=()) as connection:
-        told = overview(connection)
+    overview = result.overview()
     say(f"\n{name}")
-    for line in told.account:
+    for line in overview.account:
         say(line, "  ")
-    if told.findings or told.instead:
-        say("\nFindings")
-    for rank, sentence in enumerate(told.findings, 1):
-        say(sentence, f"{rank:3}. ")
-    if told.instead:
-        say(told.instead, "  ")
-    if told.themes:
-        say("\nThemes")
-    for number, theme in enumerate(told.themes):
-        say(theme, f"{number:3}. " if number else "  ")
-    for heading, sentences in (("Grading", told.graders), ("Risk", told.risk), ("Networks", told.networks)):
-        if sentences:
-            say(f"\n{heading}")
-        for sentence in sentences:
-            say(sentence, "  ")
-    if told.cautions:
-        say("\nCautions")
-    for caution in told.cautions[:MOST_CAUTIONS]:
-        say(caution, "  - ")
-    if len(told.cautions) > MOST_CAUTIONS:
-        say(f"The table `cautions` has {len(told.cautions) - MOST_CAUTIONS:,} more.", "  ")
+    for block in overview.blocks:
+        say(f"\n{block.heading}")
+        if block.lines is overview.cautions:
+            _show_cautions(block.lines)
+            continue
+        for line in block.lines:
+            say(line, "  ")
+        for number, line in enumerate(block.numbered, 1):
+            say(line, f"{number:3}. ")
     say()
     if trial:
         say(f"This trial is not the latest run. To query it, add --run {result.id}")
     if result.report:
         say(str(result.report), "Report:   ")
     say(str(result.database), "Database: ")
+
+
+def _show_cautions(cautions: list[str]) -> None:
+    for caution in cautions[:MOST_CAUTIONS]:
+        say(caution, "  - ")
+    if len(cautions) > MOST_CAUTIONS:
+        say(f"The table `cautions` has {len(cautions) - MOST_CAUTIONS:,} more.", "  ")
 
 
 def show_table(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

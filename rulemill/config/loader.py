@@ -1,5 +1,6 @@
 """From a YAML file to a validated config, with errors that give the place, the value and the remedy."""
 
+import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -70,6 +71,8 @@ class Pipeline:
 
 def load(path: str | Path, overrides: Sequence[str] = ()) -> Pipeline:
     """Read a config. Each override is `dotted.key=YAML value`."""
+    if not isinstance(path, str | os.PathLike):
+        raise ConfigError(f"A config's path is needed, not a {type(path).__name__}. `rulemill.analyse` takes a frame.")
     path = Path(path)
     text = _read(path)
     try:

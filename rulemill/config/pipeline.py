@@ -14,23 +14,9 @@ from rulemill.config.risk import Risk
 from rulemill.config.source import Source
 from rulemill.config.values import Duration, Location, Name, Section, Switch
 from rulemill.errors import BLANK_CLASS, ConfigError
+from rulemill.registry import STEP_NAMES
 
-StepName = Literal[
-    "read",
-    "clean",
-    "split",
-    "taxonomy",
-    "discretize",
-    "mine",
-    "validate",
-    "classify",
-    "distances",
-    "cluster",
-    "hubs",
-    "networks",
-    "risk",
-    "report",
-]
+PolicyName: Any = Literal["default", *STEP_NAMES, "monitor", "deliver"]
 
 
 class Policy(Section, frozen=True):
@@ -84,7 +70,7 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
     """When `rulemill serve` runs the analysis: cron, or an interval such as 1d."""
     timezone: Zone | None = None
     """For both schedules, such as Asia/Shanghai. By default the machine's."""
-    policies: dict[Literal["default", StepName, "monitor", "deliver"], Policy] = {}
+    policies: dict[PolicyName, Policy] = {}
     """`default`, then overrides by step name, or for checking batches and sending alerts."""
 
     @field_validator("name")

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from rulemill.config.columns import Bins, Cleaning, Column, History
-from rulemill.config.document import Key
 from rulemill.config.layout import Layout
 from rulemill.config.pipeline import Config
+from rulemill.config.variables import Key
 from rulemill.errors import ConfigError, suggest
 from rulemill.text import fold
 

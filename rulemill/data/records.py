@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,8 +19,19 @@ def codes(values: pa.Array | pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:
     return coded.indices.fill_null(-1).to_numpy(), coded.dictionary
 
 
+class Events(NamedTuple):
+    """The entries of events or baskets."""
+
+    records: np.ndarray  # of each entry
+    codes: np.ndarray  # of each entry: its position in `values`
+    values: list[str]
+    counts: np.ndarray  # of each entry
+
+
 @dataclass
 class Records:
+    """A record is a row, or with events, the rows that share a key."""
+
     load: Callable[[str], pa.ChunkedArray]  # a column of the rows
     rows: int
     layout: Layout
@@ -32,10 +44,13 @@ class Records:
     @cached_property
     def of_row(self) -> np.ndarray:
         """Each row's record. Records are numbered in order of first appearance."""
-        numbers = np.zeros(self.rows, np.int64) if self.layout.record else np.arange(self.rows)
+        if not self.layout.record:
+            return np.arange(self.rows)
+        records = np.zeros(self.rows, np.int64)
         for name in self.layout.record:
-            numbers = codes(pa.array(numbers * (self.rows + 1) + codes(self.load(name))[0]))[0].astype(np.int64)
-        return numbers
+            values, _ = codes(self.load(name))
+            records = codes(pa.array(records * (self.rows + 1) + values))[0].astype(np.int64)
+        return records
 
     @cached_property
     def first_rows(self) -> np.ndarray:
@@ -50,13 +65,17 @@ class Records:
             grouped = pa.table({"record": self.of_row, "value": values}).group_by("record", use_threads=False)
             ends = grouped.aggregate([("value", "min"), ("value", "max")]).sort_by("record")
             values = ends["value_min"]
-            values = values if earliest else pc.if_else(pc.equal(values, ends["value_max"]), values, None)
-        if name in self.fills:
-            whole = pa.types.is_integer(values.type) and not self.fills[name].lstrip("-").isdecimal()
-            values = values.cast(pa.float64()) if whole else values
-            filled = values.fill_null(pa.scalar(self.fills[name]).cast(values.type))
-            values = pc.if_else(self.unread(name).is_null(), filled, values)
-        return values
+            if not earliest:
+                values = pc.if_else(pc.equal(values, ends["value_max"]), values, None)
+        return self._filled(name, values) if name in self.fills else values
+
+    def _filled(self, name: str, values: pa.ChunkedArray) -> pa.ChunkedArray:
+        """A cell that could not be read is no gap, and is not filled."""
+        fill = self.fills[name]
+        if pa.types.is_integer(values.type) and not fill.lstrip("-").isdecimal():
+            values = values.cast(pa.float64())
+        filled = values.fill_null(pa.scalar(fill).cast(values.type))
+        return pc.if_else(self.unread(name).is_null(), filled, values)
 
     def unread(self, name: str) -> pa.ChunkedArray:
         """Each record's text, where a column has a cell that is not of its type."""
@@ -70,9 +89,11 @@ class Records:
 
     def labels(self, id_column: str | None) -> pa.ChunkedArray:
         """What to call each record: its key, else its id, else its row."""
-        names = [*filter(None, self.layout.record or [id_column])]
-        parts = [self.load(name).take(self.first_rows).cast(pa.string()) for name in names or [ROW]]
-        return pc.binary_join_element_wise(*([] if names else ["row"]), *parts, " ", null_handling="replace")
+        names = self.layout.record or ([id_column] if id_column else [])
+        words = [self.load(name).take(self.first_rows).cast(pa.string()) for name in names or [ROW]]
+        if not names:
+            words.insert(0, "row")
+        return pc.binary_join_element_wise(*words, " ", null_handling="replace")
 
     def numbers(self, name: str) -> np.ndarray:
         """A float per record, NaN where it is missing."""
@@ -87,16 +108,15 @@ class Records:
         numbers, distinct = codes(self.unread(name))
         return numbers, distinct.to_pylist()
 
-    def events(self) -> tuple[np.ndarray, np.ndarray, list[str], np.ndarray]:
-        """The entries of events or baskets: their records, their numbers, the names for those, and their counts."""
+    def events(self) -> Events:
+        """Those with an item, and with a count above 0."""
         values, records = self.load(self.layout.item or "").combine_chunks(), self.of_row
         if self.layout.kind == "baskets":
-            values, records = values.flatten(), pc.list_parent_indices(values).to_numpy()
+            records = pc.list_parent_indices(values).to_numpy()
+            values = values.flatten()
         numbers, distinct = codes(values)
-        amounts = (
-            self.load(self.layout.count).cast(pa.float64()).to_numpy()
-            if self.layout.count
-            else np.ones(len(numbers), np.int8)
-        )
-        present = (numbers >= 0) & (amounts > 0)
-        return records[present], numbers[present], distinct.cast(pa.string()).to_pylist(), amounts[present]
+        counts = np.ones(len(numbers), np.int8)
+        if self.layout.count:
+            counts = self.load(self.layout.count).cast(pa.float64()).to_numpy()
+        present = (numbers >= 0) & (counts > 0)
+        return Events(records[present], numbers[present], distinct.cast(pa.string()).to_pylist(), counts[present])

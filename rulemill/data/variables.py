@@ -1,17 +1,14 @@
 """What a model can take in or predict: numeric columns, and how often a record has an item."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-from scipy import sparse
 
-from rulemill.config.document import Key
+from rulemill.config.variables import Key
 from rulemill.data.records import Records
-from rulemill.data.tables import Tables
 from rulemill.data.vocabulary import Vocabulary
 from rulemill.errors import ConfigError, suggest
 from rulemill.text import fold
@@ -20,83 +17,101 @@ from rulemill.text import fold
 class Variables:
     """Those of a run. An item that is a group counts its members, each times its degree."""
 
-    def __init__(self, tables: Tables) -> None:
-        self.vocabulary = vocabulary = Vocabulary(tables.frame("items"))
-        self.counted = vocabulary.items["kind"].isin(["event", "count", "group"]).to_numpy()
-        self.items = {name: item for item, name in vocabulary.items["item"][self.counted].items()}
-        schema, self.types = tables.table("clean", where="false").schema, {}
-        for row in tables.rows("columns"):
-            kind = schema.field(row["column"]).type
-            if (pa.types.is_integer(kind) or pa.types.is_floating(kind)) and row["type"] not in ("id", "ignore"):
-                self.types[row["column"]] = row["type"]
+    def __init__(self, vocabulary: Vocabulary, numeric_columns: list[str]) -> None:
+        self.vocabulary = vocabulary
+        self.numeric_columns = numeric_columns
+        self.is_counted = vocabulary.of_kind("event", "count", "group")
+        self.counts = {name: item for item, name in vocabulary.items["item"][self.is_counted].items()}  # item numbers
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.counts or name in self.numeric_columns
 
     def find(self, name: str, key: Key) -> str:
-        known = {fold(known): known for known in [*self.types, *self.items]}
-        if fold(name) not in known:
-            raise ConfigError(
-                f"names {name}, which is no numeric column, event or group. {suggest(name, known.values())}", key
-            )
-        return known[fold(name)]
+        """A variable by the name that the config gives it under `key`."""
+        spellings = {fold(variable): variable for variable in [*self.numeric_columns, *self.counts]}
+        if name in self:
+            return name
+        if fold(name) not in spellings:
+            hint = suggest(name, spellings.values())
+            raise ConfigError(f"names {name}, which is no numeric column, event or group. {hint}", key)
+        return spellings[fold(name)]
 
     def columns_behind(self, names: Sequence[str]) -> list[str]:
-        items = self.vocabulary.items["item"].isin(names).to_numpy() & self.counted
-        return [*dict.fromkeys([*self.vocabulary.columns_behind(items), *(n for n in names if n not in self.items)])]
+        """The columns that it takes to work out some variables."""
+        items = self.vocabulary.items["item"].isin(names).to_numpy() & self.is_counted
+        columns = [name for name in names if name not in self.counts]
+        return list(dict.fromkeys([*self.vocabulary.columns_behind(items), *columns]))
+
+    def are_in(self, names: Sequence[str], columns: Collection[str]) -> bool:
+        """Whether records with these columns have the variables."""
+        return set(self.columns_behind(names)).issubset(columns)
 
     def related(self, name: str) -> set[str]:
         """The name itself, and the items that count some of the same things."""
-        if name not in self.items or not self.vocabulary.has_taxonomy:
+        if name not in self.counts or not self.vocabulary.has_taxonomy:
             return {name}
-        return {name, *self.vocabulary.items["item"].iloc[self.vocabulary.clashes[[self.items[name]]].indices]}
+        overlapping = self.vocabulary.clashes[[self.counts[name]]].indices
+        return {name, *self.vocabulary.items["item"].iloc[overlapping]}
 
 
 class Values:
-    """The variables of some records."""
+    """The variables of some records, with NaN for a missing value."""
 
     def __init__(self, variables: Variables, records: Records) -> None:
-        self._variables, self._records, self._items = variables, records, variables.vocabulary.items
+        self._variables = variables
+        self._records = records
+        self._items = variables.vocabulary.items
 
-    def matrix(self, names: Sequence[str], rows: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """A column for each name, with NaN for a missing value."""
-        found = np.empty((len(np.arange(len(self._records))[rows]), len(names)), order="F")
+    def matrix(self, names: Sequence[str], rows: np.ndarray | None = None) -> np.ndarray:
+        """A column for each name, and a row for every record or for some."""
+        matrix = np.empty((len(self._records) if rows is None else len(rows), len(names)), order="F")
         for position, name in enumerate(names):
-            found[:, position] = self.of(name)[rows]
-        return found
+            matrix[:, position] = self.of(name) if rows is None else self.of(name)[rows]
+        return matrix
 
     def of(self, name: str) -> np.ndarray:
-        vocabulary, item = self._variables.vocabulary, self._variables.items.get(name)
+        vocabulary, item = self._variables.vocabulary, self._variables.counts.get(name)
         if item is None:
             return self._records.numbers(name)
-        values = self._own(item)
+        values = self._of_item(item)
         if vocabulary.has_taxonomy:
             members = vocabulary.degrees[[item]]
             for member, degree in zip(members.indices, members.data, strict=True):
-                values = values + degree * self._own(member)
+                values = values + degree * self._of_item(member)
         return values
 
     def total(self, but: set[str]) -> np.ndarray:
         """Each record's sum of all counts but some."""
-        chosen, total = ~self._items["item"].isin(but), np.zeros(len(self._records))
-        if (events := (chosen & (self._items["kind"] == "event")).to_numpy()).any():
-            total += self._events @ events
-        for item in self._items.index[chosen & (self._items["kind"] == "count")]:
-            total += np.nan_to_num(self._own(item))
+        vocabulary = self._variables.vocabulary
+        chosen = ~self._items["item"].isin(but).to_numpy()
+        total = np.zeros(len(self._records))
+        if (events := chosen & vocabulary.of_kind("event")).any():
+            total += self._event_counts @ events
+        for item in np.flatnonzero(chosen & vocabulary.of_kind("count")):
+            total += np.nan_to_num(self._of_item(item))
         return total
 
-    def _own(self, item: int) -> np.ndarray:
+    def _of_item(self, item: int) -> np.ndarray:
+        """Without its members."""
         row = self._items.iloc[item]
         if row["kind"] == "event":
-            return self._events[:, [item]].toarray()[:, 0]
+            return self._event_counts[:, [item]].toarray()[:, 0]
         if row["kind"] == "category":
-            numbers, values = self._records.categories(row["column"])
-            return np.append(np.array(values, object) == row["value"], False)[numbers].astype(float)
-        return self._records.numbers(row["column"]) if row["kind"] == "count" else np.zeros(len(self._records))
+            codes, values = self._records.categories(row["column"])
+            return np.append(np.array(values, object) == row["value"], False)[codes].astype(float)
+        if row["kind"] == "count":
+            return self._records.numbers(row["column"])
+        return np.zeros(len(self._records))
 
     @cached_property
-    def _events(self) -> Any:
-        holders, numbers, values, amounts = self._records.events()
-        events = self._items[self._items["kind"] == "event"]
-        items = np.append(events.index, -1)[pd.Index(events["value"]).get_indexer(values)][numbers]
-        known = items >= 0
-        cells = amounts[known].astype(float), (holders[known], items[known])
+    def _event_counts(self) -> Any:
+        """A sparse matrix of records by items. A basket holds an item once, however often it lists it."""
+        from scipy import sparse
+
+        events = self._records.events()
+        known = self._items[self._items["kind"] == "event"]
+        items = np.append(known.index, -1)[pd.Index(known["value"]).get_indexer(events.values)][events.codes]
+        seen = items >= 0
+        cells = events.counts[seen].astype(float), (events.records[seen], items[seen])
         counts = sparse.csc_array(cells, (len(self._records), len(self._items)))
         return counts.minimum(1) if self._records.layout.kind == "baskets" else counts

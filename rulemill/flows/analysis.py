@@ -7,11 +7,11 @@ from pathlib import Path
 from rulemill.config.loader import Pipeline
 from rulemill.config.pipeline import Config
 from rulemill.flows.runner import Runner, Work, log, untracked
+from rulemill.store.gathering import gather
 from rulemill.store.outputs import Output
-from rulemill.store.results import gather
 from rulemill.store.workspace import CONFIG, Run, Workspace
 from rulemill.tasks.execute import Request, execute, is_retryable, parts_of, stacked
-from rulemill.tasks.steps import steps_until
+from rulemill.tasks.order import steps_until
 
 
 def workspace_of(config: Config) -> Workspace:

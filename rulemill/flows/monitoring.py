@@ -21,9 +21,9 @@ from rulemill.monitoring.arrivals import Survey, survey
 from rulemill.monitoring.change import Change
 from rulemill.monitoring.episodes import PASSING
 from rulemill.monitoring.journal import Journal
+from rulemill.results.stored import Monitored, Result
 from rulemill.store.ledger import Entry, Ledger
-from rulemill.store.results import Monitored, Result
-from rulemill.store.workspace import MOVE
+from rulemill.store.workspace import MONITORING_REPORT, MOVE
 from rulemill.tasks.execute import within
 from rulemill.text import duration
 
@@ -123,9 +123,14 @@ def _deliver(journal: Journal, wanted: Monitoring, do: Callable) -> None:
 
 
 def _write_report(name: str, baseline: Result, scratch: Path) -> None:
-    from rulemill.report.page import write_monitoring
+    """The baseline's report, led by what monitoring has seen."""
+    from rulemill.analyses.gathered import report
+    from rulemill.monitoring.section import section
 
-    write_monitoring(name, baseline, scratch)
+    with baseline.connect(history=()) as connection:
+        page = report(name, connection, first=[section(baseline.ledger)])
+    (scratch / MONITORING_REPORT).write_text(page, "utf-8")
+    (scratch / MONITORING_REPORT).replace(baseline.ledger.folder / MONITORING_REPORT)
 
 
 def _take_all(watch: "Watch", found: Survey, do: Callable, postponed: list[MachineError]) -> bool:

@@ -1,6 +1,7 @@
 """The flows as Prefect knows them, with a task for each piece of work."""
 
 import logging
+import os
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -23,8 +24,7 @@ from rulemill.config.pipeline import Policy
 from rulemill.flows import artifacts
 from rulemill.flows.analysis import analyse
 from rulemill.flows.runner import Work, log
-from rulemill.report.sentences import monitoring_lines
-from rulemill.store.results import Monitored, Result
+from rulemill.results.stored import Monitored, Result
 
 RECORDING_PATIENCE = 30  # seconds
 
@@ -118,21 +118,11 @@ def monitoring(config: str, files: list[str] | None = None, overrides: list[str]
     with _tracking() as tracker:
         result = monitor(pipeline, [pipeline.folder / file for file in files or ()], tracker)
         artifacts.of_monitoring(pipeline.config.name, result)
-    for line in monitoring_lines(result):
+    for line in result.lines:
         get_run_logger().info("%s", line)
     if deployment.id and result.eventful:
-        log.info("%s", "\n  ".join([pipeline.config.name, *monitoring_lines(result)]))
+        log.info("%s", "\n  ".join([pipeline.config.name, *result.lines]))
     return Completed(name="Alert" if result.raised else "Completed", data=_boxed(result))
-
-
-@flow(name="rulemill-score", persist_result=False)
-def scoring(config: str, results: str, file: str, sheet: str | None = None) -> Any:
-    """Apply a finished run to a file's records."""
-    from rulemill.tasks.score import score
-
-    call = partial(score, load(config), Result(Path(results)), Path(file), sheet)
-    with _tracking() as tracker:
-        return _boxed(*tracker([Work("score", "score", call, Policy(retries=0))]))
 
 
 def run(pipeline: Pipeline, until: str | None, refresh: bool, dask: str | None) -> Path:
@@ -143,8 +133,19 @@ def monitor(pipeline: Pipeline, files: Sequence[Path]) -> Monitored:
     return _call(monitoring, pipeline.config.name, pipeline.path, [*map(str, files)], [*pipeline.overrides]).value
 
 
-def score(pipeline: Pipeline, result: Result, file: Path, sheet: str | None) -> Any:
-    return _call(scoring, file.name, pipeline.path, str(result.folder), str(file.absolute()), sheet).value
+def score(pipeline: Pipeline, result: Result, records: Any, sheet: str | None) -> Any:
+    """A frame is no parameter of the flow, or Prefect would store it."""
+
+    @flow(name="rulemill-score", persist_result=False)
+    def scoring(config: str, results: str, file: str | None, sheet: str | None) -> Any:
+        """Apply a finished run to new records."""
+        call = partial(result.score, records, sheet=sheet)
+        with _tracking() as tracker:
+            return _boxed(*tracker([Work("score", "score", call, Policy(retries=0))]))
+
+    file = Path(records).absolute() if isinstance(records, str | os.PathLike) else None
+    name = file.name if file else "a frame"
+    return _call(scoring, name, pipeline.path, str(result.folder), file and str(file), sheet).value
 
 
 def _call(which: Flow, name: str, *parameters: Any) -> Any:

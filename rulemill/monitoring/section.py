@@ -4,13 +4,17 @@ import json
 from typing import Any
 
 from rulemill.report.charts import Series, chart
-from rulemill.report.section import MOST_ROWS, Excerpt, grouped
+from rulemill.report.section import MOST_ROWS, Excerpt, Section, grouped
 from rulemill.store.ledger import RECENT, Ledger
 
 MOST_CHARTS = 18
 
 
-def summarise(ledger: Ledger) -> dict[str, Any]:
+def section(ledger: Ledger) -> Section:
+    return Section("monitoring", "Monitoring", None, lambda *_: _values(ledger), "monitoring/section.html", leads=True)
+
+
+def _values(ledger: Ledger) -> dict[str, Any]:
     def latest(table: str) -> Excerpt:
         total = ledger.rows(f"SELECT coalesce(max(rowid), 0) n FROM {table}")[0]["n"]
         return Excerpt(table, ledger.rows(f"SELECT * FROM {table} ORDER BY rowid DESC LIMIT {MOST_ROWS}"), total)

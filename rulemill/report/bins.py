@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from rulemill.report.charts import Series, chart
-from rulemill.report.section import grouped
-from rulemill.store.database import Connection, rows
+from rulemill.report.section import Section, grouped
+from rulemill.sql import Connection, rows
 from rulemill.text import literal, quoted
 
 MOST_COLUMNS, SAMPLE, BARS = 48, 50_000, 40
@@ -14,7 +14,7 @@ VISIBLE = 0.1  # a rarer class is drawn higher, as if it had this share
 HUGE = 1e300  # so that a range does not overflow
 
 
-def summarise(connection: Connection, tables: set[str]) -> dict[str, Any]:
+def values(connection: Connection, tables: set[str]) -> dict[str, Any]:
     """The columns of the findings come first, and the first minority class among them is picked out."""
     bins, marked = grouped(rows(connection, "FROM bins"), "column"), []
     names = [*bins]
@@ -38,15 +38,15 @@ def summarise(connection: Connection, tables: set[str]) -> dict[str, Any]:
     query = f"SELECT {flag}, {numbers} FROM clean WHERE hash(source_row) % {step} = 0"
     picked, *columns = (column.to_numpy() for column in connection.sql(query).to_arrow_table().columns)
     histograms = []
-    for name, values in zip(names, columns, strict=True):
-        values, edges = (
-            values.clip(-HUGE, HUGE),
+    for name, measured in zip(names, columns, strict=True):
+        measured, edges = (
+            measured.clip(-HUGE, HUGE),
             np.clip([row["upper"] for row in bins[name][:-1]], -HUGE, HUGE).tolist(),
         )
-        cuts = _cuts(values[~np.isnan(values)], edges)
-        series = [Series("steps", cuts.tolist(), (step * np.histogram(values, cuts)[0]).tolist(), "faint")]
+        cuts = _cuts(measured[~np.isnan(measured)], edges)
+        series = [Series("steps", cuts.tolist(), (step * np.histogram(measured, cuts)[0]).tolist(), "faint")]
         series += [
-            Series("steps", cuts.tolist(), (gain * step * np.histogram(values[picked], cuts)[0]).tolist(), "bad")
+            Series("steps", cuts.tolist(), (gain * step * np.histogram(measured[picked], cuts)[0]).tolist(), "bad")
         ] * bool(marked)
         labels = [(row["item"][len(name) + 1 :], row["count"]) for row in bins[name]]
         drawn = chart([*series, Series("marks", edges, [], "edge")], "", "rows")
@@ -68,3 +68,6 @@ def _cuts(values: np.ndarray, edges: list[float]) -> np.ndarray:
     near = distinct[np.abs(distinct - low).argmin()]
     start, width = near - (np.ceil((near - low) / unit) + 0.5) * unit, unit * max(1, round((high - low) / BARS / unit))
     return start + width * np.arange((high - start) // width + 2)
+
+
+SECTION = Section("bins", "Bins", "rules", values, "bins.html")  # only bins that rules were mined from

@@ -1,11 +1,24 @@
-"""What each section of the report shows, as plain values. Each has a template of the same name."""
+"""A section of the report, and helpers to gather what it shows."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from rulemill.store.database import Connection, rows
+from rulemill.sql import Connection, rows
 
 MOST_ROWS = 100  # in any table of the page
+
+
+@dataclass(frozen=True)
+class Section:
+    """`values` takes a connection and the names of its tables. The template gets what it returns as `own`."""
+
+    name: str  # in its anchor
+    title: str
+    table: str | None  # without which it is left out
+    values: Callable[[Connection, set[str]], dict[str, Any]]
+    template: str  # its path in the package
+    leads: bool = False  # whether it comes before the account of the data
 
 
 @dataclass(frozen=True)

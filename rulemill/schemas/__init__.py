@@ -1,12 +1,24 @@
-"""A pandera schema for every table. A table is checked against it as it is written."""
+"""A pandera schema for every table. A table is checked against it before it is stored or used."""
 
-from rulemill.schemas import findings, graders, maps, mining, monitoring, networks, records, risk
-from rulemill.schemas.base import conform
+from importlib import import_module
+from typing import Any
 
-TABLES = {
-    schema.name: schema
-    for module in (records, mining, findings, graders, maps, networks, risk, monitoring)
-    for schema in module.TABLES
-}
+import pyarrow as pa
 
-__all__ = ["TABLES", "conform"]
+from rulemill.registry import ANALYSES
+from rulemill.schemas.base import Checked, conform
+
+__all__ = ["TABLES", "Checked", "conform", "validated"]
+
+_MODULES = ("records", "items", *(analysis.name for analysis in ANALYSES), "monitoring")
+TABLES = {schema.name: schema for module in _MODULES for schema in import_module(f"{__name__}.{module}").TABLES}
+
+
+def validated(name: str, content: Any) -> pa.Table:
+    """`content` is a list of rows, columns by name, or either of those as `Checked`."""
+    if not isinstance(content, Checked):
+        return conform(content, TABLES[name])
+    if content.schema is None:
+        return conform(content.data, TABLES[name], content.checks)
+    conform(content.data.rename_columns(list(content.schema.columns)), content.schema, content.checks)
+    return content.data

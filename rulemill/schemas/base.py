@@ -1,6 +1,7 @@
 """Declaring a schema, and holding data to it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
@@ -8,6 +9,15 @@ from pandera.errors import SchemaError
 from pandera.pyarrow import Check, Column, DataFrameSchema
 
 ITEM_LIST = pa.list_(pa.string())
+
+
+@dataclass(frozen=True)
+class Checked:
+    """A table's data, with more to hold it to than the schema that is declared under its name."""
+
+    data: Any
+    checks: Sequence[Check] = ()  # against what only its writer knows
+    schema: DataFrameSchema | None = None  # in place of a declared one. It knows the columns by position.
 
 
 def column(kind: pa.DataType, description: str, *checks: Check, null: bool = False, unique: bool = False) -> Column:

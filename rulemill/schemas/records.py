@@ -16,7 +16,6 @@ from rulemill.schemas.invariants import (
     single_row,
 )
 
-PARTS = ("mined", "holdout", "unlabelled")
 _TRACES = ("source_row", "source_file")
 _FILE = text("The file or sheet.", null=True)
 
@@ -106,7 +105,7 @@ TABLES = [
         "A row per record, in source order.",
         some_record_is_mined,
         source_row=count("The record's first row in `clean`."),
-        part=text("Where it went. A record without a target value is `unlabelled`.", *PARTS),
+        part=text("Where it went. A record without a target value is `unlabelled`.", "mined", "holdout", "unlabelled"),
         moment=column(pa.int64(), "Its place in time, if the records are taken as a series.", null=True),
         unit=count("A number shared by the records of one group, or by identical ones.", null=True),
     ),

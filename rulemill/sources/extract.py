@@ -56,6 +56,14 @@ class Extract:
         """The columns that lead back to the source."""
         return [name for name in (ROW, FILE) if name in self.table.column_names]
 
+    @property
+    def is_renumbered(self) -> bool:
+        """Whether ROW counts the rows of a query's result, and so no longer leads back to the source."""
+        return any(decision.name == ROW for decision in self.decisions)
+
+    def tables(self) -> dict[str, Any]:
+        return {"reading": [decision._asdict() for decision in self.decisions]}
+
     def column(self, name: str) -> pa.ChunkedArray:
         return self.table[name]
 

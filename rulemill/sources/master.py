@@ -8,6 +8,8 @@ from rulemill.errors import ConfigError, suggest
 from rulemill.sources.extract import FILE, ROW, Decision, Extract, Rejected, as_json, data_columns, unique_names
 from rulemill.text import fold, plural, tidy
 
+LACKING, CONTRADICTED = "has no master row", "has master rows that contradict each other"
+
 
 def join(detail: Extract, master: Extract, key: tuple[str, ...]) -> Extract:
     """Add the master's columns. A detail row with no master row, or with several that differ, is set aside."""
@@ -21,7 +23,7 @@ def join(detail: Extract, master: Extract, key: tuple[str, ...]) -> Extract:
     lost = np.flatnonzero(found < 0)
     contradicted, rows = wanted.iloc[lost].isin(distinct), detail.table.take(lost)
     files = rows[FILE].to_pylist() if FILE in rows.column_names else [None] * len(lost)
-    reasons = np.where(contradicted, "has master rows that contradict each other", "has no master row").tolist()
+    reasons = np.where(contradicted, CONTRADICTED, LACKING).tolist()
     rejected = [*map(Rejected, rows[ROW].to_pylist(), reasons, as_json(rows), [True] * len(lost), files)]
 
     table, names = detail.table.filter(found >= 0), data_columns(detail.table)

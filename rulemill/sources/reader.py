@@ -12,18 +12,22 @@ import pyarrow.parquet
 
 from rulemill.config.source import Origin, Source
 from rulemill.errors import ConfigError, DataError, LimitError, NoRecordsError, TransientError, listing
-from rulemill.sources import baskets, delimited, ditto, files, json_lines, master, workbook
-from rulemill.sources.extract import FILE, ROW, Extract, data_columns, joined, numbered
-from rulemill.sources.records import check_cells
+from rulemill.sources import baskets, delimited, ditto, files, frames, json_lines, master, workbook
+from rulemill.sources.extract import FILE, ROW, Extract, data_columns, joined
 from rulemill.text import fold
 
 
-def read(source: Source, folder: Path, since: dict | None = None) -> Extract:
+def read(source: Source, folder: Path, since: dict | None = None, frame: pa.Table | None = None) -> Extract:
     """Everything but a `query` over the table `source`, which needs the columns' types.
 
-    `since` is a watermark: a database then sends only the rows from there on.
+    `since` is a watermark: a database then sends only the rows from there on. A `frame` stands in for the file.
     """
-    extract = _read(source, folder, source.layout == "baskets" and not source.item, since)
+    if frame is None:
+        extract = _read(source, folder, source.layout == "baskets" and not source.item, since)
+    else:
+        with blamed_on(frames.NAME):
+            part = frames.read(frame)
+        extract = _stack({frames.NAME: part}, source.pad)
     if source.fill_down:
         extract = ditto.fill_down(extract, source.fill_down)
     if source.master:
@@ -97,9 +101,7 @@ def _read_parquet(path: Path, _origin: Origin) -> Extract:
         table = pyarrow.parquet.ParquetFile(pa.BufferReader(content)).read()
     except (pa.ArrowInvalid, OSError):
         raise DataError("The Parquet file is cut off or damaged. Copy or export it again.") from None
-    check_cells(table)
-    table = table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")])
-    return Extract(numbered(table.replace_schema_metadata()))
+    return frames.read(table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")]))
 
 
 def _stack(parts: dict[str, Extract], pad: bool) -> Extract:

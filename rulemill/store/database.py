@@ -4,15 +4,13 @@ import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
 
 import duckdb
 
 from rulemill import machine
 from rulemill.errors import DataError
+from rulemill.sql import Connection
 from rulemill.text import literal, quoted
-
-Connection = duckdb.DuckDBPyConnection
 
 
 def attach_new(connection: Connection, path: Path, name: str) -> None:
@@ -48,9 +46,3 @@ def reading(connection: Connection, path: Path) -> Iterator[Connection]:
                 raise DataError(f"Cannot open {path}: {error}. Run the pipeline again.") from None
         connection.execute("USE results")
         yield connection
-
-
-def rows(connection: Connection, query: str) -> list[dict[str, Any]]:
-    found = connection.execute(query)
-    names = [column[0] for column in found.description]
-    return [dict(zip(names, row, strict=True)) for row in found.fetchall()]

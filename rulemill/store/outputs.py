@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from rulemill import sql
-from rulemill.store.database import Connection, attach, attach_new, finish
+from rulemill.sql import Connection
+from rulemill.store.database import attach, attach_new, finish
 from rulemill.text import quoted
 
 TABLES = "tables.duckdb"

@@ -6,10 +6,9 @@ import threading
 import time
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import Future
-from contextlib import closing
 from contextvars import copy_context
-from dataclasses import dataclass, replace
-from importlib import import_module
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any, TypeVar
@@ -17,10 +16,11 @@ from typing import Any, TypeVar
 from rulemill import machine, sql
 from rulemill.config.loader import Pipeline
 from rulemill.errors import ConfigError, MissingSourceError, RulemillError, StepTimeoutError, TransientError
-from rulemill.store import database, keys, outputs
+from rulemill.store import keys, outputs
 from rulemill.store.outputs import Output
 from rulemill.store.workspace import MOVE, Workspace
-from rulemill.tasks.steps import Step
+from rulemill.tasks.step import Step
+from rulemill.text import quoted
 
 T = TypeVar("T")
 log = logging.getLogger("rulemill")
@@ -55,7 +55,8 @@ def parts_of(step: Step, inputs: Mapping[str, Output]) -> list[Step]:
         return [step]
     with sql.connect() as connection:
         outputs.show(connection, inputs)
-        return [replace(step, part=part) for (part,) in connection.execute(step.parts).fetchall()] or [step]
+        table, column = map(quoted, step.parts)
+        return step.in_parts(value for (value,) in connection.execute(f"SELECT {column} FROM {table}").fetchall())
 
 
 def stacked(parts: list[Output], request: Request) -> Output:
@@ -80,9 +81,7 @@ def is_retryable(request: Request, error: BaseException) -> bool:
 
 def _execute(step: Step, request: Request, inputs: Mapping[str, Output]) -> Output:
     config, steps = request.pipeline.config, request.workspace.steps
-    policy, settings, volatile = config.policy(step.name), step.settings(config), step.volatile(config)
-    settings |= {"part": step.part} if step.parts else {}
-    folder = request.pipeline.folder
+    policy, arguments, volatile = config.policy(step.name), step.arguments(config), step.volatile(config)
     lifetime = 0 if request.refresh else policy.cache
     try:
         files = step.files(config)
@@ -90,33 +89,26 @@ def _execute(step: Step, request: Request, inputs: Mapping[str, Output]) -> Outp
         contents = [(path, keys.file_digest(path)) for path in files]
     except PermissionError as error:  # which is also what Windows says of a file that Excel has open
         raise TransientError(f"Cannot read {error.filename}: {error.strerror}.") from None
-    key = keys.digest(step.name, settings, contents, [o.key for o in inputs.values()], keys.code_digest(), base=folder)
+    upstream = [output.key for output in inputs.values()]
+    key = keys.digest(step.name, arguments, contents, upstream, keys.code_digest(), base=request.pipeline.folder)
     if not volatile and (found := outputs.find(steps, step.name, key, lifetime)):
         return found
 
-    from rulemill.tasks.job import Job  # a cached run needs none of the numerical libraries
+    from rulemill.tasks.stored_work import StoredWork  # a cached run needs none of the numerical libraries
 
-    run = import_module(f"rulemill.tasks.{step.name}").run
-    job = Job(
-        inputs, Path(mkdtemp(prefix=step.name, dir=request.scratch)), folder, request.on_dask and step.name == "mine"
-    )
-
-    def work() -> None:
-        with closing(job):
-            run(job, **settings)
-            database.finish(job.connection, "output")
-
+    folder = Path(mkdtemp(prefix=step.name, dir=request.scratch))
+    work = StoredWork(request.pipeline, inputs, folder, distributed=request.on_dask and step.distributes)
     try:
-        within(policy.timeout, work, step.name, job.stop)
+        within(policy.timeout, partial(work.run, step, arguments), step.name, work.stop)
     except RulemillError:
         _check_unchanged(files, stamps)  # a half-written file is no fault of the data
         raise
     _check_unchanged(files, stamps)
     if volatile:
-        key = keys.digest(key, [keys.file_digest(path) for path in sorted(job.folder.glob("*.arrow"))])
+        key = keys.digest(key, [keys.file_digest(path) for path in sorted(folder.glob("*.arrow"))])
         if found := outputs.find(steps, step.name, key, lifetime):
             return Output(found.step, found.key, found.folder)
-    return outputs.commit(steps, step.name, key, job.folder)
+    return outputs.commit(steps, step.name, key, folder)
 
 
 def within(timeout: float | None, work: Callable[[], T], name: str, stop: Callable[[], None] = lambda: None) -> T:

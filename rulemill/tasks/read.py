@@ -1,31 +1,52 @@
 """Read the source into a snapshot, and record what was decided about it."""
 
-from dataclasses import replace
-from pathlib import Path
+from __future__ import annotations
 
-from rulemill.cleaning import query
-from rulemill.config import variables
+import re
+from typing import TYPE_CHECKING, Any
+
+from rulemill.config.pipeline import Config
 from rulemill.config.plan import Plan
 from rulemill.config.source import Source
-from rulemill.sources import baskets, reader, snapshot
-from rulemill.sources.extract import Extract
-from rulemill.tasks.job import Job
+from rulemill.config.variables import values_in
+from rulemill.sources import files
+from rulemill.store.keys import digest
+from rulemill.tasks.step import Step
+
+if TYPE_CHECKING:
+    from rulemill.tasks.job import StoredJob
+
+_CLOCK = re.compile(r"\b(now|today|random|uuid|(get_)?current_\w+|localtime\w*|age|sample|tablesample)\b", re.I)
 
 
-def run(job: Job, source: Source, plan: Plan | None, environment: str) -> None:
+def run(job: StoredJob, source: Source, plan: Plan | None, environment: str) -> dict[str, Any]:
     """`environment` is a digest of the variables in the queries, and is here only for the cache's key."""
+    from rulemill.cleaning.loading import extract_of
+    from rulemill.sources import snapshot
+
     extract = extract_of(source, plan, job.config_folder)
     snapshot.save(extract, job.folder)
-    job.write("reading", [decision._asdict() for decision in extract.decisions])
+    return extract.tables()
 
 
-def extract_of(source: Source, plan: Plan | None, folder: Path, since: dict | None = None) -> Extract:
-    extract = reader.read(source, folder, since)
-    if source.query and plan and not reader.runs_own_query(source):
-        with variables.expanded_for_duckdb(source.query, ("source", "query")) as expanded:
-            extract = query.apply(extract, expanded, plan)
-        names = variables.names_as_written(extract.table.column_names, source.query)
-        extract = replace(extract, table=extract.table.rename_columns(names))
-    if source.layout == "baskets":
-        extract = replace(extract, table=baskets.from_table(extract.table, source.item))
-    return extract
+def _is_volatile(config: Config) -> bool:
+    sql = [config.source.query or "", *_query_variables(config).values()]
+    return any(origin.url for origin in files.origins(config.source)) or any(map(_CLOCK.search, sql))
+
+
+def _query_variables(config: Config) -> dict[str, str]:
+    return values_in(" ".join(origin.query or "" for origin in files.origins(config.source)))
+
+
+STEP = Step(
+    "read",
+    run,
+    needs=(),
+    settings=lambda config: {
+        "source": config.source,
+        "plan": Plan.of(config) if config.source.query else None,
+        "environment": digest(_query_variables(config)),
+    },
+    files=lambda config: files.all_files(config.source),
+    volatile=_is_volatile,
+)

@@ -1,10 +1,28 @@
 """Write the HTML report."""
 
-from rulemill.report.page import render
-from rulemill.report.summary import summarise
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from rulemill.registry import STEP_NAMES
 from rulemill.store.workspace import REPORT
-from rulemill.tasks.job import Job
+from rulemill.tasks.step import Step
+
+if TYPE_CHECKING:
+    from rulemill.tasks.job import StoredJob
 
 
-def run(job: Job, name: str, monitored: bool) -> None:
-    (job.folder / REPORT).write_text(render(name, summarise(job.connection), monitored), encoding="utf-8")
+def run(job: StoredJob, name: str, monitored: bool) -> dict[str, Any]:
+    from rulemill.analyses.gathered import report
+
+    page = report(name, job.connection, monitored=monitored)
+    (job.folder / REPORT).write_text(page, encoding="utf-8")
+    return {}
+
+
+STEP = Step(
+    "report",
+    run,
+    needs=STEP_NAMES[:-1],
+    settings=lambda config: {"name": config.name, "monitored": config.monitoring is not None},
+)

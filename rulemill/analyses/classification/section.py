@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from rulemill.report.section import excerpt, grouped
-from rulemill.store.database import Connection, rows
+from rulemill.report.section import Section, excerpt, grouped
+from rulemill.sql import Connection, rows
 
 MOST_CLASSES, MOST_COLUMNS = 25, 30
 
 
-def summarise(connection: Connection, _tables: set[str]) -> dict[str, Any]:
+def values(connection: Connection, _tables: set[str]) -> dict[str, Any]:
     cells = {
         (row["model"], row["actual"], row["predicted"]): row["count"] for row in rows(connection, "FROM confusion")
     }
@@ -29,3 +29,6 @@ def summarise(connection: Connection, _tables: set[str]) -> dict[str, Any]:
         "rule_list": excerpt(connection, "rule_list"),
         "profiles": {name: own[:MOST_COLUMNS] for name, own in profiles.items() if name in largest},
     }
+
+
+SECTIONS = [Section("grading", "Grading", "grader_metrics", values, "analyses/classification/section.html")]

@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from rulemill.report.section import grouped, spell_out
-from rulemill.store.database import Connection, rows
+from rulemill.report.section import Section, grouped, spell_out
+from rulemill.sql import Connection, rows
 
 _RADIUS = 1 / math.sqrt(3)
 _CORNERS = [
@@ -12,7 +12,7 @@ _CORNERS = [
 ]
 
 
-def summarise(connection: Connection, _tables: set[str]) -> dict[str, Any]:
+def values(connection: Connection, _tables: set[str]) -> dict[str, Any]:
     units, (summary,) = rows(connection, "FROM map_units"), rows(connection, "FROM map")
     if not units:
         return {"map": summary, "clusters": []}
@@ -43,3 +43,6 @@ def _middle(units: list[dict]) -> dict[str, float]:
     places = [(unit["x"], unit["y"]) for unit in units]
     x, y = min(places, key=lambda place: sum(math.dist(place, other) for other in places[:: 1 + len(places) // 50]))
     return {"x": x, "y": y}
+
+
+SECTIONS = [Section("themes", "Themes", "map", values, "analyses/maps/section.html")]

@@ -1,4 +1,4 @@
-"""Stored rules as a space with a distance, for the steps that map them and for finding a rule's neighbours."""
+"""Stored rules as a space with a distance, for mapping them and for finding a rule's neighbours."""
 
 from functools import cached_property
 
@@ -7,23 +7,25 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulemill.algorithms.mining.incidence import Bitsets, Sets
+from rulemill.algorithms.mining.incidence import Bitsets, Sets, renumbered
 from rulemill.analyses.maps.distances import Average, Overlap, Space, Transport
-from rulemill.analyses.taxonomy import paths as taxonomy
-from rulemill.config.layout import Layout
+from rulemill.analyses.taxonomy.model import Hierarchy
 from rulemill.config.maps import Clustering
-from rulemill.data.tables import Tables
+from rulemill.data.dataset import Dataset
 from rulemill.data.vocabulary import Vocabulary
 from rulemill.errors import ConfigError, LimitError
 
 ENOUGH_CONFIRMED = 20
 MAX_RULES, MAX_ITEMS = 500_000, 10_000
+DIGITS = 12  # to which distances are compared, so that rounding does not break ties
+_SHOWN = ["rule_id", "antecedent", "consequent", "confidence", "lift", "verdict"]
 
 
-def mapped_rules(tables: Tables, clustering: Clustering) -> pa.Table:
-    confirmed = tables.table("rules", where="verdict = 'confirmed'")
-    enough = clustering.rules == "confirmed" or (clustering.rules == "auto" and len(confirmed) >= ENOUGH_CONFIRMED)
-    rules = confirmed if enough else tables.table("rules")
+def mapped_rules(dataset: Dataset, clustering: Clustering) -> pa.Table:
+    rules = dataset.tables.table("rules", _SHOWN)
+    confirmed = rules.filter(pc.equal(rules["verdict"], "confirmed"))
+    if clustering.rules == "confirmed" or (clustering.rules == "auto" and len(confirmed) >= ENOUGH_CONFIRMED):
+        rules = confirmed
     if len(rules) > MAX_RULES:
         raise LimitError(
             f"{len(rules):,} rules are to be mapped, and the limit is {MAX_RULES:,}. Raise the thresholds."
@@ -31,65 +33,53 @@ def mapped_rules(tables: Tables, clustering: Clustering) -> pa.Table:
     return rules
 
 
-def node_distances(tables: Tables, nodes: list[str]) -> np.ndarray:
-    edges = {
-        (e["parent"], e["child"]): taxonomy.Path(e["membership"], e["length"]) for e in tables.rows("taxonomy_edges")
-    }
-    above = taxonomy.ancestors(edges, {row["node"]: row["level"] for row in tables.rows("taxonomy_nodes")})
-    return taxonomy.distances([above[node] for node in nodes])
-
-
 class RuleSpace:
-    """Its items are only those that the rules hold, numbered from 0."""
+    """Its vocabulary has only the items that the rules hold."""
 
-    def __init__(self, tables: Tables, layout: Layout, clustering: Clustering, rules: pa.Table) -> None:
-        self._tables, self._layout, self._weights = tables, layout, clustering.sides
-        automatic = "average" if "taxonomy_nodes" in tables.names else "overlap"
-        self.distance = automatic if clustering.distance == "auto" else clustering.distance
-        self._vocabulary = Vocabulary(tables.frame("items"))
-        sides = [self._vocabulary.sets(rules[side]) for side in ("antecedent", "consequent")]
-        self._used = np.unique(np.concatenate([side.items for side in sides]))
-        if len(self._used) > MAX_ITEMS:
-            raise LimitError(f"The rules hold {len(self._used):,} items, and a map's limit is {MAX_ITEMS:,}.")
-        self.items = Vocabulary(self._vocabulary.items.iloc[self._used])
-        self.antecedent, self.consequent = (Sets.of(s.lengths, np.searchsorted(self._used, s.items)) for s in sides)
+    def __init__(self, dataset: Dataset, clustering: Clustering, rules: pa.Table) -> None:
+        self._dataset = dataset
+        self._weights = clustering.sides
+        self.distance: str = clustering.distance
+        if clustering.distance == "auto":
+            self.distance = "average" if "taxonomy_nodes" in dataset.tables.names else "overlap"
+        sides = (dataset.vocabulary.sets(rules[side]) for side in ("antecedent", "consequent"))
+        self._items, (self.antecedent, self.consequent) = renumbered(*sides)
+        if len(self._items) > MAX_ITEMS:
+            raise LimitError(f"The rules hold {len(self._items):,} items, and a map's limit is {MAX_ITEMS:,}.")
         self.union = self.antecedent.join(self.consequent)
+        self.vocabulary = Vocabulary(dataset.vocabulary.items.iloc[self._items])
 
     @cached_property
-    def mined(self) -> Bitsets:
-        data = self._vocabulary.encode(self._tables.records(self._layout))
-        return data.bitsets(self._used).select(self._tables.part("mined"))
+    def training(self) -> Bitsets:
+        return self._dataset.incidence.bitsets(self._items).select(self._dataset.split.training)
 
     def whole(self) -> Space:
+        """δ1·D(unions) + δ2·D(antecedents) + δ3·D(consequents), or the overlap of the rules' records."""
         if self.distance == "overlap":
-            return Overlap(self.mined, self.union, self._tables.cancel)
+            return Overlap(self.training, self.union, self._dataset.cancel)
         return self._by_items([(weight, getattr(self, side)) for side, weight in self._weights if weight])
 
     def sides(self) -> dict[str, Space]:
         """The distances between itemsets that a rule's distance is made of."""
-        sides = () if self.distance == "overlap" else ("antecedent", "consequent")
-        return {side: self._by_items([(1, getattr(self, side))]) for side in sides}
+        if self.distance == "overlap":
+            return {}
+        return {side: self._by_items([(1, getattr(self, side))]) for side in ("antecedent", "consequent")}
 
     def _by_items(self, sides: list[tuple[float, Sets]]) -> Space:
-        distances = node_distances(self._tables, self.items.items["node"].tolist())
-        return (
-            Average(distances, sides)
-            if self.distance == "average"
-            else Transport(distances, sides, self._tables.cancel)
-        )
+        distances = Hierarchy.load(self._dataset.tables).distances(self.vocabulary.items["node"].tolist())
+        if self.distance == "average":
+            return Average(distances, sides)
+        return Transport(distances, sides, self._dataset.cancel)
 
 
-def nearest(tables: Tables, layout: Layout, clustering: Clustering, rule_id: str, count: int) -> pd.DataFrame:
+def nearest(dataset: Dataset, clustering: Clustering, rule_id: str, count: int) -> pd.DataFrame:
     """Among all the rules, whether they are mapped or not."""
-    if (
-        "rules" not in tables.names
-        or (rule := pc.index((rules := tables.table("rules"))["rule_id"], rule_id).as_py()) < 0
-    ):
+    rules = dataset.tables.table("rules", _SHOWN) if "rules" in dataset.tables.names else None
+    rule = -1 if rules is None else pc.index(rules["rule_id"], rule_id).as_py()
+    if rules is None or rule < 0:
         raise ConfigError(f"There is no rule {rule_id} in this run. The table `rules` has the ids.")
-    distances = (
-        RuleSpace(tables, layout, clustering, rules).whole().between(np.arange(len(rules)), np.array([rule]))[:, 0]
-    )
-    order = np.argsort(distances.round(12), kind="stable")
+    space = RuleSpace(dataset, clustering, rules).whole()
+    distances = space.between(np.arange(len(rules)), np.array([rule]))[:, 0]
+    order = np.argsort(distances.round(DIGITS), kind="stable")
     order = order[order != rule][: max(count, 0)]
-    shown = rules.select(["rule_id", "antecedent", "consequent", "confidence", "lift", "verdict"]).take(order)
-    return pd.DataFrame({"distance": distances[order]} | shown.to_pydict())
+    return pd.DataFrame({"distance": distances[order]} | rules.take(order).to_pydict())

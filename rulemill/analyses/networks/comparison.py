@@ -1,154 +1,160 @@
-"""Fitting several models to one target on the mined records, and comparing them on the holdout."""
+"""Fitting several models to one target on the training records, and comparing them on the holdout."""
 
 from typing import Any
 
 import numpy as np
 
+from rulemill.analyses.networks import wording
 from rulemill.analyses.networks.bp import fit_bp
 from rulemill.analyses.networks.network import Network, fit_linear, rmse
 from rulemill.analyses.networks.rbf import RBFNetwork
-from rulemill.analyses.networks.regression import Model, Scaling, scaled_residuals
+from rulemill.analyses.networks.regression import Regression, Scaling, pearson_residuals
 from rulemill.config.networks import Rbf
-from rulemill.data.tables import Tables
-from rulemill.text import plural
+from rulemill.data.dataset import Dataset
 
 TABLES = ("models", "network_metrics", "model_inputs", "model_units", "learning_curves", "predictions")
-FEWEST, MOST_FITTED, MOST_TESTED = 10, 40_000, 100_000  # records
-BETTER = 0.99  # times another model's error
+APPLICABLE = ("bp", "rbf", "linear")  # the others are only baselines
+FEWEST_RECORDS, MOST_TRAINING, MOST_TESTED = 10, 40_000, 100_000
+SHUFFLED_RECORDS, MOST_SHUFFLES = 10_000, 20  # for the importance of an input
+SLIGHTLY, FAR = 0.99, 0.5  # times another model's error
 RARELY = 0.02  # the share of records that count as having far fewer than predicted
-NAMES = {"bp": "a BP network", "rbf": "an RBF network", "linear": "a linear model"}
+ROUNDING = 1e-9
 
 
-class Contest:
+class ModelComparison:
     """`rows` are the records that take part: first those to fit, then those to test."""
 
-    def __init__(self, tables: Tables, target: str, actual: np.ndarray, seed: int) -> None:
-        random, parts = np.random.default_rng(seed), []
-        for part, most in (("mined", MOST_FITTED), ("holdout", MOST_TESTED)):
-            parts.append(np.sort(random.permutation(np.flatnonzero(tables.part(part) & ~np.isnan(actual)))[:most]))
-        self.rows, self.held_out = np.concatenate(parts), len(parts[1]) > 0
-        self.fitted, self.tested = slice(len(parts[0])), slice(len(parts[0]) if self.held_out else 0, None)
-        self._tables, self._target, self._y, self._seed = tables, target, actual[self.rows], seed
-        self._networks: dict[str, Network] = {}
+    def __init__(self, dataset: Dataset, target: str, actual: np.ndarray, seed: int) -> None:
+        random = np.random.default_rng(seed)
+
+        def sample(part: np.ndarray, most: int) -> np.ndarray:
+            return np.sort(random.permutation(np.flatnonzero(part & ~np.isnan(actual)))[:most])
+
+        training = sample(dataset.split.training, MOST_TRAINING)
+        holdout = sample(dataset.split.holdout, MOST_TESTED)
+        self.target = target
+        self.rows = np.concatenate([training, holdout])
+        self.actual = actual[self.rows]
+        self.held_out = len(holdout) > 0
+        self.training = slice(len(training))
+        self.tested = slice(len(training), None) if self.held_out else self.training
+        self.networks: dict[str, Network] = {}
         self._predicted: dict[str, np.ndarray] = {}
+        self._dataset, self._seed = dataset, seed
 
     @property
-    def obstacle(self) -> str | None:
-        y = self._y[self.fitted]
-        if len(y) < FEWEST:
-            return f"{self._target} has {plural(len(y), 'record')} to learn from, and a network needs {FEWEST}."
-        return None if np.ptp(y) else f"{self._target} has the same value throughout, so there is nothing to learn."
+    def can_learn(self) -> bool:
+        known = self.actual[self.training]
+        return len(known) >= FEWEST_RECORDS and bool(np.ptp(known))
 
-    def enter(self, name: str, z: np.ndarray, hidden: int | None = None, rbf: Rbf | None = None) -> None:
-        """Fit a model on scaled inputs. Its name says which kind."""
-        x, y = z[self.fitted], self._y[self.fitted]
+    def fit_usual(self, scaled: np.ndarray, hidden: int | None, rbf: Rbf | None) -> None:
+        """The networks, a linear model and the mean, on the same standardised inputs."""
+        self.fit_bp("bp", scaled, hidden)
         if rbf:
-            settings = {key: getattr(rbf, key) for key in Rbf.model_fields}
-            network = RBFNetwork(**settings, random_state=self._seed).fit(x, y).network_
-        else:
-            network = (
-                fit_bp(x, y, hidden, self._seed, self._tables.cancel) if name.startswith("bp") else fit_linear(x, y)
-            )
-        self._networks[name], self._predicted[name] = network, network.predict(z)
+            estimator = RBFNetwork(**{key: getattr(rbf, key) for key in Rbf.model_fields}, random_state=self._seed)
+            self._add("rbf", estimator.fit(scaled[self.training], self.actual[self.training]).network_, scaled)
+        self.fit_linear("linear", scaled)
+        self.fit_linear("mean", scaled[:, :0])
 
-    def enter_usual(self, z: np.ndarray, hidden: int | None, rbf: Rbf | None) -> None:
-        self.enter("bp", z, hidden)
-        if rbf:
-            self.enter("rbf", z, rbf=rbf)
-        self.enter("linear", z)
-        self.enter("mean", z[:, :0])
+    def fit_bp(self, name: str, scaled: np.ndarray, hidden: int | None) -> None:
+        network = fit_bp(scaled[self.training], self.actual[self.training], hidden, self._seed, self._dataset.cancel)
+        self._add(name, network, scaled)
 
-    def results(self, scaling: Scaling, z: np.ndarray, counted: bool, lead: str) -> dict[str, Any]:
-        """The rows of each table. `lead` is the network that the sentence is about."""
-        y, target = self._y[self.tested], {"target": self._target}
-        errors = {name: rmse(y, predicted[self.tested]) for name, predicted in self._predicted.items()}
-        applied = min((name for name in NAMES if name in errors), key=errors.__getitem__) if self.held_out else lead
-        model, predicted = Model(self._target, scaling, self._networks[applied]), self._predicted[applied]
-        metrics = {name: self._metrics(name) for name in self._networks}
-        residuals = scaled_residuals(self._y, predicted)[self.fitted]
-        summary = {
+    def fit_linear(self, name: str, x: np.ndarray) -> None:
+        self._add(name, fit_linear(x[self.training], self.actual[self.training]), x)
+
+    def error(self, name: str) -> float:
+        """The RMSE on the tested records."""
+        return rmse(self.actual[self.tested], self._predicted[name][self.tested])
+
+    def correlation(self, name: str) -> float | None:
+        return self._agreement(name, self.tested).get("r")
+
+    def beats(self, one: str, other: str) -> bool:
+        """By half the error, or else by a little and by two standard errors of the paired squared errors."""
+        squares, other_squares = ((self._predicted[name] - self.actual)[self.tested] ** 2 for name in (one, other))
+        gains = other_squares - squares
+        clear = gains.mean() > 2 * gains.std() / np.sqrt(len(gains))
+        return bool(squares.mean() < (SLIGHTLY if clear else FAR) ** 2 * other_squares.mean())
+
+    def no_tables(self) -> dict[str, Any]:
+        """Where there is nothing to learn."""
+        sentence = wording.nothing_to_learn(self.target, len(self.actual[self.training]), FEWEST_RECORDS)
+        return {name: [] for name in TABLES} | {"models": [{"target": self.target, "sentence": sentence}]}
+
+    def tables(self, scaling: Scaling, scaled: np.ndarray, lead: str, is_count: bool) -> dict[str, Any]:
+        """`lead` is the network that the sentence is about. The one applied is the best on the holdout."""
+        candidates = [name for name in APPLICABLE if name in self.networks]
+        applied = min(candidates, key=self.error) if self.held_out else lead
+        regression = Regression(self.target, scaling, self.networks[applied])
+        residuals = pearson_residuals(self.actual, self._predicted[applied])[self.training]
+        model = {
+            "target": self.target,
             "network": lead,
             "applied": applied,
-            "intercept": model.network.intercept,
-            "shortfall": np.quantile(residuals, RARELY) if counted else None,
-            "sentence": self._sentence(lead, metrics, errors, len(scaling.names)),
+            "intercept": regression.network.intercept,
+            "shortfall": np.quantile(residuals, RARELY) if is_count else None,
+            "sentence": wording.comparison(self, lead, len(scaling.names)),
         }
-        rises = self._importance(model.network, z[self.tested][:10_000], y[:10_000])
-        source_rows = self._tables.table("records", "source_row")[0].take(self.rows[self.tested])
+        inputs = scaling.inputs.assign(target=self.target, importance=self._importance(regression.network, scaled))
         return {
-            "models": [target | summary],
-            "network_metrics": [target | row for row in metrics.values()],
-            "model_inputs": scaling.inputs.assign(**target, importance=rises).to_dict("records"),
-            "model_units": model.units(),
-            "learning_curves": [
-                target | {"model": name, "step": step, "training_rmse": own, "validation_rmse": other}
-                for name, network in self._networks.items()
-                for step, own, other in network.curve
-            ],
+            "models": [model],
+            "network_metrics": [self._metrics(name) for name in self.networks],
+            "model_inputs": inputs.to_dict("records"),
+            "model_units": regression.units(),
+            "learning_curves": self._learning_curves(),
             "predictions": {
-                "target": [self._target] * len(y),
-                "source_row": source_rows,
-                "actual": y,
+                "target": [self.target] * len(self.actual[self.tested]),
+                "source_row": self._dataset.split.source_rows.take(self.rows[self.tested]),
+                "actual": self.actual[self.tested],
                 "predicted": self._predicted[lead][self.tested],
             },
         }
 
+    def _add(self, name: str, network: Network, x: np.ndarray) -> None:
+        self.networks[name] = network
+        self._predicted[name] = network.predict(x)
+
     def _metrics(self, name: str) -> dict[str, Any]:
-        network = self._networks[name]
-        row: dict[str, Any] = {"model": name, "inputs": network.weights.shape[1]}
+        network = self.networks[name]
+        row: dict[str, Any] = {"target": self.target, "model": name, "inputs": network.weights.shape[1]}
         if network.kind != "linear":
             row |= {"units": len(network.outputs), "steps": network.curve[-1][0] if network.curve else None}
-        for part, rows in {"mined": self.fitted, "holdout": self.tested if self.held_out else slice(0)}.items():
-            y, predicted = self._y[rows], self._predicted[name][rows]
-            if len(y):
-                row |= {f"{part}_rmse": rmse(y, predicted), f"{part}_mae": np.abs(y - predicted).mean()}
-            if len(y) > 2 and np.ptp(y) and np.ptp(predicted) > 1e-9 * np.ptp(y):
-                slope = np.cov(y, predicted)[0, 1] / y.var(ddof=1)
-                row |= {f"{part}_r": np.corrcoef(y, predicted)[0, 1], "slope": slope}
-                row |= {"offset": predicted.mean() - slope * y.mean()}
+        parts = {"mined": self.training, "holdout": self.tested} if self.held_out else {"mined": self.training}
+        for part, rows in parts.items():
+            actual, predicted = self.actual[rows], self._predicted[name][rows]
+            row |= {f"{part}_rmse": rmse(actual, predicted), f"{part}_mae": np.abs(actual - predicted).mean()}
+            if line := self._agreement(name, rows):
+                row |= {f"{part}_r": line["r"], "slope": line["slope"], "offset": line["offset"]}
         return row
 
-    def _importance(self, network: Network, z: np.ndarray, y: np.ndarray) -> list[float]:
-        """By how much the RMSE rises when one input is shuffled."""
-        random, shuffled, rises = np.random.default_rng(self._seed), z.copy(), []
-        repeats = min(20, 10_000 // len(y))
-        for column in range(z.shape[1]):
+    def _agreement(self, name: str, rows: slice) -> dict[str, float]:
+        """Pearson's R and the least-squares line of predicted on actual, unless either is constant."""
+        actual, predicted = self.actual[rows], self._predicted[name][rows]
+        if len(actual) <= 2 or not np.ptp(actual) or np.ptp(predicted) <= ROUNDING * np.ptp(actual):
+            return {}
+        slope = np.cov(actual, predicted)[0, 1] / actual.var(ddof=1)
+        offset = predicted.mean() - slope * actual.mean()
+        return {"r": np.corrcoef(actual, predicted)[0, 1], "slope": slope, "offset": offset}
+
+    def _learning_curves(self) -> list[dict]:
+        return [
+            {"target": self.target, "model": name, "step": step, "training_rmse": error, "validation_rmse": validation}
+            for name, network in self.networks.items()
+            for step, error, validation in network.curve
+        ]
+
+    def _importance(self, network: Network, scaled: np.ndarray) -> list[float]:
+        """By how much the RMSE rises when one input is shuffled (Breiman, 2001)."""
+        x, actual = scaled[self.tested][:SHUFFLED_RECORDS], self.actual[self.tested][:SHUFFLED_RECORDS]
+        random, shuffled = np.random.default_rng(self._seed), x.copy()
+        shuffles = min(MOST_SHUFFLES, SHUFFLED_RECORDS // len(actual))
+        usual_error, rises = rmse(actual, network.predict(x)), []
+        for column in range(x.shape[1]):
             errors = []
-            for _ in range(repeats):
-                shuffled[:, column] = random.permutation(z[:, column])
-                errors.append(rmse(y, network.predict(shuffled)))
-            shuffled[:, column] = z[:, column]
-            rises.append(float(np.mean(errors)))
-        plain = rmse(y, network.predict(z))
-        return [rise - plain for rise in rises]
-
-    def _beats(self, one: str, other: str) -> bool:
-        """By half the error, or else by a little and by two standard errors."""
-        own, theirs = ((self._predicted[name] - self._y)[self.tested] ** 2 for name in (one, other))
-        clear = (theirs - own).mean() > 2 * (theirs - own).std() / np.sqrt(len(own))
-        return bool(own.mean() < (BETTER if clear else 0.5) ** 2 * theirs.mean())
-
-    def _sentence(self, lead: str, metrics: dict[str, dict], errors: dict[str, float], inputs: int) -> str:
-        def figures(name: str) -> str:
-            r = metrics[name].get("holdout_r" if self.held_out else "mined_r")
-            return f"{'' if r is None else f'R {r:.2f} and '}RMSE {errors[name]:.3g}"
-
-        count = plural(len(self._y[self.tested]), "held-out record")
-        basis = count if self.held_out else "the records that it learned from, which flatters it"
-        sentence = f"{self._target}: {NAMES[lead]} on {plural(inputs, 'input')} has {figures(lead)} on {basis}"
-        sentence += ". " if lead == "bp" else f"; a BP network has {figures('bp')}. "
-        if errors["linear"] < 1e-9 * errors["mean"]:
-            return sentence + "The network adds nothing: a linear model is exact."
-        if not self.held_out:
-            return sentence + f"A linear model has {figures('linear')}. It takes a holdout to tell which is better."
-        if not self._beats(lead, "mean"):
-            return sentence + "That is no better than always answering the mean."
-        verdict = "beats" if self._beats(lead, "linear") else "adds nothing to"
-        sentence += f"The network {verdict} a linear model, with {figures('linear')}."
-        if lead == "bp" and "rbf" in errors:
-            sentence += f" An RBF network has {figures('rbf')}."
-        if "total" in errors and not self._beats(lead, "total"):
-            sentence += f" A record's total of all other counts explains as much, with {figures('total')}."
-        if "bp_all" in errors and self._beats("bp_all", lead):
-            sentence += f" A network on all inputs does better, with {figures('bp_all')}."
-        return sentence
+            for _ in range(shuffles):
+                shuffled[:, column] = random.permutation(x[:, column])
+                errors.append(rmse(actual, network.predict(shuffled)))
+            shuffled[:, column] = x[:, column]
+            rises.append(float(np.mean(errors)) - usual_error)
+        return rises

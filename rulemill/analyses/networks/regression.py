@@ -21,16 +21,24 @@ class Scaling:
         cls, names: list[str], x: np.ndarray, floor: np.ndarray | float = -np.inf, ceiling: np.ndarray | float = np.inf
     ) -> Self:
         seen = pd.DataFrame(x.clip(floor, ceiling))
-        scale = seen.std(ddof=0).where(seen.max() > seen.min(), 1)
-        columns = {"mean": seen.mean().fillna(0), "scale": scale, "lower": seen.min(), "upper": seen.max()}
-        return cls(pd.DataFrame({"input": names, **columns, "floor": floor, "ceiling": ceiling}))
+        varies = seen.max() > seen.min()
+        inputs = {
+            "input": names,
+            "mean": seen.mean().fillna(0),
+            "scale": seen.std(ddof=0).where(varies, 1),
+            "lower": seen.min(),
+            "upper": seen.max(),
+            "floor": floor,
+            "ceiling": ceiling,
+        }
+        return cls(pd.DataFrame(inputs))
 
     @property
     def names(self) -> list[str]:
         return self.inputs["input"].tolist()
 
     def apply(self, x: np.ndarray) -> np.ndarray:
-        """A missing value counts as the mean."""
+        """Standardised. A missing value counts as the mean."""
         floor, ceiling, mean, scale = self.inputs[["floor", "ceiling", "mean", "scale"]].to_numpy(float).T
         return np.nan_to_num((x.clip(floor, ceiling) - mean) / scale, copy=False)
 
@@ -39,37 +47,45 @@ class Scaling:
 
 
 @dataclass(frozen=True)
-class Model:
+class Regression:
+    """The model that is applied for one target."""
+
     target: str
     scaling: Scaling
     network: Network
-    shortfall: float | None = None  # for a count: the scaled residual below which a record has far too few
+    shortfall: float | None = None  # for a count: the Pearson residual below which a record has far too few
 
     @classmethod
-    def stored(cls, tables: Tables) -> list[Self]:
-        """The model that is applied for each target of a run."""
-        models = []
-        for row in tables.rows("models"):
-            if row["applied"]:
-                inputs, units = (
-                    frame[frame["target"] == row["target"]]
-                    for frame in map(tables.frame, ("model_inputs", "model_units"))
-                )
-                weights = np.stack(units["weights"])
-                biases = units["bias"].to_numpy()
-                outputs = units["output"].to_numpy()
-                network = Network(row["applied"], weights, biases, outputs, row["intercept"])
-                models.append(cls(row["target"], Scaling(inputs), network, row["shortfall"]))
-        return models
+    def load_all(cls, tables: Tables) -> list[Self]:
+        models = [row for row in tables.rows("models") if row["applied"]]
+        if not models:
+            return []
+        inputs, units = tables.frame("model_inputs").groupby("target"), tables.frame("model_units").groupby("target")
+        regressions = []
+        for model in models:
+            hidden = units.get_group(model["target"])
+            network = Network(
+                kind=model["applied"],
+                weights=np.stack(hidden["weights"]),
+                biases=hidden["bias"].to_numpy(),
+                outputs=hidden["output"].to_numpy(),
+                intercept=model["intercept"],
+            )
+            scaling = Scaling(inputs.get_group(model["target"]))
+            regressions.append(cls(model["target"], scaling, network, model["shortfall"]))
+        return regressions
 
     def units(self) -> list[dict]:
         units = zip(self.network.weights.tolist(), self.network.biases, self.network.outputs, strict=True)
-        return [{"target": self.target, "weights": own, "bias": bias, "output": output} for own, bias, output in units]
+        return [
+            {"target": self.target, "weights": weights, "bias": bias, "output": output}
+            for weights, bias, output in units
+        ]
 
     def predict(self, x: np.ndarray) -> np.ndarray:
         return self.network.predict(self.scaling.apply(x))
 
 
-def scaled_residuals(actual: np.ndarray, predicted: np.ndarray) -> np.ndarray:
-    """Counts scatter with the root of their size."""
+def pearson_residuals(actual: np.ndarray, predicted: np.ndarray) -> np.ndarray:
+    """(actual - predicted) / √predicted, since counts scatter with the root of their size."""
     return (actual - predicted) / np.sqrt(np.maximum(predicted, 1))

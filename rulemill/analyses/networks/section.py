@@ -3,13 +3,13 @@
 from typing import Any
 
 from rulemill.report.charts import Series, chart
-from rulemill.report.section import grouped
-from rulemill.store.database import Connection, rows
+from rulemill.report.section import Section, grouped
+from rulemill.sql import Connection, rows
 
 MOST_TARGETS, MOST_DOTS, MOST_INPUTS = 12, 1_000, 12
 
 
-def summarise(connection: Connection, _tables: set[str]) -> dict[str, Any]:
+def values(connection: Connection, _tables: set[str]) -> dict[str, Any]:
     place = "row_number() OVER (PARTITION BY target ORDER BY hash(source_row), actual, predicted)"
     sample = f"FROM predictions QUALIFY {place} <= {MOST_DOTS} ORDER BY ALL"
     queries = (
@@ -44,3 +44,6 @@ def summarise(connection: Connection, _tables: set[str]) -> dict[str, Any]:
         }
         model["curve"] = chart(errors, f"steps of the {curve[0]['model'].upper()} network", "RMSE")
     return {"models": models[:MOST_TARGETS], "total": len(models)}
+
+
+SECTIONS = [Section("networks", "Networks", "models", values, "analyses/networks/section.html")]

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from rulemill.report.section import excerpt
-from rulemill.store.database import Connection, rows
+from rulemill.report.section import Section, excerpt
+from rulemill.sql import Connection, rows
 
 
-def summarise(connection: Connection, _tables: set[str]) -> dict[str, Any]:
+def values(connection: Connection, _tables: set[str]) -> dict[str, Any]:
     nodes, depths = rows(connection, "FROM risk_weights"), dict[str, int]()
     moves = {row["node"]: row for row in rows(connection, "FROM risk_sensitivity")}
     for node in nodes:
@@ -19,3 +19,6 @@ def summarise(connection: Connection, _tables: set[str]) -> dict[str, Any]:
         "scores": scores,
         "grades": rows(connection, "FROM risk_grades"),
     }
+
+
+SECTIONS = [Section("risk", "Risk", "risk_scores", values, "analyses/risk/section.html")]

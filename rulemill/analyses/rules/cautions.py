@@ -1,96 +1,146 @@
 """Things about the data that make findings mean less than they seem to."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from rulemill.algorithms.mining.incidence import Incidence, Sets
+from rulemill.algorithms.dependence import FEWEST_CLUSTERS
+from rulemill.algorithms.mining.incidence import Incidence, Sets, labels
 from rulemill.algorithms.significance import two_by_two, z_scores
 from rulemill.algorithms.threads import Cancel
+from rulemill.analyses.rules.verdicts import Outcome
+from rulemill.data.dataset import Dataset
 from rulemill.data.records import Records
 from rulemill.data.vocabulary import Vocabulary
-from rulemill.errors import listing
-from rulemill.text import percent
 
-SAMPLE = 2_000
-MOST_LEVELS = 50
+SAMPLE, FEWEST_SAMPLED = 2_000, 30  # records on which columns are compared
+SAME_RANKS = 0.98  # the rank correlation beyond which two numbers repeat each other
+FEWEST_UNUSUAL = 20  # records outside a category's commonest value, for two equal groupings to be no accident
+MOST_LEVELS = 50  # of a column that may be said to fix the target
+FEWEST_ERRORS, ERRORS_LEFT = 10, 0.1
+DRIFT_ODDS_RATIO, DRIFT_ERRORS = 1.5, 3  # the errors are standard errors
+GAP_ODDS_RATIO, GAP_ERRORS, MOST_GAPS = 2, 4, 3
 
 
-def repeated_columns(records: Records, vocabulary: Vocabulary, target: str | None) -> Iterator[str]:
-    """Numbers with a rank correlation beyond 0.98, and categories that are one grouping under two names."""
+@dataclass(frozen=True)
+class Caution:
+    kind: str  # as in the table `cautions`
+    code: str  # its sentence in `wording`
+    facts: dict[str, Any] = field(default_factory=dict)
+
+
+def gather(
+    dataset: Dataset,
+    vocabulary: Vocabulary,
+    data: Incidence,
+    tested: Incidence,
+    target: str | None,
+    outcomes: np.ndarray,
+) -> list[Caution]:
+    split = dataset.split
+    cautions = list(_repeated_columns(dataset.records, vocabulary, target))
+    if target:
+        cautions += _columns_that_fix(tested, vocabulary, target, dataset.cancel)
+        cautions += _telling_gaps(dataset.records, data, vocabulary, target)
+    if target and split.has_holdout and split.is_in_time:
+        cautions += _drifting_rates(data.select(split.training), tested, vocabulary, target)
+    if (outcomes == Outcome.TOO_FEW_CLUSTERS).any():
+        cautions.append(Caution("untestable", "too_few_clusters", {"fewest": FEWEST_CLUSTERS}))
+    if (outcomes == Outcome.VOID).any():
+        cautions.append(Caution("untestable", "fitted_bins"))
+    return cautions
+
+
+def _repeated_columns(records: Records, vocabulary: Vocabulary, target: str | None) -> Iterator[Caution]:
     rows = np.unique(np.linspace(0, len(records) - 1, SAMPLE).astype(int))
-    items = vocabulary.items[(vocabulary.items["kind"] != "state") & ~vocabulary.of_column(target)]
-    kinds = items.drop_duplicates("column").set_index("column")["kind"]
-    if len(rows) < 30:
+    if len(rows) < FEWEST_SAMPLED:
         return
-    numeric = kinds.index[kinds == "range"]
-    ranks = pd.DataFrame({name: records.column(name).take(rows).to_pandas() for name in numeric}).rank(pct=True)
-    centred = (ranks - ranks.mean()).fillna(0).to_numpy()
-    centred = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
-    close = np.abs(centred.T @ centred) > 0.98
-    groups: dict[object, list[str]] = {}
-    for position, name in enumerate(numeric):
-        groups.setdefault(int(close[position].argmax()) if close[position, position] else name, []).append(name)
-    for name in kinds.index[kinds == "category"]:
-        grouping = pd.factorize(records.column(name).take(rows).to_pandas())[0]
-        if (
-            np.count_nonzero(grouping != np.bincount(grouping + 1).argmax() - 1) >= 20
-            and grouping.max() < len(rows) / 2
-        ):
-            groups.setdefault(grouping.tobytes(), []).append(name)
-    for names in groups.values():
+
+    def sample(kind: str) -> pd.DataFrame:
+        names = vocabulary.items["column"][vocabulary.of_kind(kind) & ~vocabulary.of_column(target)].unique()
+        return pd.DataFrame({name: records.column(name).take(rows).to_pandas() for name in names})
+
+    for names in [*_same_ranks(sample("range")), *_same_groupings(sample("category"))]:
         if len(names) > 1:
-            yield f"{listing(names[:-1])} and {names[-1]} repeat each other. `type: ignore` drops a column."
+            yield Caution("repeats", "repeats", {"others": names[:-1], "last": names[-1]})
 
 
-def columns_that_fix(data: Incidence, vocabulary: Vocabulary, target: str, cancel: Cancel) -> Iterator[str]:
-    """Columns that alone remove nine tenths of the errors of always guessing the commonest class."""
-    single = (vocabulary.items["span"] == 1).to_numpy()
+def _same_ranks(numbers: pd.DataFrame) -> list[list[str]]:
+    """By Spearman's correlation, with a gap at the mean rank. Each column joins the first that it is close to."""
+    ranks = numbers.rank(pct=True)
+    centred = (ranks - ranks.mean()).fillna(0).to_numpy()
+    normalised = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
+    close = np.abs(normalised.T @ normalised) > SAME_RANKS
+    groups: dict[int, list[str]] = {}
+    for position, name in enumerate(numbers):
+        if close[position, position]:  # or else it is constant
+            groups.setdefault(int(close[position].argmax()), []).append(name)
+    return list(groups.values())
+
+
+def _same_groupings(categories: pd.DataFrame) -> list[list[str]]:
+    """Columns that divide the records alike, whatever they call the parts."""
+    groups: dict[bytes, list[str]] = {}
+    for name in categories:
+        grouping, _ = pd.factorize(categories[name])
+        unusual = len(grouping) - np.bincount(grouping + 1).max()
+        if unusual >= FEWEST_UNUSUAL and grouping.max() < len(grouping) / 2:
+            groups.setdefault(grouping.tobytes(), []).append(name)
+    return list(groups.values())
+
+
+def _columns_that_fix(data: Incidence, vocabulary: Vocabulary, target: str, cancel: Cancel) -> Iterator[Caution]:
+    """Those that alone remove nine tenths of the errors of always guessing the commonest class.
+
+    That share is Goodman and Kruskal's lambda.
+    """
     classes = np.flatnonzero(vocabulary.of_column(target))
-    levels = np.bincount(vocabulary.groups, single)[vocabulary.groups]
-    others = np.flatnonzero(single & ~vocabulary.of_column(target) & (levels <= min(MOST_LEVELS, data.records / 10)))
-    pairs = Sets.singles(np.repeat(others, len(classes))).join(Sets.singles(np.tile(classes, len(others))))
-    table = pd.DataFrame(data.count(pairs, cancel).reshape(len(others), len(classes)))
-    for name, counts in table.groupby(vocabulary.items["column"].to_numpy()[others], sort=False):
-        total = counts.to_numpy().sum()
-        guessed, told = total - counts.sum().max(), total - counts.max(axis=1).sum()
-        if (
-            guessed >= 10
-            and told <= 0.1 * guessed
-            and vocabulary.items["kind"][others[counts.index[0]]] not in ("event", "group")
-        ):
-            yield (
-                f"{name} all but fixes {target}: alone, it tells {1 - told / total:.0%} of the records' classes. "
-                f"If {target} is worked out from it, give it `type: ignore`."
-            )
+    levels = np.bincount(vocabulary.groups, vocabulary.single)[vocabulary.groups]
+    candidates = vocabulary.single & ~vocabulary.of_column(target) & ~vocabulary.of_kind("event", "group")
+    items = np.flatnonzero(candidates & (levels <= min(MOST_LEVELS, data.records / 10)))
+    pairs = Sets.singles(np.repeat(items, len(classes))).join(Sets.singles(np.tile(classes, len(items))))
+    counts = pd.DataFrame(data.count(pairs, cancel).reshape(len(items), len(classes)))
+    for name, table in counts.groupby(vocabulary.items["column"].to_numpy()[items], sort=False):
+        records = table.to_numpy().sum()
+        errors_without = records - table.sum().max()
+        errors_with = records - table.max(axis=1).sum()
+        if errors_without >= FEWEST_ERRORS and errors_with <= ERRORS_LEFT * errors_without:
+            facts = {"column": name, "target": target, "told": 1 - errors_with / records}
+            yield Caution("fixes_target", "fixes_target", facts)
 
 
-def drifting_rates(mined: Incidence, holdout: Incidence, vocabulary: Vocabulary, target: str) -> Iterator[str]:
-    """Classes whose odds moved by half or more, and by three standard errors."""
-    before, after = mined.counts(), holdout.counts()
+def _drifting_rates(training: Incidence, holdout: Incidence, vocabulary: Vocabulary, target: str) -> Iterator[Caution]:
+    earlier, later = training.counts(), holdout.counts()
     for item in np.flatnonzero(vocabulary.of_column(target)).tolist():
-        a, b, c, d = before[item], mined.records - before[item], after[item], holdout.records - after[item]
-        if abs(z_scores(np.array([a, b, c, d], float))) > 3 and not a * d / 1.5 < b * c < a * d * 1.5:
-            yield (
-                f"The base rate drifts: {vocabulary.phrase(item)} in {a / (a + b):.1%} of the earlier records "
-                f"and {c / (c + d):.1%} of the later ones."
-            )
+        table = [earlier[item], training.records - earlier[item], later[item], holdout.records - later[item]]
+        a, b, c, d = table
+        alike = a * d / DRIFT_ODDS_RATIO < b * c < a * d * DRIFT_ODDS_RATIO
+        if not alike and abs(z_scores(np.array(table, float))) > DRIFT_ERRORS:
+            yield Caution("drift", "drift", {"item": item, "earlier": a / (a + b), "later": c / (c + d)})
 
 
-def telling_gaps(records: Records, labels: np.ndarray, vocabulary: Vocabulary, target: str) -> Iterator[str]:
-    """Columns whose gaps double a class's odds, by four standard errors. `labels` are -1 without a class."""
-    classes, found = np.flatnonzero(vocabulary.of_column(target)).tolist(), []
-    totals = np.bincount(labels + 1, minlength=len(classes) + 1)[1:]
-    items = vocabulary.items
-    for name in items["column"][items["kind"].isin(["range", "category"]) & (items["column"] != target)].unique():
-        if records.column(name).null_count:
-            inside = np.bincount(labels[records.gaps(name)] + 1, minlength=len(classes) + 1)[1:]
-            a, b, c, d = tables = two_by_two(inside, np.full(len(classes), inside.sum()), totals, totals.sum())
-            if (z := z_scores(tables) * (a * d >= 2 * b * c)).max() > 4:
-                found.append((-z.max(), name, classes[z.argmax()], *tables[:, z.argmax()].astype(int)))
-    for _, name, item, a, b, c, d in sorted(found)[:3]:
-        yield (
-            f"Where {name} is missing, {vocabulary.phrase(item)} in {percent(a / (a + b))} of {a + b:,} records, "
-            f"against {percent(c / (c + d))} elsewhere. No rule can say so, since a gap is no item."
-        )
+def _telling_gaps(records: Records, data: Incidence, vocabulary: Vocabulary, target: str) -> list[Caution]:
+    """The columns whose gaps go most clearly with some class."""
+    classes = np.flatnonzero(vocabulary.of_column(target))
+    label = labels(data, classes)  # -1 without a class
+
+    def class_sizes(of_records: np.ndarray) -> np.ndarray:
+        return np.bincount(of_records + 1, minlength=len(classes) + 1)[1:]
+
+    totals, ranked = class_sizes(label), []
+    for name in vocabulary.items["column"][vocabulary.of_kind("range", "category")].unique():
+        if name == target or not records.column(name).null_count:
+            continue
+        in_gaps = class_sizes(label[records.gaps(name)])
+        tables = two_by_two(in_gaps, np.full(len(classes), in_gaps.sum()), totals, totals.sum())
+        a, b, c, d = tables
+        strength = z_scores(tables) * (a * d >= GAP_ODDS_RATIO * b * c)
+        if strength.max() > GAP_ERRORS:
+            a, b, c, d = tables[:, strength.argmax()]
+            facts = {"column": name, "item": int(classes[strength.argmax()]), "records": int(a + b)}
+            facts |= {"inside": a / (a + b), "outside": c / (c + d)}
+            ranked.append((-strength.max(), name, Caution("gaps", "gaps", facts)))
+    return [caution for _, _, caution in sorted(ranked)[:MOST_GAPS]]

@@ -1,11 +1,12 @@
 """What was found, and what could not be shown."""
 
+from collections.abc import Iterator
 from typing import Any
 
+from rulemill.analyses.rules.wording import unconfirmed
 from rulemill.errors import listing
-from rulemill.report.overview import unconfirmed
 from rulemill.report.section import grouped
-from rulemill.store.database import Connection, rows
+from rulemill.sql import Connection, rows
 from rulemill.text import plural
 
 _ITEMS = """SELECT item, "column", count, "column" IS NOT DISTINCT FROM (SELECT target FROM split) AS is_class,
@@ -13,20 +14,21 @@ _ITEMS = """SELECT item, "column", count, "column" IS NOT DISTINCT FROM (SELECT 
     FROM items WHERE kind IN ('range', 'category', 'state') ORDER BY item"""
 
 
-def summarise(connection: Connection, tables: set[str]) -> dict[str, Any]:
-    unshown, items = [], rows(connection, _ITEMS)
-    if bare := [item for item in items if item["is_class"] and not item["confirmed"]]:
-        classes = listing((f"{row['item']} ({plural(row['count'], 'mined record')})" for row in bare), 8)
-        unshown.append(f"Nothing was confirmed to go with {classes}.")
+def values(connection: Connection, tables: set[str]) -> dict[str, Any]:
+    return {"findings": rows(connection, "FROM findings ORDER BY rank"), "unshown": list(_unshown(connection, tables))}
+
+
+def _unshown(connection: Connection, tables: set[str]) -> Iterator[str]:
+    items = rows(connection, _ITEMS)
+    if classes := [item for item in items if item["is_class"] and not item["confirmed"]]:
+        sizes = (f"{item['item']} ({plural(item['count'], 'mined record')})" for item in classes)
+        yield f"Nothing was confirmed to go with {listing(sizes, 8)}."
     if reasons := unconfirmed(connection):
-        counted = listing((f"{count:,} for “{why}”" for why, count in reasons.items()), 8)
-        unshown.append(f"{plural(sum(reasons.values()), 'rule')} could not be confirmed: {counted}.")
+        counts = (f"{count:,} for “{reason}”" for reason, count in reasons.items())
+        yield f"{plural(sum(reasons.values()), 'rule')} could not be confirmed: {listing(counts, 8)}."
     columns = grouped([item for item in items if not item["is_class"]], "column")
-    if unused := [name for name, own in columns.items() if not any(item["confirmed"] for item in own)]:
-        unshown.append(f"No confirmed rule involves {listing(unused, 12)}.")
+    if unused := [name for name, members in columns.items() if not any(item["confirmed"] for item in members)]:
+        yield f"No confirmed rule involves {listing(unused, 12)}."
     if "grader_metrics" in tables:
-        unshown += [
-            row["sentence"]
-            for row in rows(connection, "FROM grader_metrics WHERE model = 'rule_list' AND beats_guessing IS NOT true")
-        ]
-    return {"findings": rows(connection, "FROM findings ORDER BY rank"), "unshown": unshown}
+        failed = rows(connection, "FROM grader_metrics WHERE model = 'rule_list' AND beats_guessing IS NOT true")
+        yield from (row["sentence"] for row in failed)

@@ -4,7 +4,7 @@ from typing import Any
 
 from rulemill.report.charts import Series, chart
 from rulemill.report.section import excerpt, grouped, spell_out
-from rulemill.store.database import Connection, rows
+from rulemill.sql import Connection, rows
 from rulemill.text import percent
 
 MOST_RULES, OF_EACH_THEME, MOST_DOTS, MOST_IN_GRAPH = 5_000, 25, 1_500, 20
@@ -12,7 +12,7 @@ _STYLES = {"redundant": "pale", "unconfirmed": "faint", "confirmed": "main"}
 _ROW = 28  # pixels
 
 
-def summarise(connection: Connection, tables: set[str]) -> dict[str, Any]:
+def values(connection: Connection, tables: set[str]) -> dict[str, Any]:
     total = rows(connection, "SELECT count(*) n FROM rules")[0]["n"]
     order = """rank NULLS LAST, verdict <> 'confirmed', verdict = 'redundant',
         holdout_lower * lift / confidence DESC NULLS LAST, lift DESC, rule_id"""

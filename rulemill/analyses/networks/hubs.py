@@ -1,0 +1,87 @@
+"""Choosing what the networks predict, and from what. A hub is an item that one-to-one rules conclude.
+
+A hub is in nearly every record, so its rules have a lift near 1. The thresholds alone select them, not the verdicts.
+"""
+
+import numpy as np
+import pandas as pd
+
+from rulemill.algorithms.mining.search import Miner, Side
+from rulemill.config import analysis
+from rulemill.config.networks import Networks
+from rulemill.data.dataset import Dataset
+from rulemill.data.variables import Variables
+from rulemill.errors import ConfigError, LimitError
+
+MAX_TARGETS, MAX_INPUTS = 100, 200
+
+
+def select(dataset: Dataset, target: str | None, networks: Networks) -> list[dict]:
+    """The table `hubs`."""
+    variables = dataset.variables
+    targets = _named_targets(variables, target, networks)
+    inputs = [variables.find(name, ("networks", "inputs")) for name in networks.inputs]
+    rules = _one_to_one_rules(dataset, networks)
+    targets = list(dict.fromkeys(targets or rules["target"]))
+    if len(targets) > MAX_TARGETS:
+        raise LimitError(
+            f"There are {len(targets):,} hubs, and the limit is {MAX_TARGETS}. Name some in networks.targets."
+        )
+    rows = []
+    for hub in targets:
+        selected = rules[rules["target"] == hub].nlargest(MAX_INPUTS, "support").to_dict("records")
+        if inputs or not selected:
+            names = [name for name in inputs if name != hub] if inputs else all_inputs(variables, hub, target)
+            selected = [{"target": hub, "input": name} for name in names]
+        if not selected:
+            message = f"names {hub}, and there is no other count or number to predict it from."
+            raise ConfigError(message, ("networks", "targets"))
+        rows += selected
+    return rows
+
+
+def all_inputs(variables: Variables, hub: str, target: str | None) -> list[str]:
+    """The mined measurements, then the commonest counts, that do not give the hub away."""
+    items = variables.vocabulary.items
+    measurements = items["column"][variables.vocabulary.of_kind("range")].unique()
+    counts = items[_searched_counts(variables) & (items["count"] > 0)]
+    commonest_first = counts.sort_values("count", ascending=False, kind="stable")["item"]
+    barred = {target, *variables.related(hub)}
+    return [name for name in [*measurements, *commonest_first] if name not in barred][:MAX_INPUTS]
+
+
+def _named_targets(variables: Variables, target: str | None, networks: Networks) -> list[str]:
+    """Those of the config. Without counts there can be no hubs, so a numeric target then stands in."""
+    if networks.targets or variables.counts:
+        return [variables.find(name, ("networks", "targets")) for name in networks.targets]
+    if target and target in variables.numeric_columns:
+        return [target]
+    raise ConfigError(
+        "has nothing to predict: hubs come from events or from columns of `type: count`. "
+        "Declare those, or name numeric columns in networks.targets.",
+        ("networks",),
+    )
+
+
+def _searched_counts(variables: Variables) -> np.ndarray:
+    return variables.is_counted & variables.vocabulary.permitted(analysis.Side(), "antecedent")
+
+
+def _one_to_one_rules(dataset: Dataset, networks: Networks) -> pd.DataFrame:
+    vocabulary, side = dataset.vocabulary, Side(_searched_counts(dataset.variables))
+    miner = Miner(
+        hashes=vocabulary.hashes,
+        groups=vocabulary.groups,
+        antecedent=side,
+        consequent=side,
+        cancel=dataset.cancel,
+        min_support=networks.min_support,
+        min_confidence=networks.min_confidence,
+        max_length=2,
+        clashes=vocabulary.clashes,
+    )
+    rules, _ = miner.rules(dataset.incidence.select(dataset.split.training))
+    names, measures = np.array(vocabulary.items["item"]), rules.measures()
+    table = pd.DataFrame({"target": names[rules.consequent.items], "input": names[rules.antecedent.items]})
+    table = table.assign(**{name: measures[name] for name in ("support", "confidence", "lift")})
+    return table.sort_values(["target", "input"])
