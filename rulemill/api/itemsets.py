@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from rulemill.algorithms.mining.advice import frequent_or_advise
 from rulemill.algorithms.mining.inputs import incidence
-from rulemill.algorithms.mining.itemsets import Search, frequent_or_advise, least_count
+from rulemill.algorithms.mining.itemsets import Search, least_count
 from rulemill.algorithms.threads import Cancel
 from rulemill.errors import ConfigError
 
@@ -23,10 +24,14 @@ def frequent_itemsets(data: Any, min_support: float = 0.01, max_length: int | No
         raise ConfigError(f"min_support is {min_support!r} but must be above 0 and at most 1. For 5%, write 0.05.")
     if max_length is not None and (not isinstance(max_length, Integral) or max_length < 1):
         raise ConfigError(f"max_length is {max_length!r} but must be a whole number from 1 up, or None.")
-    held, labels = incidence(data)
-    search = Search(least_count(float(min_support), held.records), max_length and int(max_length))
-    tree = frequent_or_advise(held, search, Cancel(), held.records)
+    baskets, labels = incidence(data)
+    search = Search(
+        min_count=least_count(float(min_support), baskets.records),
+        max_length=None if max_length is None else int(max_length),
+    )
+    tree = frequent_or_advise(baskets, search, Cancel(), records=baskets.records)
     if labels is not None and labels.equals(pa.array(np.arange(len(labels)))):
         labels = None  # the columns 0, 1, 2... need no looking up
-    items, counts = pd.arrays.ArrowExtensionArray(tree.sets().to_arrow(labels)), tree.counts
-    return pd.DataFrame({"items": items, "count": counts, "support": counts / held.records}, copy=False)
+    items = pd.arrays.ArrowExtensionArray(tree.sets().to_arrow(labels))
+    counts = tree.counts
+    return pd.DataFrame({"items": items, "count": counts, "support": counts / baskets.records}, copy=False)

@@ -4,8 +4,8 @@ Items are ranked from rare to common, and an itemset grows only by items of a hi
 item is a branch of its own. A branch begins by projecting: its bitsets keep only the records that hold
 the first item, so they are as short as that item is rare.
 
-Every itemset found is a node: its parent (the itemset without its last item), that item, and its count.
-A node's children are adjacent, in order of rank.
+Every itemset found is a node: its parent (the itemset without its last item), that item's rank, its count
+and its length. A node's children are adjacent, in order of rank.
 """
 
 import numpy as np
@@ -13,29 +13,43 @@ import numpy as np
 from rulemill.algorithms.mining import bits
 from rulemill.algorithms.threads import kernel
 
-PARENT, RANK, COUNT, LENGTH = range(4)  # the columns of a node
-FIRST, NEXT, END, PARENT_COUNT, ARENA_USED = range(5)  # the columns of the stack
+NODE_COLUMNS = 4
+PARENT, RANK, COUNT, LENGTH = range(NODE_COLUMNS)
+
+# A level of the stack is a run of sibling nodes from FIRST to before END, of which NEXT is the next to extend. Their
+# parent has PARENT_COUNT records. The rows of the arena, which holds their bitsets, are free from ARENA_USED on.
+STACK_COLUMNS = 5
+FIRST, NEXT, END, PARENT_COUNT, ARENA_USED = range(STACK_COLUMNS)
+TRIPLE = 3  # the siblings of level 0 are pairs, so those of a level have children of length `level + TRIPLE`
+
 END_OF_ROW = -1
+ROW_CELL_BYTES = np.uint64(4)  # rows are of int32
 WORTH_PROJECTING = 16  # with fewer extensions, dense data is quicker intersected at full length
+PREFETCH_AHEAD = 8  # rows, so that one arrives from memory while those before it are counted
+INITIAL_NODES = 1024
+WORDS_BETWEEN_POLLS = 1 << 24  # some milliseconds of work between looks at the limit and the cancel flag
 
 Clashes = tuple[np.ndarray, np.ndarray]  # where each rank's run starts, and in those runs the ranks it clashes with
+RowIndex = tuple[np.ndarray, np.ndarray, np.ndarray]  # see `index_rows`
 
 
 @kernel
-def index_rows(
-    starts: np.ndarray, items: np.ndarray, ranks: np.ndarray, counts: np.ndarray
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+def index_rows(starts: np.ndarray, items: np.ndarray, ranks: np.ndarray, counts: np.ndarray) -> RowIndex:
     """Sparse data as rows of ascending ranks, and where in them each rank occurs.
 
     Returns the rows, each closed by END_OF_ROW; the positions just after each occurrence, grouped by
-    rank; and where each rank's group starts.
+    rank; and where each rank's group starts. An item whose rank is `len(counts)` is left out.
     """
-    size, records = len(counts), len(starts) - 1
+    size = len(counts)
+    records = len(starts) - 1
     first = np.zeros(size + 2, np.int64)
     for item in range(size):
         first[item + 1] = first[item] + counts[item]
+
+    # List each rank's records, and find where each row starts. A branch would often be mispredicted here, so every
+    # item is written: a repeat over its first occurrence, and an item that is left out into the spare last cell.
     free = first.copy()
-    positions = np.empty(first[size] + 1, np.uint32)  # the last cell takes what is thrown away
+    positions = np.empty(first[size] + 1, np.uint32)
     last_seen = np.full(size + 1, -1, np.int32)
     row_end = np.empty(records, np.uint32)
     total = 0
@@ -43,12 +57,15 @@ def index_rows(
         row_end[record] = total
         for position in range(np.uint64(starts[record]), np.uint64(starts[record + 1])):
             rank = np.uint32(ranks[np.uint32(items[position])])
-            new = (rank < size) & (last_seen[rank] != record)
+            is_ranked = rank < size
+            is_new = is_ranked & (last_seen[rank] != record)
             last_seen[rank] = record
-            positions[np.uint64(free[rank] - (rank < size) + new)] = record
-            free[rank] += new
-            total += new
-        total += 1
+            positions[np.uint64(free[rank] - is_ranked + is_new)] = record
+            free[rank] += is_new
+            total += is_new
+        total += 1  # for END_OF_ROW
+
+    # Fill the rows a rank at a time, which sorts them, and replace each listed record by the position in its row.
     rows = np.full(total, END_OF_ROW, np.int32)
     for item in range(size):
         for occurrence in range(np.uint64(first[item]), np.uint64(first[item + 1])):
@@ -60,39 +77,52 @@ def index_rows(
 
 
 @kernel
-def _count_rows(rows: np.ndarray, positions: np.ndarray, pairs: np.ndarray) -> None:
+def _count_rows(rows: np.ndarray, positions: np.ndarray, pair_counts: np.ndarray) -> None:
+    """Count each rank from the given positions to the ends of their rows."""
     for record in range(len(positions)):
-        bits.prefetch(rows, positions[min(record + 8, len(positions) - 1)])
+        upcoming = positions[min(record + PREFETCH_AHEAD, len(positions) - 1)]
+        bits.prefetch(rows.ctypes.data + upcoming * ROW_CELL_BYTES)
         position = np.uint64(positions[record])
         while rows[position] != END_OF_ROW:
-            pairs[np.uint32(rows[position])] += 1
+            pair_counts[np.uint32(rows[position])] += 1
             position += bits.ONE
 
 
 @kernel
 def _project_rows(rows: np.ndarray, positions: np.ndarray, slots: np.ndarray, out: np.ndarray) -> None:
+    """Turn the same ends of rows into bitsets, with a bit per position. `slots` gives each rank's row of `out`."""
     for record in range(len(positions)):
-        position, word, bit = np.uint64(positions[record]), record >> 6, bits.ONE << np.uint64(record & 63)
+        position = np.uint64(positions[record])
+        word = np.uint64(record >> bits.WORD_SHIFT)
+        bit = bits.ONE << np.uint64(record & bits.BIT_MASK)
         while rows[position] != END_OF_ROW:
-            out[slots[np.uint32(rows[position])], np.uint64(word)] |= bit
+            out[slots[np.uint32(rows[position])], word] |= bit
             position += bits.ONE
 
 
 @kernel
 def _clash(clashes: Clashes, a: int, b: int) -> bool:
-    low, high = clashes[0][a], clashes[0][a + 1]
+    """Whether two ranks clash, by binary search."""
+    starts, ranks = clashes
+    low = starts[a]
+    high = starts[a + 1]
     while low < high:
         middle = (low + high) // 2
-        if clashes[1][middle] == b:
+        if ranks[middle] == b:
             return True
-        low, high = (middle + 1, high) if clashes[1][middle] < b else (low, middle)
+        if ranks[middle] < b:
+            low = middle + 1
+        else:
+            high = middle
     return False
 
 
 @kernel
 def _with_room(array: np.ndarray, rows: int) -> np.ndarray:
+    """A copy with room for twice that many rows."""
     larger = np.empty((2 * rows, array.shape[1]), array.dtype)
-    old, new = array.reshape(-1), larger.reshape(-1)
+    old = array.reshape(-1)
+    new = larger.reshape(-1)
     for cell in range(len(old)):
         new[cell] = old[cell]
     return larger
@@ -101,7 +131,7 @@ def _with_room(array: np.ndarray, rows: int) -> np.ndarray:
 @kernel
 def search(
     words: np.ndarray,
-    index: tuple[np.ndarray, np.ndarray, np.ndarray],
+    index: RowIndex,
     counts: np.ndarray,
     groups: np.ndarray,
     clashes: Clashes,
@@ -113,41 +143,51 @@ def search(
 ) -> np.ndarray:
     """The nodes below a range of first items, from `words` or, if that is empty, from `index`.
 
-    A parent is a position in the result, or `-1 - rank` for a first item. Items of one group are never
-    combined, nor are those that clash.
-    `room[0]` is how many more nodes all threads together may find; a race can only leave it
-    too high. The search gives up, with its result incomplete, if that runs out or `cancel` is set.
+    A parent is a position in the result, or `-1 - rank` for a first item. Items of one group are never combined, nor
+    are those that clash. `room[0]` is how many more nodes all threads together may find; a race can only leave it too
+    high. The search gives up, with its result incomplete, if that runs out or `cancel` is set.
     """
     rows, positions, first = index
-    size, dense = len(counts), len(words) > 0
-    nodes, found = np.empty((1024, 4), np.int32), 0
-    pairs, slots, chosen = np.empty(size, np.int64), np.empty(size, np.uint32), np.empty(size, np.int64)
+    size = len(counts)
+    dense = len(words) > 0
+    nodes = np.empty((INITIAL_NODES, NODE_COLUMNS), np.int32)
+    used = 0  # rows of `nodes`
+    pair_counts = np.empty(size, np.int64)
+    slots = np.empty(size, np.uint32)  # each rank's row of the arena; row 0 takes those that are no extension
+    chosen = np.empty(size, np.int64)  # the ranks of the extensions
     for root in range(roots[0], roots[1]):
         if cancel[0] or room[0] < 0:
             break
-        occurrences = positions[:0] if dense else positions[first[root] : first[root + 1]]
-        for other in range(root + 1, size):
-            spare = counts[root] - min_count
-            pairs[other] = counts[root] - bits.misses(words, root, other, spare) if dense else 0
-        _count_rows(rows, occurrences, pairs)
 
-        if found + size > len(nodes):
-            nodes = _with_room(nodes, found + size)
+        # Count the root together with each later item.
+        occurrences = positions[:0] if dense else positions[first[root] : first[root + 1]]
+        spare = counts[root] - min_count
+        for other in range(root + 1, size):
+            pair_counts[other] = counts[root] - bits.misses(words, root, other, spare) if dense else 0
+        _count_rows(rows, occurrences, pair_counts)
+
+        # Add a node for each frequent pair.
+        if used + size > len(nodes):
+            nodes = _with_room(nodes, used + size)
         extensions = 0
         for other in range(root + 1, size):
             slots[other] = 0
-            if pairs[other] >= min_count and groups[other] != groups[root] and not _clash(clashes, root, other):
-                nodes[found, PARENT], nodes[found, RANK] = -1 - root, other
-                nodes[found, COUNT], nodes[found, LENGTH] = pairs[other], 2
+            if pair_counts[other] >= min_count and groups[other] != groups[root] and not _clash(clashes, root, other):
+                nodes[used, PARENT] = -1 - root
+                nodes[used, RANK] = other
+                nodes[used, COUNT] = pair_counts[other]
+                nodes[used, LENGTH] = 2
+                used += 1
                 chosen[extensions] = other
-                found, extensions = found + 1, extensions + 1
-                slots[other] = extensions  # slot 0 takes the items that are not chosen
+                extensions += 1
+                slots[other] = extensions
         room[0] -= extensions
-        if extensions < 2 or max_length < 3:
+        if extensions < 2 or max_length < TRIPLE:
             continue
 
+        # Make the bitsets of those pairs, and search below them.
         projecting = not dense or extensions >= WORTH_PROJECTING
-        width = counts[root] // 64 + 1 if projecting else words.shape[1]
+        width = counts[root] // bits.WORD + 1 if projecting else words.shape[1]
         arena = np.zeros((extensions + 1, width), np.uint64)
         if not dense:
             _project_rows(rows, occurrences, slots, arena)
@@ -157,15 +197,15 @@ def search(
             for slot in range(extensions):
                 for w in range(width):
                     arena[slot + 1, w] = words[chosen[slot], w] & words[root, w]
-        nodes, found = _descend(arena, nodes, found, counts[root], groups, clashes, min_count, max_length, room, cancel)
-    return nodes[:found]
+        nodes, used = _descend(arena, nodes, used, counts[root], groups, clashes, min_count, max_length, room, cancel)
+    return nodes[:used]
 
 
 @kernel
 def _descend(
     arena: np.ndarray,
     nodes: np.ndarray,
-    found: int,
+    used: int,
     root_count: int,
     groups: np.ndarray,
     clashes: Clashes,
@@ -174,36 +214,42 @@ def _descend(
     room: np.ndarray,
     cancel: np.ndarray,
 ) -> tuple[np.ndarray, int]:
-    """Add everything below the latest nodes, whose bitsets are the rows of `arena` from 1 on."""
+    """Add everything below the latest nodes, whose bitsets are the rows of `arena` from 1 on.
+
+    Returns `nodes`, which may have moved to a larger array, and how many of its rows are used.
+    """
     size = len(arena) - 1
-    stack = np.empty((min(size, max_length), 5), np.int64)  # a run of siblings per level
-    slots = np.empty((len(stack) + 1, size), np.uint32)  # each sibling's row of the arena
+    stack = np.empty((min(size, max_length), STACK_COLUMNS), np.int64)
+    slots = np.empty((len(stack) + 1, size), np.uint32)  # per level, each sibling's row of the arena
     for sibling in range(size):
         slots[0, sibling] = sibling + 1
-    _push(stack, 0, found - size, found, root_count, size + 1)
     level = 0
+    _push(stack, 0, used - size, used, root_count, size + 1)
     while level >= 0 and room[0] >= 0 and not cancel[0]:
-        if found + size > len(nodes):
-            nodes = _with_room(nodes, found + size)
-        if level + 3 < max_length and stack[level, ARENA_USED] + size > len(arena):
+        if used + size > len(nodes):
+            nodes = _with_room(nodes, used + size)
+        if level + TRIPLE < max_length and stack[level, ARENA_USED] + size > len(arena):
             arena = _with_room(arena, stack[level, ARENA_USED] + size)
-        before = found
-        level, found = _walk(arena, nodes, found, stack, slots, level, groups, clashes, min_count, max_length)
-        room[0] -= found - before
-    return nodes, found
+        used_before = used
+        level, used = _walk(arena, nodes, used, stack, slots, level, groups, clashes, min_count, max_length)
+        room[0] -= used - used_before
+    return nodes, used
 
 
 @kernel
 def _push(stack: np.ndarray, level: int, first: int, end: int, parent_count: int, arena_used: int) -> None:
-    stack[level, FIRST], stack[level, NEXT], stack[level, END] = first, first, end
-    stack[level, PARENT_COUNT], stack[level, ARENA_USED] = parent_count, arena_used
+    stack[level, FIRST] = first
+    stack[level, NEXT] = first
+    stack[level, END] = end
+    stack[level, PARENT_COUNT] = parent_count
+    stack[level, ARENA_USED] = arena_used
 
 
 @kernel
 def _walk(
     arena: np.ndarray,
     nodes: np.ndarray,
-    found: int,
+    used: int,
     stack: np.ndarray,
     slots: np.ndarray,
     level: int,
@@ -212,40 +258,60 @@ def _walk(
     min_count: int,
     max_length: int,
 ) -> tuple[int, int]:
-    """Extend itemsets for a while, or until an array may be too small for the next one."""
-    size, work, may_clash = slots.shape[1], 0, len(clashes[1]) > 0
-    while level >= 0 and work < 1 << 24:
-        a, first, end = stack[level, NEXT], stack[level, FIRST], stack[level, END]
-        free, children, deepest = stack[level, ARENA_USED], found, level + 3 >= max_length
-        if found + size > len(nodes) or (not deepest and free + size > len(arena)):
+    """Extend itemsets for a while, or until an array may be too small for the next one.
+
+    Returns the level of the stack, which is -1 when the branch is done, and how many rows of `nodes` are used.
+    """
+    size = slots.shape[1]
+    may_clash = len(clashes[1]) > 0
+    work = 0
+    while level >= 0 and work < WORDS_BETWEEN_POLLS:
+        node = stack[level, NEXT]
+        first = stack[level, FIRST]
+        end = stack[level, END]
+        free_slot = stack[level, ARENA_USED]
+        first_child = used
+        deepest = level + TRIPLE >= max_length  # then the children need no bitsets
+        if used + size > len(nodes) or (not deepest and free_slot + size > len(arena)):
             break
         stack[level, NEXT] += 1
-        work += (end - a) * arena.shape[1]
-        slot_a, count_a, group_a = slots[level, a - first], nodes[a, COUNT], groups[nodes[a, RANK]]
+        work += (end - node) * arena.shape[1]
+
+        # The node's union with each later sibling is its child, if that is frequent.
+        node_slot = slots[level, node - first]
+        node_count = nodes[node, COUNT]
+        node_group = groups[nodes[node, RANK]]
         parent_count = stack[level, PARENT_COUNT]
-        for b in range(np.uint64(a + 1), np.uint64(end)):
-            rank, slot = nodes[b, RANK], slots[level, b - np.uint64(first)]
-            if groups[np.uint32(rank)] == group_a or (may_clash and _clash(clashes, nodes[a, RANK], rank)):
+        for sibling in range(np.uint64(node + 1), np.uint64(end)):
+            rank = nodes[sibling, RANK]
+            slot = slots[level, sibling - np.uint64(first)]
+            if groups[np.uint32(rank)] == node_group or (may_clash and _clash(clashes, nodes[node, RANK], rank)):
                 continue
             # An item that all the parent's records hold changes nothing: a perfect extension.
-            if nodes[b, COUNT] == parent_count:
-                count, slot = count_a, slot_a
-            elif count_a == parent_count:
-                count = nodes[b, COUNT]
+            if nodes[sibling, COUNT] == parent_count:
+                count = node_count
+                slot = node_slot
+            elif node_count == parent_count:
+                count = nodes[sibling, COUNT]
             else:
-                count = count_a - bits.misses(arena, slot_a, slot, count_a - min_count)
+                count = node_count - bits.misses(arena, node_slot, slot, node_count - min_count)
                 if count >= min_count and not deepest:
-                    bits.intersect(arena, slot_a, slot, free)
-                    slot, free = np.uint32(free), free + 1
+                    bits.intersect(arena, node_slot, slot, free_slot)
+                    slot = np.uint32(free_slot)
+                    free_slot += 1
             if count >= min_count:
-                node = np.uint64(found)
-                nodes[node, PARENT], nodes[node, RANK] = a, rank
-                nodes[node, COUNT], nodes[node, LENGTH] = count, level + 3
-                slots[level + 1, np.uint64(found - children)] = slot
-                found += 1
-        if not deepest and found - children > 1:
+                child = np.uint64(used)
+                nodes[child, PARENT] = node
+                nodes[child, RANK] = rank
+                nodes[child, COUNT] = count
+                nodes[child, LENGTH] = level + TRIPLE
+                slots[level + 1, np.uint64(used - first_child)] = slot
+                used += 1
+
+        # Go down to the children if two can be joined, and up from each level that has no two siblings left.
+        if not deepest and used - first_child > 1:
             level += 1
-            _push(stack, level, children, found, count_a, free)
+            _push(stack, level, first_child, used, node_count, free_slot)
         while level >= 0 and stack[level, NEXT] + 1 >= stack[level, END]:
             level -= 1
-    return level, found
+    return level, used

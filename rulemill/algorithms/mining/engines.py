@@ -1,4 +1,4 @@
-"""The same itemsets from any of the three algorithms."""
+"""The same itemsets from any of three algorithms: the bitset search, and mlxtend's Apriori and FP-growth."""
 
 from concurrent.futures import wait
 
@@ -11,41 +11,59 @@ from rulemill.algorithms.mining.itemsets import Search, Tree
 from rulemill.algorithms.mining.rules import Itemsets
 from rulemill.algorithms.threads import Cancel
 
+POLL_SECONDS = 0.1  # between looks at whether the work was cancelled
+Counted = list[tuple[list[int], int]]  # each itemset's columns, ascending, and its count
+
 
 def itemsets(tree: Tree, data: Incidence, search: Search, algorithm: str, cancel: Cancel) -> Itemsets:
     """mlxtend has no limit of its own, so it runs only after the bitset search has shown that the job fits."""
     if algorithm == "bitset" or not len(tree):
         return Itemsets(tree.sets(), tree.counts)
-    from joblib.externals.loky import ProcessPoolExecutor
-
     items = np.sort(tree.items)
     flags = np.array([bits.unpack(row, data.records) for row in data.bitsets(items).words]).T
-    pool = ProcessPoolExecutor(1)  # a process can be stopped when the step times out
-    try:
-        job = pool.submit(_mlxtend, flags, algorithm, search.min_count, search.max_length)
-        while not wait([job], timeout=0.1).done:
-            cancel.check()
-        found = job.result()
-    finally:
-        pool.shutdown(kill_workers=True)
+    counted = _in_another_process(flags, algorithm, search, cancel)
+
+    # mlxtend knows nothing of the items that must not be combined.
     groups = items if search.groups is None else search.groups[items]
-    found = [(members, count) for members, count in found if len(set(groups[members])) == len(members)]
-    sets = Sets.of(np.array([len(members) for members, _ in found]), items[[i for m, _ in found for i in m]])
-    counts, kept = np.array([count for _, count in found], np.int64), np.ones(len(sets), bool)
-    if search.clashes is not None:
-        held = sets.matrix(data.size)
-        kept = (held @ search.clashes).multiply(held).sum(axis=1) == 0
+    counted = [(columns, count) for columns, count in counted if len(set(groups[columns])) == len(columns)]
+    lengths = np.array([len(columns) for columns, _ in counted])
+    sets = Sets.of(lengths, items[[column for columns, _ in counted for column in columns]])
+    counts = np.array([count for _, count in counted], np.int64)
+    if search.clashes is None:
+        return Itemsets(sets, counts)
+    membership = sets.matrix(data.size)
+    clashing_pairs = (membership @ search.clashes).multiply(membership).sum(axis=1)
+    kept = clashing_pairs == 0
     return Itemsets(sets.take(kept), counts[kept])
 
 
-def _mlxtend(flags: np.ndarray, algorithm: str, min_count: int, max_length: int | None) -> list[tuple[list[int], int]]:
+def _in_another_process(flags: np.ndarray, algorithm: str, search: Search, cancel: Cancel) -> Counted:
+    """A process can be stopped when the step times out.
+
+    The standard library's processes would fork a program that has threads, or run the user's script again.
+    """
+    from joblib.externals.loky import ProcessPoolExecutor
+
+    pool = ProcessPoolExecutor(max_workers=1)
+    try:
+        job = pool.submit(_mlxtend, flags, algorithm, search.min_count, search.max_length)
+        while not wait([job], timeout=POLL_SECONDS).done:
+            cancel.check()
+        return job.result()
+    finally:
+        pool.shutdown(kill_workers=True)
+
+
+def _mlxtend(flags: np.ndarray, algorithm: str, min_count: int, max_length: int | None) -> Counted:
     from mlxtend.frequent_patterns import apriori, fpgrowth
 
+    frame = pd.DataFrame(flags)
     # Half a record lower, because its rounding drops itemsets that are exactly at the threshold.
-    frame, support = pd.DataFrame(flags), (min_count - 0.5) / len(flags)
+    min_support = (min_count - 0.5) / len(flags)
     if algorithm == "apriori":
-        found = apriori(frame, support, max_len=max_length, low_memory=True)
+        table = apriori(frame, min_support, max_len=max_length, low_memory=True)
     else:
-        found = fpgrowth(frame, support, max_len=max_length)
-    counts = (found["support"] * len(flags)).round().astype(int)
-    return sorted(zip((sorted(map(int, members)) for members in found["itemsets"]), counts, strict=True))
+        table = fpgrowth(frame, min_support, max_len=max_length)
+    columns = [sorted(map(int, itemset)) for itemset in table["itemsets"]]
+    counts = (table["support"] * len(flags)).round().astype(int)
+    return sorted(zip(columns, counts, strict=True))

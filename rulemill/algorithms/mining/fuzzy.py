@@ -1,12 +1,17 @@
 """Records that hold items to a degree.
 
 A record holds a group to the highest degree among its items, and a set to the lowest among its members. A sum of
-such minima is a weighted sum of plain counts, one for each distinct degree, so the crisp miner serves.
+such minima is a weighted sum of plain counts, one for each distinct degree, so the crisp miner serves:
+
+    count(set) = Σ (αᵢ - αᵢ₋₁) · (the records that hold every item of the set to a degree of at least αᵢ)
+
+The αᵢ are the distinct degrees, ascending from α₀ = 0. What is held to at least a degree is called its alpha-cut.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -36,12 +41,12 @@ class Fuzzy:
         return self.members.widened(self.degrees)
 
     def counts(self) -> np.ndarray:
-        return np.sum([step * layer.counts() for step, layer in self._layers()], axis=0)
+        return np.sum([step * cut.counts() for step, cut in self._alpha_cuts()], axis=0)
 
     def count(self, sets: Sets, cancel: Cancel) -> np.ndarray:
         total = np.zeros(len(sets))
-        for step, layer in self._layers():
-            total += step * layer.count(sets, cancel)
+        for step, cut in self._alpha_cuts():
+            total += step * cut.count(sets, cancel)
         return total
 
     def holding(self, items: np.ndarray) -> np.ndarray:
@@ -50,11 +55,14 @@ class Fuzzy:
     def select(self, chosen: np.ndarray) -> "Fuzzy":
         return Fuzzy(self.members.select(chosen), self.degrees)
 
-    def _layers(self) -> Iterator[tuple[float, Incidence]]:
-        cuts = np.union1d(self.degrees.data, [1])
-        for step, cut in zip(np.diff(cuts, prepend=0), cuts, strict=True):
-            yield step, self.crisp if cut == cuts[0] else self.members.widened(self.degrees >= cut)
+    def _alpha_cuts(self) -> Iterator[tuple[float, Incidence]]:
+        """For each distinct degree, its step up from the one before, and its alpha-cut."""
+        levels = np.union1d(self.degrees.data, [1])
+        yield levels[0], self.crisp
+        for lower, level in pairwise(levels):
+            yield level - lower, self.members.widened(self.degrees >= level)
 
 
 def crisp(data: Incidence | Fuzzy) -> Incidence:
+    """What each record holds to any degree."""
     return data.crisp if isinstance(data, Fuzzy) else data
