@@ -13,9 +13,9 @@ import pytest
 from conftest import ROOT
 from numba.extending import is_jitted
 
-import rulemill.algorithms
 from rulemill.algorithms import compiling
 
+PACKAGES_WITH_KERNELS = ["rulemill.algorithms", "rulemill.analyses", "rulemill.data"]
 KERNEL = "from rulemill.algorithms.compiling import kernel\n{imports}\n@kernel\ndef {name}():\n    return {value}\n"
 CALL = """
 from rulemill.algorithms.outer import outer
@@ -24,15 +24,20 @@ print(outer(), "cached" if outer.stats.cache_hits else "compiled", outer.stats.c
 
 
 class Install:
+    """A copy of the package, in which the kernel `outer` calls the kernel `inner` of another module."""
+
     def __init__(self, folder):
-        self.folder, self.algorithms = folder, folder / "site/rulemill/algorithms"
-        shutil.copytree(ROOT / "rulemill", self.algorithms.parent, ignore=shutil.ignore_patterns("__pycache__"))
-        imports = "from rulemill.algorithms.inner import inner"
+        self.folder = folder
+        self.package = folder / "site/rulemill"
+        self.algorithms = self.package / "algorithms"
+        shutil.copytree(ROOT / "rulemill", self.package, ignore=shutil.ignore_patterns("__pycache__"))
+        imports = "from rulemill.inner import inner"
         (self.algorithms / "outer.py").write_text(KERNEL.format(imports=imports, name="outer", value="inner()"))
         self.set_inner(1)
 
     def set_inner(self, value):
-        (self.algorithms / "inner.py").write_text(KERNEL.format(imports="", name="inner", value=value))
+        """It lies outside `algorithms`, as an analysis's kernels do."""
+        (self.package / "inner.py").write_text(KERNEL.format(imports="", name="inner", value=value))
 
     def forbid_writing(self):
         """A file in the folder's place stops root too."""
@@ -53,7 +58,7 @@ def install(tmp_path):
 
 def test_the_cache_follows_every_kernel_and_no_other_code(install):
     assert install.call()[:2] == ["1", "compiled"]
-    with (install.algorithms / "verdicts.py").open("a") as file:
+    with (install.algorithms / "mining/search.py").open("a") as file:
         file.write("# other words\n")
     assert install.call()[:2] == ["1", "cached"]
 
@@ -96,8 +101,10 @@ def test_the_users_own_functions_are_cached_where_they_were(install):
 
 def test_all_that_a_kernel_takes_from_the_package_is_in_the_caches_key():
     """Numba freezes the constants that a kernel reads, so one from a module outside the key would go stale."""
-    names = [entry.name for entry in pkgutil.walk_packages(rulemill.algorithms.__path__, "rulemill.algorithms.")]
-    modules = [import_module(name) for name in names]
+    modules = []
+    for package in map(import_module, PACKAGES_WITH_KERNELS):
+        for entry in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            modules.append(import_module(entry.name))
     keyed = compiling.kernel_sources()
     kernels = {value.py_func for module in modules for value in vars(module).values() if is_jitted(value)}
     assert len(kernels) > 20
@@ -105,6 +112,7 @@ def test_all_that_a_kernel_takes_from_the_package_is_in_the_caches_key():
     assert os.path.realpath(compiling.__file__) in keyed
 
     read = {name for kernel in kernels for name in kernel.__code__.co_names if name in kernel.__globals__}
-    names = [node for source in keyed.values() for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Name)]
-    assigned = {node.id for node in names if isinstance(node.ctx, ast.Store)}
-    assert {name for name in read if name.isupper()} <= assigned
+    nodes = [node for source in keyed.values() for node in ast.walk(ast.parse(source))]
+    assigned = {node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)}
+    constants_read = {name for name in read if name.isupper()}
+    assert constants_read <= assigned

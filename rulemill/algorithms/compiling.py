@@ -15,27 +15,34 @@ import shutil
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import numba
 from numba.extending import is_jitted
 
 R = TypeVar("R")
-PACKAGE = os.path.dirname(os.path.realpath(__file__))
-BYTECODE = os.path.join(PACKAGE, "__pycache__")
+ALGORITHMS = os.path.dirname(os.path.realpath(__file__))
+PACKAGE = os.path.dirname(ALGORITHMS)
+BYTECODE = os.path.join(ALGORITHMS, "__pycache__")
 VERSIONS_KEPT = 4  # so that a few installs can share a folder without compiling in turn
 log = logging.getLogger("rulemill")
 
 
 def kernel(function: Callable[..., R]) -> Callable[..., R]:
-    """Compile on first use. The kernel releases the GIL."""
-    return _cached(numba.njit(nogil=True, error_model="numpy")(function))
-
-
-def kernel_with_gil(function: Callable[..., R]) -> Callable[..., R]:
-    """For a kernel that calls CPython."""
-    return _cached(numba.njit(function))
+    """Compile on first use. The kernel releases the GIL, and divides by zero as NumPy does."""
+    jit = partial(numba.njit, function, nogil=True, error_model="numpy")
+    folder = _cache_folder()
+    if folder is None:
+        return jit()
+    try:
+        with _caching_in(folder):
+            dispatcher = jit(cache=True)
+    except RuntimeError:  # Numba's answer when it cannot write there
+        return jit()
+    if is_jitted(dispatcher):  # under NUMBA_DISABLE_JIT it is the plain function
+        _survive_full_disk(dispatcher)
+    return dispatcher
 
 
 def kernel_sources() -> dict[str, bytes]:
@@ -50,14 +57,8 @@ def kernel_sources() -> dict[str, bytes]:
     return sources
 
 
-def _cached(dispatcher: Any) -> Any:
-    if not is_jitted(dispatcher):  # under NUMBA_DISABLE_JIT
-        return dispatcher
-    folder = _cache_folder()
-    if folder is None:
-        return dispatcher
-    with _caching_in(folder), suppress(RuntimeError):  # Numba's answer when it cannot write there
-        dispatcher.enable_caching()
+def _survive_full_disk(dispatcher: Any) -> None:
+    """Numba fails a call whose machine code it cannot save, and has no setting against that."""
     compile_and_save = dispatcher.compile
 
     def compile_despite_full_disk(signature: Any) -> Any:
@@ -67,7 +68,6 @@ def _cached(dispatcher: Any) -> Any:
             return compile_and_save(signature)  # only the saving failed, so this finds the code in memory
 
     dispatcher.compile = compile_despite_full_disk
-    return dispatcher
 
 
 @contextmanager
@@ -105,6 +105,7 @@ def _cache_folder() -> str | None:
 
 
 def _places() -> Iterator[str]:
+    """Where the cache may go, in order of preference."""
     config: Any = numba.config
     if config.CACHE_DIR:
         yield config.CACHE_DIR
@@ -129,7 +130,10 @@ def _is_safe(folder: str) -> bool:
 
 
 def _is_guarded(folder: str, sticky_will_do: bool = False) -> bool:
-    """In a sticky folder, such as /tmp, others can add entries but cannot replace ours."""
+    """Whether only this user and root can change a folder's entries.
+
+    In a sticky folder, such as /tmp, others can add entries but cannot replace ours.
+    """
     status = os.lstat(folder)
     if stat.S_ISLNK(status.st_mode) or status.st_uid not in (0, os.geteuid()):
         return False
