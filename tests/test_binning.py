@@ -16,6 +16,7 @@ def edges(values, method, count=None, classes=None):
 
 
 def squares(parts):
+    """The sum of squares within the parts."""
     return sum(((part - part.mean()) ** 2).sum() for part in parts)
 
 
@@ -24,7 +25,7 @@ def test_kmeans_is_exact(values, count):
     values = np.sort(values) / 7
     bins = np.digitize(values, edges(values, "kmeans", count))
     best = min(squares(np.split(values, cuts)) for cuts in combinations(range(1, len(values)), count - 1))
-    assert squares(values[bins == own] for own in set(bins)) == pytest.approx(best, abs=1e-9)
+    assert squares(values[bins == position] for position in set(bins)) == pytest.approx(best, abs=1e-9)
 
 
 @given(
@@ -33,31 +34,32 @@ def test_kmeans_is_exact(values, count):
     st.integers(2, 6),
 )
 def test_no_bin_is_empty_and_labels_read_back(values, method, count):
-    found = edges(values, method, count, np.arange(len(values)) % 2 if method == "supervised" else None)
-    assert set(np.searchsorted(found, values, "right")) == set(range(len(found) + 1))
-    assert [float(number(edge)) for edge in found] == found
-    assert len(found) < count
+    fitted = edges(values, method, count, np.arange(len(values)) % 2 if method == "supervised" else None)
+    assert set(np.searchsorted(fitted, values, "right")) == set(range(len(fitted) + 1))
+    assert [float(number(edge)) for edge in fitted] == fitted
+    assert len(fitted) < count
 
 
 @pytest.mark.parametrize("method", METHODS)
 def test_ties_get_a_bin_of_their_own(method):
-    found = edges([0] * 8 + [1, 2], method, 3)
-    assert 0 < found[0] <= 1 < found[1] <= 2
+    fitted = edges([0] * 8 + [1, 2], method, 3)
+    assert 0 < fitted[0] <= 1 < fitted[1] <= 2
 
 
 @pytest.mark.parametrize("method", METHODS)
 @pytest.mark.parametrize("values", [np.arange(1, 10) * 1e-9, 1000 + np.arange(1, 10) / 1000])
 def test_tiny_differences_are_binned_like_any_others(method, values):
-    found = edges(values, method, 3)
-    assert np.bincount(np.digitize(values, found)).tolist() == [3, 3, 3]
-    assert len({*map(number, found)}) == 2
-    assert all(len(number(edge)) <= 9 for edge in found)
+    fitted = edges(values, method, 3)
+    assert np.bincount(np.digitize(values, fitted)).tolist() == [3, 3, 3]
+    assert len({*map(number, fitted)}) == 2
+    assert all(len(number(edge)) <= 9 for edge in fitted)
 
 
 @pytest.mark.parametrize("clusters", [2, 3, 5, 6])
 def test_the_count_follows_clear_clusters(clusters):
     random = np.random.default_rng(clusters)
-    assert len(edges(random.normal(20 * random.integers(clusters, size=2000)), "kmeans")) == clusters - 1
+    centres = 20 * random.integers(clusters, size=2000)
+    assert len(edges(random.normal(centres), "kmeans")) == clusters - 1
 
 
 def test_auto_leaves_kmeans_when_outliers_take_its_bins():
@@ -118,13 +120,14 @@ def test_stored_bins_and_the_columns_left_out(project):
     assert result.table("clean")["checked"].isna().sum() == 2
 
 
-def test_bins_and_fills_see_only_the_mined_records(project):
+def test_bins_and_fills_see_only_the_training_records(project):
     def learned(late):
         table = pd.DataFrame({"x": [*np.arange(69) / 2, None, *late], "kind": ["a", "b"] * 50})
         result = project.run(table, until="discretize", validation={"by": "row"}, columns={"x": {"fill": "mean"}})
         return result.table("bins"), result.table("fills")
 
-    (bins, fills), (other_bins, _) = learned(np.arange(30) / 3), learned(np.arange(30) * 1e3)
+    bins, fills = learned(np.arange(30) / 3)
+    other_bins, _ = learned(np.arange(30) * 1e3)
     pd.testing.assert_frame_equal(bins, other_bins)
     assert fills.to_numpy().tolist() == [["x", "17", 1]]
     assert bins["count"].sum() == 70
@@ -137,4 +140,4 @@ def test_the_largest_numbers_do_not_overflow(project):
 def test_a_common_zero_gets_a_bin_of_its_own():
     random = np.random.default_rng(0)
     scrap = np.where(random.random(2000) < 0.6, 0, random.uniform(0.1, 20, 2000).round(1))
-    assert 0 < fit_edges(scrap, "auto")[0][0] <= 0.1
+    assert 0 < edges(scrap, "auto")[0] <= 0.1

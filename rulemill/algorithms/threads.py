@@ -19,6 +19,7 @@ from rulemill.algorithms.compiling import kernel as kernel
 
 T = TypeVar("T")
 R = TypeVar("R")
+CHUNK_LENGTH = 4096  # rows that stay in the processor's cache
 
 
 def cores() -> int:
@@ -29,9 +30,11 @@ def cores() -> int:
 
 def parallel_map(function: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
     """`function` of each job, in the jobs' order."""
-    waiting, results = deque(enumerate(jobs)), {}
+    waiting = deque(enumerate(jobs))
+    results: dict[int, R] = {}
 
-    def work() -> None:  # a future per job would cost more than a small job does
+    def work() -> None:
+        """Take jobs until none is left. A future per job would cost more than a small job does."""
         try:
             while True:
                 try:
@@ -40,24 +43,26 @@ def parallel_map(function: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
                     return
                 results[position] = function(job)
         finally:
-            waiting.clear()
+            waiting.clear()  # after an error, the other threads stop too
 
+    threads = min(cores(), len(waiting))
     with ThreadPoolExecutor(cores()) as pool:
-        helpers = [pool.submit(work) for _ in range(min(cores(), len(waiting)) - 1)]
+        other_threads = [pool.submit(work) for _ in range(threads - 1)]
         work()
-    for helper in helpers:
-        helper.result()
+    for thread in other_threads:
+        thread.result()  # raises its error, if it had one
     return [results[position] for position in range(len(results))]
 
 
 def ranges(size: int, per_core: int = 1) -> list[tuple[int, int]]:
-    """Consecutive ranges that cover `range(size)`, a few for each core."""
-    cuts = np.linspace(0, size, min(size, per_core * cores()) + 1).astype(int)
+    """Consecutive ranges that cover `range(size)`, `per_core` of them for each core."""
+    count = min(size, per_core * cores())
+    cuts = np.linspace(0, size, count + 1).astype(int)
     return list(pairwise(cuts.tolist()))
 
 
-def chunks(size: int, length: int = 4096) -> list[tuple[int, int]]:
-    """As `ranges`, but the same on every machine, and short enough for the processor's cache."""
+def chunks(size: int, length: int = CHUNK_LENGTH) -> list[tuple[int, int]]:
+    """As `ranges`, but the same on every machine."""
     return [(low, min(low + length, size)) for low in range(0, size, length)]
 
 
@@ -68,12 +73,13 @@ class _SteadyBlas:
     """
 
     def __init__(self) -> None:
-        self._lock, self._inside = threading.Lock(), 0
+        self._lock = threading.Lock()
+        self._inside = 0  # how many have entered and not yet left
 
     def __enter__(self) -> None:
         with self._lock:
             if not self._inside:
-                self._limits = threadpool_limits(1, "blas")
+                self._limits = threadpool_limits(limits=1, user_api="blas")
             self._inside += 1
 
     def __exit__(self, *_: object) -> None:
