@@ -1,9 +1,8 @@
-"""From the confirmed rules to a few that each tell something new."""
+"""From the confirmed rules to a few that each tell something new, by a greedy weighted cover of the cases."""
 
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 
@@ -17,54 +16,86 @@ LEAST_NEW = 0.3  # the share of a rule's cases that earlier findings must have l
 @dataclass(frozen=True)
 class Finding:
     rule: int
-    new_cases: int
+    new_cases: int  # its hits that no earlier finding with the same consequent has
+
+
+@dataclass(frozen=True)
+class _Coverage:
+    """A rule's records, as bitsets."""
+
+    covered: np.ndarray  # those that hold its antecedent
+    hits: np.ndarray  # those that hold its consequent as well
+
+    def resembles(self, other: "_Coverage") -> bool:
+        return _jaccard(self.covered, other.covered) >= SAME_RECORDS or _jaccard(self.hits, other.hits) >= SAME_RECORDS
 
 
 class Shortlist:
-    """A rule's worth is its lower confidence bound above the base rate, times the cases it newly explains."""
+    """A rule's worth is its `margin`, the lower confidence bound above the base rate, times its new cases."""
 
     def __init__(self, data: Bitsets, antecedent: Sets, consequent: Sets, margin: np.ndarray, hits: np.ndarray) -> None:
-        self._data, self._antecedent, self._consequent = data, antecedent, consequent
-        self._margin, self._hits = margin, hits
-        self._chosen: list[tuple[np.ndarray, np.ndarray]] = []  # the records and the hits of each finding
-        self._explained: dict[bytes, np.ndarray] = {}
+        self._data = data
+        self._antecedent = antecedent
+        self._consequent = consequent
+        self._margin = margin
+        self._hits = hits
+        self._chosen: list[_Coverage] = []
+        self._explained: dict[bytes, np.ndarray] = {}  # by consequent, the hits of the findings so far
 
     def by_turns(self, classes: list[np.ndarray], quotas: list[int], count: int) -> list[Finding]:
-        """The classes choose in turn from their own rules. The result is grouped by class."""
-        streams = [self._best_first(rules) for rules in classes]
-        found: list[list[Finding]] = [[] for _ in classes]
-        for turn in range(count):
-            for own, rules, stream, quota in zip(found, classes, streams, quotas, strict=True):
-                if turn < quota and (not turn or len(self._chosen) < count) and (best := next(stream, None)):
-                    own.append(best)
-                elif not turn:  # one machine may cause two kinds of defect
-                    own += islice(self._best_first(rules, fold=False), 1)
-        return [finding for own in found for finding in own]
+        """The classes choose in turn from their own rules, each up to its quota. The result is grouped by class.
 
-    def _best_first(self, rules: np.ndarray, fold: bool = True) -> Iterator[Finding]:
-        """Worth only falls as others are chosen, so a rule is reassessed only when it reaches the top."""
+        Every class has a first turn. Later turns end once there are `count` findings in all.
+        """
+        if count < 1:
+            return []
+        queues = [self._best_first(rules, skip_similar=True) for rules in classes]
+        by_class: list[list[Finding]] = []
+        for rules, queue, quota in zip(classes, queues, quotas, strict=True):
+            first = next(queue, None) if quota > 0 else None
+            if first is None:  # allow the records of another class's finding: one machine may cause two kinds of defect
+                first = next(self._best_first(rules, skip_similar=False), None)
+            by_class.append([first] if first else [])
+
+        for turn in range(1, count):
+            for findings, queue, quota in zip(by_class, queues, quotas, strict=True):
+                has_room = turn < quota and len(self._chosen) < count
+                if has_room and (finding := next(queue, None)):
+                    findings.append(finding)
+        return [finding for findings in by_class for finding in findings]
+
+    def _best_first(self, rules: np.ndarray, *, skip_similar: bool) -> Iterator[Finding]:
+        """Choose the rule of most worth, each time that one is asked for.
+
+        This is the lazy greedy algorithm: worth only falls as others are chosen, so a rule is reassessed only when it
+        reaches the top of the heap.
+        """
         heap = [(-self._margin[rule] * self._hits[rule], rule) for rule in rules.tolist()]
         heapq.heapify(heap)
         while heap:
             _, rule = heapq.heappop(heap)
-            label, covered = (self._consequent[rule].tobytes(), self._records(self._antecedent, rule))
-            hits = covered & self._records(self._consequent, rule)
-            if fold and any(max(_jaccard(covered, c), _jaccard(hits, h)) >= SAME_RECORDS for c, h in self._chosen):
+            coverage = self._coverage(rule)
+            if skip_similar and any(coverage.resembles(chosen) for chosen in self._chosen):
                 continue
-            explained = self._explained.get(label, np.zeros_like(hits))
-            new = bits.count(hits & ~explained)
-            if new < LEAST_NEW * self._hits[rule]:
+            consequent = self._consequent[rule].tobytes()
+            explained = self._explained.get(consequent, np.zeros_like(coverage.hits))
+            new_cases = bits.count(coverage.hits & ~explained)
+            if new_cases < LEAST_NEW * self._hits[rule]:
                 continue
-            if heap and (entry := (-self._margin[rule] * new, rule)) > heap[0]:
-                heapq.heappush(heap, entry)
+            reassessed = (-self._margin[rule] * new_cases, rule)
+            if heap and reassessed > heap[0]:
+                heapq.heappush(heap, reassessed)
                 continue
-            self._explained[label] = explained | hits
-            self._chosen.append((covered, hits))
-            yield Finding(rule, new)
+            self._explained[consequent] = explained | coverage.hits
+            self._chosen.append(coverage)
+            yield Finding(rule=rule, new_cases=new_cases)
 
-    def _records(self, sets: Sets, rule: int) -> np.ndarray:
-        return np.bitwise_and.reduce(self._data.words[sets[rule]], axis=0)
+    def _coverage(self, rule: int) -> _Coverage:
+        covered = self._data.all_of(self._antecedent[rule])
+        cases = self._data.all_of(self._consequent[rule])
+        return _Coverage(covered=covered, hits=covered & cases)
 
 
 def _jaccard(a: np.ndarray, b: np.ndarray) -> float:
+    """The records in both bitsets, as a share of those in either."""
     return bits.count(a & b) / max(bits.count(a | b), 1)
