@@ -10,12 +10,16 @@ from sklearn.linear_model import RidgeCV
 from sklearn.utils.validation import check_is_fitted, validate_data
 from threadpoolctl import threadpool_limits
 
-from rulemill.analyses.networks.network import Network, gaussians
+from rulemill.analyses.networks.network import LearningCurve, Network, gaussians
 
-MOST_CENTRES = 300
+MOST_CENTRES = 300  # under "auto"
+KMEANS_STEPS = 30  # the centres need only spread over the records, not converge
 WIDTHS = (0.125, 0.25, 0.5, 1, 2, 4, 16, 64)  # times the root mean square distance of a record from the mean
 RIDGES = np.logspace(-14, 2, 17)
-TUNED_ON = 5_000  # records
+TUNED_ON = 5_000  # the most records on which widths are compared
+STABLE_SHARE = 0.9  # how near the learning rate may come to the one at which the descent diverges
+LEAST_CURVATURE = 1e-12  # stands in for 0, where all the units are constant
+CURVE_POINTS = 200  # about the most that the learning curve keeps
 
 
 class RBFNetwork(RegressorMixin, BaseEstimator):
@@ -36,58 +40,116 @@ class RBFNetwork(RegressorMixin, BaseEstimator):
         max_steps: int = 5_000,
         random_state: Any = 0,
     ) -> None:
-        self.centres, self.solver, self.random_state = centres, solver, random_state
-        self.rate, self.momentum, self.goal, self.max_steps = rate, momentum, goal, max_steps
+        self.centres = centres
+        self.solver = solver
+        self.rate = rate
+        self.momentum = momentum
+        self.goal = goal
+        self.max_steps = max_steps
+        self.random_state = random_state
 
     def fit(self, X: Any, y: Any) -> Self:
-        if self.solver not in ("direct", "momentum"):
-            raise ValueError(f"solver is {self.solver!r}, but must be 'direct' or 'momentum'.")
-        if not (self.rate > 0 and 0 <= self.momentum < 1 and self.max_steps >= 1):
-            raise ValueError("rate must be above 0, momentum from 0 to under 1, and max_steps at least 1.")
-        count = MOST_CENTRES if self.centres in (None, "auto") else self.centres
-        if not isinstance(count, Integral) or count < 1:
-            raise ValueError(f"centres is {self.centres!r}, but must be 'auto' or a whole number from 1 up.")
+        """Choose the centres, then the width, then the output weights."""
+        self._check_settings()
         x, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True, ensure_min_samples=2)
-        self.centres_, y = np.unique(x, axis=0), y.astype(float)
-        if len(self.centres_) > count:
-            with threadpool_limits(1, "openmp"):  # its rounding depends on the number of threads
-                self.centres_ = KMeans(count, max_iter=30, random_state=self.random_state).fit(x).cluster_centers_
-        # Stopping a descent early works like a ridge of about this size.
-        early = len(x) * (1 - self.momentum) / (2 * self.rate * self.max_steps)
-        ridges = RIDGES if self.solver == "direct" else [early]
-
-        def solved(width: float, rows: slice) -> RidgeCV:
-            return RidgeCV(ridges, gcv_mode="svd").fit(gaussians(x[rows], self.centres_, width), y[rows])
-
-        some, reach = slice(None, None, 1 + len(x) // TUNED_ON), np.sqrt(x.var(axis=0).sum()) or 1.0
-        self.width_ = max((reach * factor for factor in WIDTHS), key=lambda width: solved(width, some).best_score_)
-        curve: list = []
+        y = y.astype(float)
+        self.centres_ = self._choose_centres(x)
+        self.width_ = self._choose_width(x, y)
+        activations = gaussians(x, self.centres_, self.width_)
         if self.solver == "direct":
-            ridge = solved(self.width_, slice(None))
-            self.ridge_, outputs, intercept = ridge.alpha_, ridge.coef_, ridge.intercept_
+            regression = _ridge_regression(activations, y, RIDGES)
+            self.ridge_ = regression.alpha_
+            self.steps_ = 0
+            self.network_ = self._network(regression.coef_, regression.intercept_, curve=[])
         else:
-            self.ridge_, (outputs, intercept, curve) = 0.0, self._descend(gaussians(x, self.centres_, self.width_), y)
-        self.steps_ = curve[-1][0] if curve else 0
-        self.network_ = Network("rbf", self.centres_, np.full(len(outputs), self.width_), outputs, intercept, curve)
+            self.ridge_ = 0.0
+            self.network_ = self._descend(activations, y)
+            self.steps_, _, _ = self.network_.curve[-1]
         return self
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        return self.network_.predict(validate_data(self, X, dtype=np.float64, reset=False))
+        x = validate_data(self, X, dtype=np.float64, reset=False)
+        return self.network_.predict(x)
 
-    def _descend(self, hidden: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, float, list]:
-        """Full-batch descent on the mean squared error. It needs only the units' products, not the records."""
-        span, centred = np.ptp(y) or 1.0, hidden - hidden.mean(axis=0)
-        gram, pull = centred.T @ centred / len(y), centred.T @ (y - y.mean()) / span / len(y)
-        rate = min(self.rate, 0.9 * (1 + self.momentum) / max(np.linalg.eigvalsh(gram)[-1], 1e-12))
-        (weights, velocity), curve, variance = np.zeros((2, len(pull))), [], y.var() / span**2
+    def _check_settings(self) -> None:
+        if self.solver not in ("direct", "momentum"):
+            raise ValueError(f"solver is {self.solver!r}, but must be 'direct' or 'momentum'.")
+        if not (self.rate > 0 and 0 <= self.momentum < 1 and self.max_steps >= 1):
+            raise ValueError("rate must be above 0, momentum from 0 to under 1, and max_steps at least 1.")
+        count = self._most_centres()
+        if not isinstance(count, Integral) or count < 1:
+            raise ValueError(f"centres is {self.centres!r}, but must be 'auto' or a whole number from 1 up.")
+
+    def _most_centres(self) -> Any:
+        return MOST_CENTRES if self.centres in (None, "auto") else self.centres
+
+    def _choose_centres(self, x: np.ndarray) -> np.ndarray:
+        """The distinct rows themselves, unless there are too many."""
+        count = self._most_centres()
+        distinct_rows = np.unique(x, axis=0)
+        if len(distinct_rows) <= count:
+            return distinct_rows
+        kmeans = KMeans(n_clusters=count, max_iter=KMEANS_STEPS, random_state=self.random_state)
+        with threadpool_limits(1, "openmp"):  # its rounding depends on the number of threads
+            return kmeans.fit(x).cluster_centers_
+
+    def _choose_width(self, x: np.ndarray, y: np.ndarray) -> float:
+        """The width with the least leave-one-out error, on evenly spaced records."""
+        if self.solver == "direct":
+            ridges = RIDGES
+        else:  # stopping a descent early works like a ridge of about this size
+            ridges = np.array([len(x) * (1 - self.momentum) / (2 * self.rate * self.max_steps)])
+        stride = 1 + len(x) // TUNED_ON
+
+        def score(width: float) -> float:
+            activations = gaussians(x[::stride], self.centres_, width)
+            return _ridge_regression(activations, y[::stride], ridges).best_score_
+
+        radius = np.sqrt(x.var(axis=0).sum()) or 1.0
+        return max((radius * factor for factor in WIDTHS), key=score)
+
+    def _descend(self, activations: np.ndarray, y: np.ndarray) -> Network:
+        """Full-batch gradient descent with momentum, on the mean squared error of the target over its range.
+
+        With G the covariance matrix of the units, and c their covariances with the target, the weights w have the error
+        var(y) + w'(Gw - 2c) and the gradient 2(Gw - c). So a step need not look at the records. The descent diverges
+        above a rate of (1 + momentum) / the largest eigenvalue of G.
+        """
+        y_range = np.ptp(y) or 1.0
+        mean_activations = activations.mean(axis=0)
+        centred = activations - mean_activations
+        gram = centred.T @ centred / len(y)
+        covariances = centred.T @ (y - y.mean()) / y_range / len(y)
+        variance = y.var() / y_range**2
+        curvature = max(np.linalg.eigvalsh(gram)[-1], LEAST_CURVATURE)
+        rate = min(self.rate, STABLE_SHARE * (1 + self.momentum) / curvature)
+
+        weights = np.zeros(len(gram))
+        velocity = np.zeros(len(gram))
+        curve: LearningCurve = []
+        curve_stride = 1 + self.max_steps // CURVE_POINTS
         for step in range(self.max_steps + 1):
-            slope = gram @ weights - pull
-            error = max(variance + weights @ (slope - pull), 0)
-            if (last := error <= self.goal or step == self.max_steps) or step % (1 + self.max_steps // 200) == 0:
-                curve.append((step, span * np.sqrt(error), None))
-            if last:
+            half_gradient = gram @ weights - covariances
+            error = max(variance + weights @ (half_gradient - covariances), 0)
+            finished = error <= self.goal or step == self.max_steps
+            if finished or step % curve_stride == 0:
+                curve.append((step, y_range * np.sqrt(error), None))
+            if finished:
                 break
-            velocity = self.momentum * velocity - 2 * rate * slope
+            velocity = self.momentum * velocity - 2 * rate * half_gradient
             weights = weights + velocity
-        return span * weights, y.mean() - span * weights @ hidden.mean(axis=0), curve
+
+        outputs = y_range * weights
+        return self._network(outputs, intercept=y.mean() - outputs @ mean_activations, curve=curve)
+
+    def _network(self, outputs: np.ndarray, intercept: float, curve: LearningCurve) -> Network:
+        widths = np.full(len(outputs), self.width_)
+        return Network(
+            kind="rbf", weights=self.centres_, biases=widths, outputs=outputs, intercept=intercept, curve=curve
+        )
+
+
+def _ridge_regression(activations: np.ndarray, y: np.ndarray, ridges: np.ndarray) -> RidgeCV:
+    """Fitted with whichever of the ridges has the least leave-one-out error."""
+    return RidgeCV(alphas=ridges, gcv_mode="svd").fit(activations, y)
