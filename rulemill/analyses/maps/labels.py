@@ -1,45 +1,89 @@
 """A few words for a cluster of rules."""
 
+from typing import Any
+
 import numpy as np
 
 from rulemill.algorithms.mining.incidence import Sets
 from rulemill.data.vocabulary import Vocabulary
 
 TYPICAL = 0.7  # the share of a cluster's rules that must hold an item or group for it to stand for them
-MOST_NAMES = 3
+MOST_NAMES = 3  # on one side of a label
+NEARLY_AS_MANY = 0.9  # a deeper node is preferred if it covers this share of the rules that the best one does
+ROOT_LEVEL = 1
 
 
 def label(antecedent: Sets, consequent: Sets, vocabulary: Vocabulary, nodes: list[dict], directed: bool) -> str:
-    """Such as `pickling + worn rolls → rust / scale`. Where the distance ignores direction, so may the label."""
-    levels = {node["node"]: node["level"] for node in nodes}
-    names = {node["node"]: node["name"] for node in nodes if node["name"]}
-    items = vocabulary.items
-    own = items["node"].fillna(items["item"]).tolist()
-    above = [[node] if path is None else [*path] for node, path in zip(own, items["above"], strict=True)]
-    number = {node: position for position, node in enumerate(dict.fromkeys(n for path in above for n in path))}
-    lineage = Sets.of(np.array([*map(len, above)]), np.array([number[node] for path in above for node in path]))
+    """Such as `pickling + worn rolls → rust / scale`. Where the distance ignores direction, so may the label.
 
-    nodes_in_order = sorted(
-        (node for node in number if levels.get(node) != 1 or node in own), key=lambda n: (-levels.get(n, 0), n)
-    )
-    lineages = lineage.matrix(len(number))[:, [number[node] for node in nodes_in_order]]
-    related = lineages.T @ lineages
+    `nodes` are the rows of `taxonomy_nodes`, if there is a taxonomy.
+    """
+    namer = _Namer(vocabulary, nodes)
+    has_typical_consequent = np.bincount(consequent.items).max() >= TYPICAL * len(consequent)
+    if directed or has_typical_consequent:
+        return f"{namer.describe(antecedent)} → {namer.describe(consequent)}"
+    return f"with {namer.describe(antecedent.join(consequent))}"
 
-    def words(sets: Sets) -> str:
-        """The deepest nodes that most rules hold; failing that, the few that between them cover the most rules."""
-        holds = (sets.matrix(len(own)) @ lineages > 0).tocsc()
-        chosen: list[int] = []
+
+class _Namer:
+    """Describes sets of items by the taxonomy's nodes, which it numbers from the deepest.
+
+    An item that is in no taxonomy is a node of its own.
+    """
+
+    def __init__(self, vocabulary: Vocabulary, nodes: list[dict]) -> None:
+        levels = {node["node"]: node["level"] for node in nodes}
+        names = {node["node"]: node["name"] for node in nodes if node["name"]}
+        items = vocabulary.items
+        item_nodes = items["node"].fillna(items["item"]).tolist()
+        lineages = [
+            [node] if above is None else list(above) for node, above in zip(item_nodes, items["above"], strict=True)
+        ]
+        all_nodes = {node for lineage in lineages for node in lineage}
+        # The root is above everything, so it says nothing, unless it is an item itself.
+        telling = [node for node in all_nodes if levels.get(node) != ROOT_LEVEL or node in item_nodes]
+        deepest_first = sorted(telling, key=lambda node: (-levels.get(node, 0), node))
+
+        self._names = [names.get(node, node) for node in deepest_first]
+        self._is_under = _indicator_matrix(lineages, deepest_first)  # a row per item and a column per node
+        self._shared_items = self._is_under.T @ self._is_under  # of each two nodes
+
+    def describe(self, sets: Sets) -> str:
+        """The deepest nodes that most sets hold; failing that, the few that between them cover the most sets."""
+        item_count = self._is_under.shape[0]
+        holds = (sets.matrix(item_count) @ self._is_under > 0).tocsc()  # a row per set and a column per node
+        typical = self._typical_nodes(holds)
+        if typical:
+            return " + ".join(self._names[node] for node in typical[:MOST_NAMES])
+        return self._alternatives(holds)
+
+    def _typical_nodes(self, holds: Any) -> list[int]:
+        """Of nodes that have an item in common, only the deepest."""
+        typical: list[int] = []
         for node in np.flatnonzero(holds.mean(axis=0) >= TYPICAL).tolist():
-            if not any(related[node, other] for other in chosen):
-                chosen.append(node)
-        left, joiner = np.full(len(sets), not chosen), " + " if chosen else " / "
-        while left.mean() > 1 - TYPICAL and len(chosen) < MOST_NAMES:
-            gains = left.astype(int) @ holds
-            chosen.append(int((gains >= 0.9 * gains.max()).argmax()))
-            left &= ~holds[:, [chosen[-1]]].toarray()[:, 0]
-        shown = (names.get(nodes_in_order[node], nodes_in_order[node]) for node in chosen[:MOST_NAMES])
-        return joiner.join(shown) + " / …" * bool(left.mean() > 1 - TYPICAL)
+            if not any(self._shared_items[node, deeper] for deeper in typical):
+                typical.append(node)
+        return typical
 
-    if directed or np.bincount(consequent.items).max() >= TYPICAL * len(consequent):
-        return f"{words(antecedent)} → {words(consequent)}"
-    return f"with {words(antecedent.join(consequent))}"
+    def _alternatives(self, holds: Any) -> str:
+        """A greedy cover of most of the sets, which trails off if a few names are not enough."""
+        names: list[str] = []
+        uncovered = np.ones(holds.shape[0], bool)
+        while uncovered.mean() > 1 - TYPICAL:
+            if len(names) == MOST_NAMES:
+                names.append("…")
+                break
+            gains = uncovered.astype(int) @ holds
+            node = np.flatnonzero(gains >= NEARLY_AS_MANY * gains.max())[0]
+            names.append(self._names[node])
+            uncovered &= ~holds[:, [node]].toarray().ravel()
+        return " / ".join(names)
+
+
+def _indicator_matrix(lineages: list[list[str]], nodes: list[str]) -> Any:
+    """A sparse matrix with a 1 where a lineage, the row, has one of the nodes, the column."""
+    column_of = {node: column for column, node in enumerate(nodes)}
+    rows = [[column_of[node] for node in lineage if node in column_of] for lineage in lineages]
+    lengths = np.array([len(row) for row in rows])
+    columns = np.array([column for row in rows for column in row])
+    return Sets.of(lengths, columns).matrix(len(nodes))
