@@ -1,140 +1,153 @@
-"""From the experts' judgements to weights, with the consistency of every matrix."""
+"""Gathering the experts' pairwise judgements, from the config and from a sheet, into matrices."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
-
 from rulemill.analyses.risk import ahp
+from rulemill.analyses.risk.weighing import Criterion, weigh_hierarchy
 from rulemill.config.risk import GOAL, Judgement, Risk
 from rulemill.config.values import number_in
 from rulemill.errors import ConfigError, DataError, suggest
 from rulemill.sources import side_file
 from rulemill.sources.cells import is_figure
+from rulemill.sources.side_file import Row, Sheet
 from rulemill.text import fold
 
 DAY_NUMBER = 10_000  # a ratio above this in a sheet was once a date
-_OPEN = ("", "?", "-", "~", "null", "none", "nan")
+_NOT_JUDGED = ("", "?", "-", "~", "null", "none", "nan")
 
 
 def cells(rows: Sequence[Sequence[Any]], size: int) -> Iterator[tuple[int, int, float]]:
     """The row, column and value of each judgement that a matrix makes."""
     if len(rows) != size or any(len(row) != size for row in rows):
         raise DataError(f"The matrix must have {size} rows of {size} values. Write ? for one that is not judged.")
-    for (row, column), _ in np.ndenumerate(np.empty((size, size))):
-        if fold(cell := str(rows[row][column])) not in _OPEN:
-            yield row, column, number_in(cell)
+    for row in range(size):
+        for column in range(size):
+            cell = str(rows[row][column])
+            if _is_judged(cell):
+                yield row, column, number_in(cell)
 
 
 class Panel:
     """Each expert's matrix for the children of each criterion."""
 
     def __init__(self, risk: Risk) -> None:
-        self._risk, self._parents = risk, risk.parents
+        self._risk = risk
+        self._parents = risk.parents
         self._experts = {fold(name): name for name in risk.experts}  # spellings of one name are one expert
-        self._children: dict[str, list[str]] = {}
+        self._criteria: dict[str, Criterion] = {}
         for child, parent in self._parents.items():
-            self._children.setdefault(parent, []).append(child)
-        self._matrices: dict[str, dict[str | None, np.ndarray]] = {parent: {} for parent in self._children}
+            self._criteria.setdefault(parent, Criterion(parent)).children.append(child)
+
         if not (risk.judgements or risk.file) and len(risk.leaves) > 1:
             raise ConfigError(
                 "needs `judgements`, such as [[gas, dust, 3]] where gas matters 3 times as much.", ("risk",)
             )
         for position, judgement in enumerate(risk.judgements):
             try:
-                self._enter_given(judgement)
+                self._add_from_config(judgement)
             except DataError as error:
                 raise ConfigError(f"cannot be used: {error}", ("risk", "judgements", position)) from None
         if risk.file:
-            self._enter_sheet(side_file.read(risk.file, "risk.file"))
-        known = {expert for matrices in self._matrices.values() for expert in matrices if expert}
-        for name in risk.experts.keys() - known:
-            raise ConfigError(
-                f"has made no judgement. {suggest(name, known) if known else ''}", ("risk", "experts", name)
-            )
+            self._add_from_sheet(side_file.read(risk.file, "risk.file"))
+        self._check_experts()
 
     def weigh(self) -> tuple[list[dict], list[dict]]:
         """The rows of `risk_weights` and of `risk_consistency`."""
-        weights, nodes, checks = {GOAL: 1.0}, [], []
-        for parent, names in self._children.items():
-            experts = self._matrices[parent] or {None: ahp.blank(len(names))}
-            matrix = ahp.pooled([*experts.values()], [self._risk.experts.get(name or "", 1) for name in experts])
-            ahp.check_connected(matrix, names)
-            for expert, own in experts.items() if len(experts) > 1 else ():
-                checks.append(self._check(parent, expert or "(unnamed)", own))
-            checks.append(self._check(parent, None, matrix))
-            priorities = ahp.priorities(matrix, self._risk.method, self._risk.random_index)
-            for name, local in zip(names, priorities.weights, strict=True):
-                weights[name] = weights[parent] * local
-                nodes.append({"node": name, "parent": parent, "local_weight": local, "weight": weights[name]})
-        pooled = [check for check in checks if check["expert"] is None]
-        index, random = (
-            sum(weights[c["criterion"]] * c[key] for c in pooled) for key in ("consistency_index", "random_index")
-        )
-        overall = {"consistency_index": index, "random_index": random, "consistency_ratio": random and index / random}
-        order = [*self._parents]
-        return sorted(nodes, key=lambda node: order.index(node["node"])), [*checks, overall]
+        return weigh_hierarchy(list(self._criteria.values()), self._risk)
 
-    def _check(self, parent: str, expert: str | None, matrix: np.ndarray) -> dict:
-        risk, names = self._risk, self._children[parent]
-        found = ahp.priorities(matrix, risk.method, risk.random_index)
-        if found.consistency_ratio > risk.max_ratio:
-            row, column, value, ratio = ahp.revision(matrix, risk.method, risk.random_index, risk.max_ratio)
-            whose = f"{expert}'s" if expert else "The pooled" if len(self._matrices[parent]) > 1 else "The"
-            where = "of the top criteria" if parent == GOAL else f"under {parent}"
-            raise DataError(
-                f"{whose} judgements {where} are inconsistent: "
-                f"their ratio is {found.consistency_ratio:.3f}, above {risk.max_ratio:g}. Revisit {names[row]} : "
-                f"{names[column]}, now {ahp.spoken(matrix[row, column])}. At {ahp.spoken(value)} the ratio would be "
-                f"{ratio:.3f}, which {'passes' if ratio <= risk.max_ratio else 'is the most that one change can do'}."
-            )
-        return {
-            "criterion": parent,
-            "expert": expert,
-            "size": len(names),
-            "open": np.isnan(matrix).sum() // 2,
-            "lambda_max": found.lambda_max,
-            "consistency_index": found.consistency_index,
-            "random_index": found.random_index,
-            "consistency_ratio": found.consistency_ratio,
-        }
+    def _add_from_config(self, judgement: Judgement) -> None:
+        """It is either one pair, or a whole matrix."""
+        if judgement.a and judgement.b and judgement.ratio:
+            self._add(judgement.a, judgement.b, judgement.ratio, judgement.expert)
+            return
+        names = judgement.names or self._children(judgement.under)
+        for row, column, ratio in cells(judgement.matrix, len(names)):
+            self._add(names[row], names[column], ratio, judgement.expert)
+
+    def _add_from_sheet(self, sheet: Sheet) -> None:
+        """A blank expert is the one above, as under a merged cell, or else the name of the worksheet."""
+        expert_column = sheet.column("expert")
+        expert_above: dict[str | None, str | None] = {}  # by worksheet
+        for row, pairs in _pairs_by_row(sheet, nodes={fold(node) for node in self._parents}):
+            expert = row[expert_column] or expert_above.get(row.sheet, row.sheet)
+            expert_above[row.sheet] = expert
+            with row.blamed():
+                for a, b, cell in pairs:
+                    if _is_judged(cell):
+                        self._add(a, b, _ratio_in(cell), expert)
+
+    def _add(self, a: str, b: str, ratio: float, expert: str | None) -> None:
+        """Record that to this expert, `a` matters `ratio` times as much as `b`."""
+        a = self._node(a)
+        b = self._node(b)
+        parent = self._parents.get(a)
+        if parent is None or parent != self._parents.get(b):
+            raise DataError(f"{a} and {b} have different parents. Only those under one criterion are compared.")
+        if expert:
+            expert = self._experts.setdefault(fold(expert), expert)
+        criterion = self._criteria[parent]
+        siblings = criterion.children
+        matrix = criterion.matrices.setdefault(expert, ahp.blank(len(siblings)))
+        ahp.enter(matrix, row=siblings.index(a), column=siblings.index(b), ratio=ratio, names=siblings)
 
     def _node(self, name: str) -> str:
-        if found := next((node for node in [*self._parents, GOAL] if fold(node) == fold(name)), None):
-            return found
+        """The node of this name, as the hierarchy spells it."""
+        for node in [*self._parents, GOAL]:
+            if fold(node) == fold(name):
+                return node
         raise DataError(f"{name} is not in risk.hierarchy. {suggest(name, self._parents)}")
 
-    def _enter(self, a: str, b: str, ratio: float, expert: str | None) -> None:
-        a, b = self._node(a), self._node(b)
-        if (parent := self._parents.get(a)) is None or parent != self._parents.get(b):
-            raise DataError(f"{a} and {b} have different parents. Only those under one criterion are compared.")
-        names = self._children[parent]
-        expert = expert and self._experts.setdefault(fold(expert), expert)
-        matrix = self._matrices[parent].setdefault(expert, ahp.blank(len(names)))
-        ahp.enter(matrix, names.index(a), names.index(b), ratio, names)
+    def _children(self, name: str) -> list[str]:
+        criterion = self._criteria.get(self._node(name))
+        if criterion is None:
+            raise DataError(f"{name} is an indicator, so nothing is under it.")
+        return criterion.children
 
-    def _enter_given(self, given: Judgement) -> None:
-        if given.a and given.b and given.ratio:
-            self._enter(given.a, given.b, given.ratio, given.expert)
-            return
-        if not (names := given.names or self._children.get(self._node(given.under))):
-            raise DataError(f"{given.under} is an indicator, so nothing is under it.")
-        for row, column, ratio in cells(given.matrix, len(names)):
-            self._enter(names[row], names[column], ratio, given.expert)
+    def _check_experts(self) -> None:
+        """A weight for an expert without judgements is likely to be a misspelling."""
+        judges = {expert for criterion in self._criteria.values() for expert in criterion.matrices if expert}
+        for name in self._risk.experts:
+            if name not in judges:
+                hint = suggest(name, judges) if judges else ""
+                raise ConfigError(f"has made no judgement. {hint}", ("risk", "experts", name))
 
-    def _enter_sheet(self, sheet: side_file.Sheet) -> None:
-        a, b, ratio, expert = map(sheet.column, ("a", "b", "ratio", "expert"))
-        nodes, columns = {*map(fold, self._parents)}, [name for name in sheet.columns if name != expert]
-        first = max(columns, key=lambda name: sum(fold(row[name]) in nodes for row in sheet.rows))
-        remarks = [n for n in columns if fold(n) not in nodes and not any(is_figure(row[n]) for row in sheet.rows)]
-        others = [name for name in columns if name not in (first, *remarks)]
-        above: dict[str | None, str | None] = {}
+
+def _pairs_by_row(sheet: Sheet, nodes: set[str]) -> Iterator[tuple[Row, list[tuple[str, str, str]]]]:
+    """Each row, with the two names and the cell of every pair on it. A sheet is a list of pairs, or a matrix."""
+    a_column = sheet.column("a")
+    b_column = sheet.column("b")
+    ratio_column = sheet.column("ratio")
+    if a_column and b_column and ratio_column:
         for row in sheet.rows:
-            above[row.sheet] = whose = row[expert] or above.get(row.sheet, row.sheet)  # as under a merged cell
-            pairs = [(row[a], row[b], row[ratio])] if a and b and ratio else [(row[first], n, row[n]) for n in others]
-            with row.blamed():
-                for one, other, cell in pairs:
-                    if fold(cell) not in _OPEN:
-                        if (value := number_in(cell)) > DAY_NUMBER:
-                            raise DataError(f"{cell} is no ratio. A spreadsheet turns 1/3 into a date; type =1/3.")
-                        self._enter(one, other, value, whose)
+            yield row, [(row[a_column], row[b_column], row[ratio_column])]
+    else:
+        name_column, ratio_columns = _matrix_columns(sheet, nodes)
+        for row in sheet.rows:
+            yield row, [(row[name_column], column, row[column]) for column in ratio_columns]
+
+
+def _matrix_columns(sheet: Sheet, nodes: set[str]) -> tuple[str, list[str]]:
+    """The column that names the rows, and the columns of ratios. `nodes` are the hierarchy's folded names."""
+
+    def nodes_named(column: str) -> int:
+        return sum(fold(row[column]) in nodes for row in sheet.rows)
+
+    def holds_remarks(column: str) -> bool:
+        return fold(column) not in nodes and not any(is_figure(row[column]) for row in sheet.rows)
+
+    expert_column = sheet.column("expert")
+    columns = [column for column in sheet.columns if column != expert_column]
+    name_column = max(columns, key=nodes_named)
+    return name_column, [column for column in columns if column != name_column and not holds_remarks(column)]
+
+
+def _is_judged(cell: str) -> bool:
+    return fold(cell) not in _NOT_JUDGED
+
+
+def _ratio_in(cell: str) -> float:
+    ratio = number_in(cell)
+    if ratio > DAY_NUMBER:
+        raise DataError(f"{cell} is no ratio. A spreadsheet turns 1/3 into a date; type =1/3.")
+    return ratio
