@@ -21,7 +21,8 @@ from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 import rulemill
 from benchmarks.timing import process
-from rulemill.algorithms.threads import Cancel, parallel_map, steady_blas
+from rulemill.algorithms.steady import steady_blas
+from rulemill.algorithms.threads import Cancel, parallel_map
 from rulemill.analyses.networks.bp import fit_bp
 
 NYC = Path(__file__).parent.parent / "config/public/nyc_networks.yaml"

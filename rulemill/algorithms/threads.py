@@ -4,7 +4,6 @@ Kernels release the GIL and run on a thread pool. Numba's own `parallel=True` is
 fallback threading layer aborts the process when two threads enter it at once.
 """
 
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -13,7 +12,6 @@ from typing import Any, TypeVar
 
 import numba
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from rulemill.algorithms.compiling import kernel as kernel
 
@@ -64,32 +62,6 @@ def ranges(size: int, per_core: int = 1) -> list[tuple[int, int]]:
 def chunks(size: int, length: int = CHUNK_LENGTH) -> list[tuple[int, int]]:
     """As `ranges`, but the same on every machine."""
     return [(low, min(low + length, size)) for low in range(0, size, length)]
-
-
-class _SteadyBlas:
-    """Matrix products round differently on different numbers of threads, so inside this they use one.
-
-    The setting is the whole process's, and steps overlap, so only the last to leave puts it back.
-    """
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._inside = 0  # how many have entered and not yet left
-
-    def __enter__(self) -> None:
-        with self._lock:
-            if not self._inside:
-                self._limits = threadpool_limits(limits=1, user_api="blas")
-            self._inside += 1
-
-    def __exit__(self, *_: object) -> None:
-        with self._lock:
-            self._inside -= 1
-            if not self._inside:
-                self._limits.restore_original_limits()
-
-
-steady_blas = _SteadyBlas()
 
 
 class Cancelled(Exception):

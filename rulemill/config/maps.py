@@ -8,6 +8,8 @@ from rulemill.config.source import SideFile, file_in_place_of
 from rulemill.config.values import Auto, Name, Names, Number, Section, Share, Text
 from rulemill.errors import ConfigError
 
+MAX_LEVELS = 20  # of a taxonomy
+
 Level = Annotated[int, Field(ge=1)]
 Weight = Annotated[Share, Field(gt=0)]
 Length = Annotated[Number, Field(ge=0)]

@@ -1,6 +1,5 @@
 """The bins of a run, as a scikit-learn transformer."""
 
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -34,8 +33,8 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     def fit(self, X: Any, y: Any = None) -> Self:
         if self.method not in METHODS:
             raise ValueError(f"method is {self.method!r}, but must be one of {', '.join(METHODS)}.")
-        count = None if self.count in (None, "auto") else self.count
-        if count is not None and not (isinstance(count, Integral) and count >= 2):
+        count: Any = None if self.count in (None, "auto") else self.count
+        if count is not None and not (isinstance(count, int | np.integer) and count >= 2):
             raise ValueError(f"count is {self.count!r}, but must be 'auto' or a whole number from 2 up.")
         labels = None
         if y is None or self.method not in ("auto", "supervised"):

@@ -87,7 +87,7 @@ class Values:
         total = np.zeros(len(self._records))
         if (events := chosen & vocabulary.of_kind("event")).any():
             total += self._event_counts @ events
-        for item in np.flatnonzero(chosen & vocabulary.of_kind("count")):
+        for item in np.flatnonzero(chosen & vocabulary.of_kind("count")).tolist():
             total += np.nan_to_num(self._of_item(item))
         return total
 

@@ -93,7 +93,7 @@ class Vocabulary:
         from scipy import sparse
 
         nodes = self.items[["below", "degrees"]].explode(["below", "degrees"]).reset_index(names="group")
-        pairs = nodes.merge(self.items["node"].reset_index(names="member"), left_on="below", right_on="node")
+        pairs = nodes.merge(self.items[["node"]].reset_index(names="member"), left_on="below", right_on="node")
         is_node = (self.items["item"] == self.items["node"]).to_numpy()  # `defect=rust` has no members
         pairs = pairs[(pairs["group"] != pairs["member"]) & is_node[pairs["group"]]]
         cells = pairs["degrees"].astype(float), (pairs["group"], pairs["member"])

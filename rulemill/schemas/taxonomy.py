@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 from pandas import Series
 
-from rulemill.analyses.taxonomy.paths import MAX_LEVELS
+from rulemill.config.maps import MAX_LEVELS
 from rulemill.schemas.base import count, flag, number, share, table, text
 from rulemill.schemas.invariants import (
     agree,

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from rulemill.algorithms.significance import two_by_two, z_scores
+from rulemill.algorithms.steady import steady_warnings
 from rulemill.algorithms.threads import Cancel, cores
-from rulemill.analyses.networks.warning_filters import steady_warnings
 
 RARE = 10  # a class with fewer records weighs no more than one with this many
 TREES = 60

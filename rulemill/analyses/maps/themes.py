@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.metrics import silhouette_samples
 
-from rulemill.algorithms.threads import Cancel, steady_blas
+from rulemill.algorithms.steady import steady_blas
+from rulemill.algorithms.threads import Cancel
 from rulemill.analyses.maps.basins import Partition, ward_partitions, watershed
 from rulemill.analyses.maps.distances import Points, Space
 from rulemill.analyses.maps.som import Map

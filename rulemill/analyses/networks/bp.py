@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.neural_network import MLPRegressor
 
 from rulemill.algorithms.mining.rules import distinct
+from rulemill.algorithms.steady import steady_warnings
 from rulemill.algorithms.threads import Cancel
 from rulemill.analyses.networks.network import LearningCurve, Network, rmse
-from rulemill.analyses.networks.warning_filters import steady_warnings
 
 SIZES = (4, 12, 36)  # of the hidden layer
 VALIDATION_ONE_IN = 5  # records

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from rulemill.algorithms.threads import steady_blas
+from rulemill.algorithms.steady import steady_blas
 from rulemill.analyses.networks.comparison import ModelComparison
 from rulemill.analyses.networks.hubs import all_inputs
 from rulemill.analyses.networks.regression import Scaling

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rulemill.algorithms.threads import steady_blas
+from rulemill.algorithms.steady import steady_blas
 from rulemill.analyses.networks.regression import Scaling
 from rulemill.analyses.risk.judgements import Panel
 from rulemill.analyses.risk.moves import Moves

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rulemill.config.maps import MAX_LEVELS
 from rulemill.errors import ConfigError, LimitError
 
 ROOT = "(root)"  # joins the top nodes, where there are several
-MAX_LEVELS = 20
 GAP_DIVISOR = 10  # with L levels, the paper's gap from level d to the next is (L - d) / 10
 
 Edges = Mapping[tuple[str, str], float]  # from (parent, child) to the membership
