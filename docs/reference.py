@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from rulemill.config.pipeline import Config
 from rulemill.schemas import TABLES
-from rulemill.schemas.mining import WRITERS_CHECKS
+from rulemill.schemas.rules import WRITERS_CHECKS
 
 ROOT = Path(__file__).parent.parent
 MARK = "<!-- `make reference` writes the rest from the code. -->"

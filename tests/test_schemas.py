@@ -12,7 +12,7 @@ from pandera.errors import SchemaError, SchemaErrors
 from benchmarks import monitoring
 from rulemill.algorithms.mining.rules import Rules
 from rulemill.schemas import TABLES, conform
-from rulemill.schemas.mining import count_agrees_with_confidence, support_of
+from rulemill.schemas.rules import count_agrees_with_confidence, support_of
 
 FIRST, LAST = "rowid = 0", "rowid = (SELECT max(rowid) FROM t)"
 SECOND = "rowid = 1"

@@ -218,7 +218,7 @@ def test_tables_depend_on_neither_hash_seed_nor_threads(plant, lots):
 
 def test_a_table_that_breaks_its_schema_is_not_stored(plant, monkeypatch):
     monkeypatch.setattr(
-        "rulemill.tasks.mine._curve", lambda *_: {"min_support": [2.0], "rules": [1], "rules_with_lift": [1]}
+        "rulemill.analyses.rules.model._curve", lambda *_: {"min_support": [2.0], "rules": [1], "rules_with_lift": [1]}
     )
     with pytest.raises(Exception, match="in_range"):
         run(plant)
