@@ -26,10 +26,18 @@ def test_the_readmes_commands_and_python_run(project):
     assert len(commands) == 4
     for command in commands:
         assert project.command(*shlex.split(command)[1:]).stdout
-    printed = subprocess.check_output(
-        [sys.executable, "-c", *blocks(PAGES[0], "python")], cwd=project.folder, text=True
-    )
-    assert printed.startswith("When ")
+    [notebook] = blocks(PAGES[0], "python")
+    assert len(notebook.splitlines()) == 5
+    script = notebook + "print(result)"
+    assert "\n  When " in subprocess.check_output([sys.executable, "-c", script], cwd=project.folder, text=True)
+
+
+def test_the_notebook_examples_run(project, monkeypatch, capsys):
+    shutil.copytree(ROOT / "config/data", project.folder / "config/data")
+    monkeypatch.chdir(project.folder)
+    exec("".join(blocks(ROOT / "docs/notebooks.md", "python")), {})
+    assert "no other rule fits" in capsys.readouterr().out
+    assert (project.folder / "lots.html").exists()
 
 
 def test_the_readme_quotes_the_example(example):
