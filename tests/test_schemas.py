@@ -86,6 +86,7 @@ BREAKS = {
         "null_together(p_value, p_adjusted, design_effect)": put("p_adjusted = NULL", "true"),
         "1 <= design_effect": put("design_effect = design_effect / 2", "true"),
         "correction_never_lowers_p": put("p_adjusted = p_value / 2", "p_value < 1e-20"),
+        "null_together(reason, reason_code)": put("reason_code = NULL", "verdict = 'redundant'"),
         "verdict_has_its_grounds": [
             put("reason = 'did not hold'", "verdict = 'confirmed'"),
             put("reason = NULL", "verdict = 'redundant'"),
