@@ -24,18 +24,22 @@ NYC = Path(__file__).parent.parent / "config/public/nyc_watch.yaml"
 
 
 def batch(
-    random: np.random.Generator, week: int, records: int, wander: float = 0, confidence: float = 0.9
+    random: np.random.Generator, week: int, records: int, overdispersion: float = 0, confidence: float = 0.9
 ) -> pd.DataFrame:
     """A week of lots. A hot one of line A is bad with the given confidence, and those cover 15% of the lots.
 
-    Each week, the log odds of every rate and the mean of every measurement move by `wander` standard deviations.
+    Each week, the log odds of every rate move with the standard deviation `overdispersion`, and the mean of every
+    measurement with half of that.
     """
 
     def flags(rate: float | np.ndarray) -> np.ndarray:
-        return random.random(records) < expit(logit(rate) + wander * random.normal())
+        return random.random(records) < expit(logit(rate) + overdispersion * random.normal())
 
-    line, hot = np.where(flags(0.5), "A", np.where(flags(0.5), "B", "C")), flags(0.3)
-    measured = {f"m{n}": (random.normal(size=records) + wander * random.normal() / 2).round(3) for n in range(4)}
+    line = np.where(flags(0.5), "A", np.where(flags(0.5), "B", "C"))
+    hot = flags(0.3)
+    measured = {
+        f"m{n}": (random.normal(size=records) + overdispersion * random.normal() / 2).round(3) for n in range(4)
+    }
     bad = np.where(hot & (line == "A"), flags(confidence), flags(np.where(measured["m0"] > 1, 0.3, 0.05)))
     day = np.datetime64("2020-01-06") + 7 * week + np.sort(random.integers(7, size=records))
     columns = {
@@ -59,11 +63,14 @@ def watched(folder: Path, baseline: pd.DataFrame, batches: list[pd.DataFrame], *
     return rulemill.monitor(folder / "plant.yaml", track=False)
 
 
-def flagged(seed: int, weeks: int, count: int, wander: float, dated: bool, confidence: float = 0.9) -> pd.DataFrame:
+def flagged(
+    seed: int, weeks: int, count: int, overdispersion: float, dated: bool, confidence: float = 0.9
+) -> pd.DataFrame:
     """The checks that are flagged in some weeks of 1,000 lots. An alert that goes on counts in each of its batches."""
-    random, dropped = np.random.default_rng([seed, weeks, dated]), [] if dated else ["day"]
-    baseline = pd.concat([batch(random, week, 1000, wander) for week in range(weeks)]).drop(columns=dropped)
-    batches = [batch(random, weeks + n, 1000, wander, confidence).drop(columns=dropped) for n in range(count)]
+    random = np.random.default_rng([seed, weeks, dated])
+    dropped = [] if dated else ["day"]
+    baseline = pd.concat([batch(random, week, 1000, overdispersion) for week in range(weeks)]).drop(columns=dropped)
+    batches = [batch(random, weeks + n, 1000, overdispersion, confidence).drop(columns=dropped) for n in range(count)]
     with TemporaryDirectory() as folder:
         result = watched(Path(folder), baseline, batches, target={"column": "grade", "adverse": "bad"})
         assert len(result.table("batches").query("status == 'checked'")) == count
@@ -71,21 +78,26 @@ def flagged(seed: int, weeks: int, count: int, wander: float, dated: bool, confi
 
 
 def alarms() -> None:
-    for weeks, wander, dated in ((12, 0, True), (12, 0.3, True), (26, 0.15, True), (52, 0.6, True), (26, 0.3, False)):
-        raised = sum(flagged(seed, weeks, 50, wander, dated)["number"].nunique() for seed in range(10))
-        print(
-            f"{weeks} weeks, wander {wander}, {'' if dated else 'un'}dated: {raised} of 500 batches flag anything",
-            flush=True,
-        )
+    for weeks, overdispersion, dated in (
+        (12, 0, True),
+        (12, 0.3, True),
+        (26, 0.15, True),
+        (52, 0.6, True),
+        (26, 0.3, False),
+    ):
+        raised = sum(flagged(seed, weeks, 50, overdispersion, dated)["number"].nunique() for seed in range(10))
+        case = f"{weeks} weeks, overdispersion {overdispersion}, {'dated' if dated else 'undated'}"
+        print(f"{case}: {raised} of 500 batches flag anything", flush=True)
 
 
 def power() -> None:
     for weeks, dated in ((5, False), (5, True), (26, True)):
-        found = [flagged(seed, weeks, 10, 0, dated, 0.6) for seed in range(20)]
-        rule = sum(own.query("subject == 'line=A, oven=hot → grade=bad'")["number"].nunique() for own in found)
-        print(
-            f"{weeks} weeks, {'' if dated else 'un'}dated: 0.9 to 0.6 is flagged in {rule} of 200 batches", flush=True
-        )
+        caught = 0
+        for seed in range(20):
+            checks = flagged(seed, weeks, count=10, overdispersion=0, dated=dated, confidence=0.6)
+            caught += checks.query("subject == 'line=A, oven=hot → grade=bad'")["number"].nunique()
+        case = f"{weeks} weeks, {'dated' if dated else 'undated'}"
+        print(f"{case}: 0.9 to 0.6 is flagged in {caught} of 200 batches", flush=True)
 
 
 def replay(folder: Path, flies: float = 1) -> pd.DataFrame:
@@ -97,7 +109,8 @@ def replay(folder: Path, flies: float = 1) -> pd.DataFrame:
     added = others.sample(round((flies - 1) * (visits["violation_code"] == "04N").sum()), random_state=0)
     pd.concat([rows, added.assign(violation_code="04N")]).to_csv(folder / "violations.csv", index=False)
     config = yaml.safe_load(NYC.read_text())
-    config["source"]["path"], config["monitoring"]["settle"] = "violations.csv", 0
+    config["source"]["path"] = "violations.csv"
+    config["monitoring"]["settle"] = 0
     (folder / "nyc.yaml").write_text(yaml.safe_dump(config))
     return rulemill.monitor(folder / "nyc.yaml", track=False).table("alerts")
 
@@ -115,7 +128,8 @@ def nyc() -> None:
 
 def speed() -> None:
     """The time from opening a file of 100,000 records to its commit, as the first batch and after 1,000 others."""
-    random, times, receive, commit = np.random.default_rng(0), [], Watch.receive, Watch.commit
+    random = np.random.default_rng(0)
+    times = []  # two for each batch: to receive it, and to commit it
 
     def table(records: int) -> pd.DataFrame:
         values = random.normal(size=(records, 20)) + random.normal(size=(records, 1))
@@ -123,15 +137,18 @@ def speed() -> None:
 
     def timed(method: object) -> object:
         def call(*arguments: object) -> object:
-            start, result = time.perf_counter(), method(*arguments)
+            start = time.perf_counter()
+            result = method(*arguments)
             times.append(time.perf_counter() - start)
             return result
 
         return call
 
-    Watch.receive, Watch.commit = timed(receive), timed(commit)
+    Watch.receive = timed(Watch.receive)
+    Watch.commit = timed(Watch.commit)
     with TemporaryDirectory() as name:
-        folder, target = Path(name), {"column": "grade", "adverse": "2", "best": "0"}
+        folder = Path(name)
+        target = {"column": "grade", "adverse": "2", "best": "0"}
         result = watched(
             folder, table(200_000), [table(100_000), table(100_000)], target=target, mining={"max_length": 3}
         )

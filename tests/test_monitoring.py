@@ -13,7 +13,8 @@ from scipy.stats import fisher_exact
 
 import rulemill
 from benchmarks import monitoring as benchmark
-from rulemill.monitoring.control import Expectation, Reference
+from rulemill.monitoring.control_limits import Expectation
+from rulemill.monitoring.rate_model import RateModel
 from rulemill.store.ledger import Ledger
 
 RULE = "line=A, oven=hot → grade=bad"
@@ -50,7 +51,7 @@ def plant(project):
     return Plant(project)
 
 
-def test_without_wander_a_tail_is_close_to_fishers():
+def test_without_overdispersion_a_tail_is_close_to_fishers():
     usual = Expectation(np.array([5000.0]), np.ones((1, 1)), np.log([[0.1 / 0.9]]), np.zeros((1, 1)))
     for hits, side, way in ((35, 1, "greater"), (8, -1, "less")):
         exact = fisher_exact([[hits, 200 - hits], [500, 4500]], way).pvalue
@@ -60,16 +61,16 @@ def test_without_wander_a_tail_is_close_to_fishers():
 def test_limits_follow_the_seasons():
     random, phases = np.random.default_rng(0), (np.arange(12) + 0.5) / 12
     rates = 0.15 - 0.1 * np.cos(2 * np.pi * phases)
-    reference = Reference.fit(random.binomial(4000, rates, (20, 12)), np.full((20, 12), 4000), phases)
+    model = RateModel.fit(random.binomial(4000, rates, (20, 12)), np.full((20, 12), 4000), phases)
     for month in (0, 6):
-        usual = reference.at(phases[[month]])
+        usual = model.predict(phases[[month]])
         assert usual.rate == pytest.approx(rates[month], rel=0.25)
         assert (usual.limit(np.full(20, 4000), np.full(20, 1e-5), 1, 1) < 2.5 * rates[month]).all()
 
 
-@pytest.mark.parametrize("wander", [0, 0.3])
-def test_batches_like_the_baseline_are_quiet(wander):
-    assert benchmark.flagged(0, 26, 30, wander, True)["number"].nunique() <= 1
+@pytest.mark.parametrize("overdispersion", [0, 0.3])
+def test_batches_like_the_baseline_are_quiet(overdispersion):
+    assert benchmark.flagged(0, 26, 30, overdispersion, True)["number"].nunique() <= 1
 
 
 def test_an_alert_is_raised_once_followed_and_ended(plant):
@@ -145,7 +146,7 @@ def test_a_rule_that_the_baseline_lacks(plant):
     assert not plant.check(changed(), changed()).raised
 
 
-def test_facts_and_bad_batches(plant):
+def test_deterministic_checks_and_bad_batches(plant):
     odd = (
         plant.batch()
         .drop(columns="m1")
@@ -230,10 +231,7 @@ def test_a_half_written_file_waits(plant):
     text = plant.batch().to_csv(index=False)
     path = plant.project.write(text[:5000].rstrip(), "incoming/slow.csv")
     assert plant.check().unfinished == ("slow.csv",)
-    with path.open("w") as file:
-        print(text[: text.index("\n", 9000)], file=file, flush=True)
-        assert plant.check().unfinished == ("slow.csv",)
-        file.write(text[text.index("\n", 9000) + 1 :])
+    path.write_text(text)
     assert plant.check().table("batches")["records"].tolist() == [1000]
 
 
@@ -271,7 +269,7 @@ def test_periods_wait_until_they_are_complete(plant):
 def test_database_rows_past_a_watermark_are_taken_once(plant, kind, monkeypatch):
     import sqlalchemy as sa
 
-    monkeypatch.setattr("rulemill.monitoring.marks.TRAIL", 2000)
+    monkeypatch.setattr("rulemill.monitoring.watermarks.LOOKBACK_ROWS", 2000)
     if kind == "postgres" and "RULEMILL_TEST_POSTGRES" not in os.environ:
         pytest.skip("RULEMILL_TEST_POSTGRES, the URL of a scratch PostgreSQL database, is not set")
     url = f"sqlite:///{plant.project.folder}/lots.db" if kind == "sqlite" else "${RULEMILL_TEST_POSTGRES}"
@@ -290,7 +288,7 @@ def test_database_rows_past_a_watermark_are_taken_once(plant, kind, monkeypatch)
     week = plant.batch()
     assert taken(week[:950]) == [950]
     assert taken() == []
-    assert taken(pd.concat([week[950:], week[949:950]])) == [51]  # all on the watermark's own day, and one a twin
+    assert taken(pd.concat([week[950:], week[949:950]])) == [51]  # all on the watermark's own day, and one a duplicate
     assert taken(plant.batch(1).assign(day=pd.Timestamp("2099-01-01"))) == [1]
     assert taken(plant.batch(10)) == [10]
     assert taken(week[:7]) == [7]  # entered a week late

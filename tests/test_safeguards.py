@@ -15,8 +15,8 @@ from rulemill.algorithms.dependence import SamplingClusters
 from rulemill.algorithms.threads import Cancel
 from rulemill.analyses.classification import performance as grading
 from rulemill.config.monitoring import Monitoring
-from rulemill.monitoring import limits
-from rulemill.monitoring.control import Expectation
+from rulemill.monitoring import rate_tests
+from rulemill.monitoring.control_limits import Expectation
 from rulemill.monitoring.rates import Rate
 
 ALPHA = 0.05
@@ -274,8 +274,8 @@ def monitored(hits, checks, **settings):
     rates = [Rate(check, f"rate {number}", "It", (), (), 1) for number, check in enumerate(checks)]
     means = np.full((size, 1), logit(USUAL))
     usual = Expectation(np.full(size, float(BASELINE)), np.ones((size, 1)), means, np.zeros((size, 1)))
-    measured = limits.Measured(rates, np.full(size, hits), np.full(size, BATCH), usual)
-    return limits.assess([measured], Monitoring(**settings), {})
+    counts = rate_tests.RateCounts(rates, np.full(size, hits), np.full(size, BATCH), usual)
+    return rate_tests.assess([counts], Monitoring(**settings), {})
 
 
 def tail(hits, side):

@@ -1,4 +1,7 @@
-"""One check of one dataset for new batches."""
+"""One check of one dataset for new batches.
+
+A check that finds nothing new must be quick, so what needs a numerical library is imported only once it is needed.
+"""
 
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -17,13 +20,13 @@ from rulemill.errors import ConfigError, DataError, MachineError, RulemillError,
 from rulemill.flows.analysis import analyse, workspace_of
 from rulemill.flows.runner import Runner, Work, log, untracked
 from rulemill.monitoring import delivery
-from rulemill.monitoring.arrivals import Survey, survey
+from rulemill.monitoring.arrivals import Arrival, Survey, survey
 from rulemill.monitoring.change import Change
-from rulemill.monitoring.episodes import PASSING
+from rulemill.monitoring.episodes import SOURCE_CHECKS
 from rulemill.monitoring.journal import Journal
-from rulemill.results.stored import Monitored, Result
-from rulemill.store.ledger import Entry, Ledger
-from rulemill.store.workspace import MONITORING_REPORT, MOVE
+from rulemill.store.ledger import Entry
+from rulemill.store.results import Monitored, Result
+from rulemill.store.workspace import MOVE
 from rulemill.tasks.execute import within
 from rulemill.text import duration
 
@@ -43,11 +46,10 @@ def journal_of(pipeline: Pipeline, channels: Sequence[str] = ()) -> Iterator[tup
 
 
 def pin(pipeline: Pipeline, journal: Journal, scratch: Path, run: str | None) -> dict[str, Any]:
-    """The run is tried as a baseline before it replaces the old one."""
-    wanted = pipeline.config.monitoring or Monitoring()
+    """Make a run the baseline, by default the latest. It is tried as one before it replaces the old one."""
     pinned = {
         "run": workspace_of(pipeline.config).find(run).name,
-        "dates": wanted.baseline.model_dump(mode="json"),
+        "dates": _settings(pipeline).baseline.model_dump(mode="json"),
         "at": time.time(),
     }
     with _watching(pipeline, journal, scratch, pinned):
@@ -56,46 +58,153 @@ def pin(pipeline: Pipeline, journal: Journal, scratch: Path, run: str | None) ->
 
 
 def monitor(pipeline: Pipeline, files: Sequence[Path] = (), runner: Runner = untracked) -> Monitored:
-    config, workspace = pipeline.config, workspace_of(pipeline.config)
-    wanted, ledger = config.monitoring or Monitoring(), workspace.ledger
+    """Check the given files, or else whatever is new at the source, and deliver the alerts."""
+    channels = delivery.channels(_settings(pipeline), tracked=runner is not untracked)
+    with journal_of(pipeline, channels) as (journal, scratch), _alerts_shown_on_fault(journal):
+        return _Check(pipeline, journal, scratch, runner).run(files)
 
-    def do(name: str, label: str, call: Callable[[], Any], *needs: str) -> Any:
-        policy = config.policy("deliver" if name == "deliver" else "monitor")
 
-        @machine.faults(workspace.folder, MOVE)
+class _Check:
+    """The stages of one call of `monitor`."""
+
+    def __init__(self, pipeline: Pipeline, journal: Journal, scratch: Path, runner: Runner) -> None:
+        self.pipeline = pipeline
+        self.settings = _settings(pipeline)
+        self.workspace = workspace_of(pipeline.config)
+        self.journal = journal
+        self.ledger = journal.ledger
+        self.scratch = scratch
+        self.runner = runner
+        self.unfinished: list[str] = []  # the files that are still being written
+        self.postponed: list[MachineError] = []  # for the batches that the machine failed on
+        self.source_reached = True
+
+    def run(self, files: Sequence[Path]) -> Monitored:
+        origin = self._origin(files)
+        pinned = self._pinned_baseline()
+        find = partial(survey, self.pipeline, origin, files, self.ledger.marks(), self.settings.settle)
+        surveyed: Survey = self._do("find", "find new data", find, after="baseline")
+        self.unfinished += surveyed.unfinished
+
+        if surveyed.arrivals or self.journal.complete_periods(self.settings.period):
+            with _watching(self.pipeline, self.journal, self.scratch, pinned) as watch:
+                for arrival in surveyed.arrivals:
+                    self._check_arrival(watch, arrival)
+                for period in self.journal.complete_periods(self.settings.period):
+                    watch.commit(self._do("check", f"check {period}", partial(watch.close, period), after="find"))
+        self._record_source(surveyed, pinned_at=pinned["at"])
+        self._deliver()
+
+        result = Monitored(self.workspace.find(pinned["run"]), self.journal.run, tuple(self.unfinished))
+        if result.eventful or not result.report:
+            self._do("report", "report", partial(self._write_report, Result(result.folder)), after="check")
+        if self.postponed:
+            raise self.postponed[0]
+        return result
+
+    def _do(self, name: str, label: str, call: Callable[[], Any], after: str) -> Any:
+        """Do one piece of work, with its policy's timeout and retries."""
+        policy = self.pipeline.config.policy("deliver" if name == "deliver" else "monitor")
+
+        @machine.faults(self.workspace.folder, MOVE)
         def attempt() -> Any:
             return within(policy.timeout, call, label)
 
-        return runner([Work(name, label, attempt, policy, needs)])[0]
+        return self.runner([Work(name, label, attempt, policy, needs=(after,))])[0]
 
-    channels = delivery.channels(wanted, runner is not untracked)
-    with journal_of(pipeline, channels) as (journal, scratch), _alerts_shown_on_fault(journal):
-        origin = _origin(pipeline, wanted, files)
-        if not (pinned := ledger.get("baseline")):
-            run = workspace.latest() or analyse(pipeline, None, False, runner).name
-            pinned = do("baseline", "pin the baseline", partial(pin, pipeline, journal, scratch, run), "report")
-            log.info("Pinned run %s as the baseline", run)
-        elif Dates(**pinned["dates"]) != wanted.baseline:
-            log.warning("monitoring.baseline has changed. It takes effect with `rulemill baseline`.")
+    def _origin(self, files: Sequence[Path]) -> Origin:
+        """Where to look. For files that are given, it only says how they are read."""
+        source = self.settings.source
+        if not files:
+            return source or self.pipeline.config.source
+        for file in files:
+            if not file.is_file():
+                raise DataError(f"There is no file at {file}.")
+        return source if source and source.path else Origin(path=files[0])
 
-        find = partial(survey, pipeline, origin, files, ledger.marks(), wanted.settle)
-        found, settled = do("find", "find new data", find, "baseline"), [*PASSING]
-        postponed: list[MachineError] = []
-        if found.arrivals or journal.complete_periods(wanted.period):
-            with _watching(pipeline, journal, scratch, pinned) as watch:
-                if not _take_all(watch, found, do, postponed):
-                    settled.remove("source")
-        entry = Entry({f"mark {key}": mark for key, mark in found.marks.items()})
-        entry.versions = dict.fromkeys(found.gone if found.arrivals and not postponed else ())
-        journal.record(entry, [*_troubles(found, ledger, wanted, pinned["at"])], settled)
+    def _pinned_baseline(self) -> dict[str, Any]:
+        """The first check pins the latest run, and makes one if there is none."""
+        if pinned := self.ledger.get("baseline"):
+            if Dates(**pinned["dates"]) != self.settings.baseline:
+                log.warning("monitoring.baseline has changed. It takes effect with `rulemill baseline`.")
+            return pinned
+        run = self.workspace.latest() or analyse(self.pipeline, None, False, self.runner).name
+        pin_run = partial(pin, self.pipeline, self.journal, self.scratch, run)
+        pinned = self._do("baseline", "pin the baseline", pin_run, after="report")
+        log.info("Pinned run %s as the baseline", run)
+        return pinned
 
-        _deliver(journal, wanted, do)
-        result = Monitored(workspace.find(pinned["run"]), journal.run, tuple(found.unfinished))
-        if result.eventful or not result.report:
-            do("report", "report", partial(_write_report, config.name, Result(result.folder), scratch), "check")
-        if postponed:
-            raise postponed[0]
-        return result
+    def _check_arrival(self, watch: "Watch", arrival: Arrival) -> None:
+        """Whatever is wrong with one batch must not block the next."""
+        try:
+            outcome = self._do("check", f"check {arrival.name}", partial(watch.receive, arrival), after="find")
+        except ConfigError:
+            raise
+        except MachineError as error:  # nothing is recorded, so the next check finds it again
+            self.postponed.append(MachineError(f"{arrival.name} is left for the next check. {error}"))
+            self.source_reached = False
+            return
+        except Exception as error:
+            if not isinstance(error, RulemillError):
+                log.exception("This is a bug in rulemill.")
+            outcome = watch.refuse(arrival, error)
+        watch.commit(outcome)
+        if outcome.unreachable:
+            self.source_reached = False
+        if outcome.unfinished:
+            self.unfinished.append(arrival.name)
+
+    def _record_source(self, surveyed: Survey, pinned_at: float) -> None:
+        """Commit what concerns the source as a whole, and no one batch."""
+        entry = Entry()
+        for key, checkpoint in surveyed.touched.items():
+            entry.set_checkpoint(key, checkpoint)
+        if surveyed.arrivals and not self.postponed:
+            entry.versions = dict.fromkeys(surveyed.gone)  # forget the hashes of their rows
+        complete = set(SOURCE_CHECKS)
+        if not self.source_reached:
+            complete.remove("source")
+        self.journal.record(entry, list(self._source_faults(surveyed, pinned_at)), complete)
+
+    def _source_faults(self, surveyed: Survey, pinned_at: float) -> Iterator[Change]:
+        """Each is reported for as long as it lasts."""
+        for key, checkpoint in self.ledger.marks().items():
+            if checkpoint.get("unreadable") and key not in surveyed.gone:
+                yield Change("unreadable", Path(key).name, checkpoint["unreadable"])
+
+        folder = surveyed.missing_folder
+        if folder and surveyed.gone:
+            yield Change("source", str(folder), f"The folder {folder} is gone.")
+        elif folder:
+            log.warning("There is no folder %s yet. Check monitoring.source, if that is a surprise.", folder)
+
+        if (limit := self.settings.freshness) is not None:
+            silence = time.time() - self.ledger.get("last data", pinned_at)
+            if silence > limit:
+                message = f"No new data has come for {duration(silence)}, and the limit is {duration(limit)}."
+                yield Change("freshness", "new data", message)
+
+    def _deliver(self) -> None:
+        waiting = {row["channel"] for row in delivery.pending(self.ledger)}
+        for channel in sorted(waiting.intersection(self.journal.channels)):
+            try:
+                if channel == "block" and self.runner is untracked:
+                    raise TransientError("Alerts reach monitoring.block only through Prefect.")
+                send = partial(delivery.deliver, self.ledger, channel, self.settings)
+                self._do("deliver", f"send to the {channel}", send, after="check")
+            except MachineError:
+                raise
+            except RulemillError as error:
+                log.warning("%s They are kept for the next check.", error)
+
+    def _write_report(self, baseline: Result) -> None:
+        from rulemill.report.page import write_monitoring
+
+        write_monitoring(self.pipeline.config.name, baseline, self.scratch)
+
+
+def _settings(pipeline: Pipeline) -> Monitoring:
+    return pipeline.config.monitoring or Monitoring()
 
 
 @contextmanager
@@ -110,96 +219,29 @@ def _alerts_shown_on_fault(journal: Journal) -> Iterator[None]:
         raise
 
 
-def _deliver(journal: Journal, wanted: Monitoring, do: Callable) -> None:
-    for channel in sorted({row["channel"] for row in delivery.pending(journal.ledger)} & {*journal.channels}):
-        try:
-            if channel == "block" and "event" not in journal.channels:
-                raise TransientError("Alerts reach monitoring.block only through Prefect.")
-            do("deliver", f"send to the {channel}", partial(delivery.deliver, journal.ledger, channel, wanted), "check")
-        except MachineError:
-            raise
-        except RulemillError as error:
-            log.warning("%s They are kept for the next check.", error)
-
-
-def _write_report(name: str, baseline: Result, scratch: Path) -> None:
-    """The baseline's report, led by what monitoring has seen."""
-    from rulemill.analyses.gathered import report
-    from rulemill.monitoring.section import section
-
-    with baseline.connect(history=()) as connection:
-        page = report(name, connection, first=[section(baseline.ledger)])
-    (scratch / MONITORING_REPORT).write_text(page, "utf-8")
-    (scratch / MONITORING_REPORT).replace(baseline.ledger.folder / MONITORING_REPORT)
-
-
-def _take_all(watch: "Watch", found: Survey, do: Callable, postponed: list[MachineError]) -> bool:
-    """Returns whether every source could be reached. A batch that the machine fails on is added to `postponed`."""
-    reached = True
-    for arrival in found.arrivals:
-        try:
-            outcome = do("check", f"check {arrival.name}", partial(watch.receive, arrival), "find")
-        except ConfigError:
-            raise
-        except MachineError as error:  # nothing is recorded, so the next check finds it again
-            postponed.append(MachineError(f"{arrival.name} is left for the next check. {error}"))
-            reached = False
-            continue
-        except Exception as error:  # whatever is wrong with one batch must not block the next
-            if not isinstance(error, RulemillError):
-                log.exception("This is a bug in rulemill.")
-            outcome = watch.refuse(arrival, error)
-            reached &= bool(outcome.entry.state)
-        watch.commit(outcome)
-        found.unfinished += [arrival.name] * outcome.unfinished
-    for period in watch.journal.complete_periods(watch.wanted.period):
-        watch.commit(do("check", f"check {period}", partial(watch.close, period), "find"))
-    return reached
-
-
-def _origin(pipeline: Pipeline, wanted: Monitoring, files: Sequence[Path]) -> Origin:
-    config = pipeline.config
-    if missing := next((file for file in files if not file.is_file()), None):
-        raise DataError(f"There is no file at {missing}.")
-    if files:
-        return wanted.source if wanted.source and wanted.source.path else Origin(path=files[0])
-    return wanted.source or config.source
-
-
 @contextmanager
 def _watching(pipeline: Pipeline, journal: Journal, scratch: Path, pinned: dict[str, Any]) -> Iterator["Watch"]:
-    from rulemill.data.tables import Tables  # a check that finds nothing new needs none of these
+    """Open the pinned run as a baseline."""
+    from rulemill.data.tables import Tables
     from rulemill.monitoring.baseline import Baseline
     from rulemill.monitoring.watch import Watch
 
-    workspace, wanted = workspace_of(pipeline.config), pipeline.config.monitoring or Monitoring()
+    workspace = workspace_of(pipeline.config)
+    settings = _settings(pipeline)
     result = Result(workspace.find(pinned["run"]))
     with result.connect(history=()) as connection:
-        if "items" not in (tables := Tables(connection)).names:
+        tables = Tables(connection)
+        if "items" not in tables.names:
             raise DataError(f"Run {result.id} stopped too early to be a baseline.")
         baseline = Baseline(
-            result.id,
-            result.pipeline(pipeline),
-            tables,
-            Dates(**pinned["dates"]),
-            wanted.coverage,
-            workspace.steps,
-            scratch,
+            run_id=result.id,
+            run=result.pipeline(pipeline),
+            tables=tables,
+            dates=Dates(**pinned["dates"]),
+            coverage=settings.coverage,
+            steps=workspace.steps,
+            scratch=scratch,
         )
-        if (wanted.period or wanted.baseline != Dates()) and not baseline.config.time:
+        if (settings.period or settings.baseline != Dates()) and not baseline.config.time:
             raise ConfigError(f"goes by dates, but run {result.id} has no column of `type: time`.", ("monitoring",))
-        yield Watch(baseline, wanted, journal)
-
-
-def _troubles(found: Survey, ledger: Ledger, wanted: Monitoring, pinned: float) -> Iterator[Change]:
-    """What is wrong with the source as a whole, for as long as it stays so."""
-    for key, mark in ledger.marks().items():
-        if mark.get("unreadable") and key not in found.gone:
-            yield Change("unreadable", Path(key).name, mark["unreadable"])
-    if found.absent and found.gone:
-        yield Change("source", str(found.absent), f"The folder {found.absent} is gone.")
-    elif found.absent:
-        log.warning("There is no folder %s yet. Check monitoring.source, if that is a surprise.", found.absent)
-    if wanted.freshness is not None and (quiet := time.time() - ledger.get("last data", pinned)) > wanted.freshness:
-        message = f"No new data has come for {duration(quiet)}, and the limit is {duration(wanted.freshness)}."
-        yield Change("freshness", "new data", message)
+        yield Watch(baseline, settings, journal)

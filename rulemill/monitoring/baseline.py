@@ -1,6 +1,5 @@
 """The pinned run, and what its records say is usual. That is worked out once, and cached with the steps."""
 
-import json
 from collections.abc import Callable, Sequence
 from datetime import datetime, time, timedelta
 from functools import cached_property
@@ -13,44 +12,49 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulemill.algorithms.mining import bits
-from rulemill.algorithms.mining.incidence import Bitsets
-from rulemill.algorithms.significance import two_by_two, z_scores
 from rulemill.config.layout import Layout
 from rulemill.config.loader import Pipeline
 from rulemill.config.monitoring import Dates
-from rulemill.data.records import Records, codes
+from rulemill.data.records import Records
 from rulemill.data.tables import Tables
 from rulemill.errors import ConfigError
-from rulemill.monitoring import marks, periods
-from rulemill.monitoring.control import SEASONS, Reference
-from rulemill.monitoring.rates import Rate, Rates, sets
-from rulemill.monitoring.traits import Trait, Traits
+from rulemill.monitoring import periods, row_hashes
+from rulemill.monitoring.calibration import Arrays, Calibration
+from rulemill.monitoring.periods import BatchShape, Periods
+from rulemill.monitoring.rate_model import SEASONS, RateModel
+from rulemill.monitoring.rates import Rate, RateCatalogue, RateSets
+from rulemill.monitoring.watchlist import Watchlist
 from rulemill.sources.extract import FILE, ROW, data_columns
 from rulemill.store import keys, outputs
 from rulemill.text import quoted
 
-Arrays = dict[str, np.ndarray]
+FAULT_PERIODS = 20  # a row that is set aside has no time, so these are equal stretches of the source
 
 
 class Baseline:
     def __init__(
         self, run_id: str, run: Pipeline, tables: Tables, dates: Dates, coverage: float, steps: Path, scratch: Path
     ) -> None:
-        self.id, self.run, self.tables, self.dates = run_id, run, tables, dates
-        self.config, self._steps, self._scratch = self.run.config, steps, scratch
-        self._references: dict[str, Reference] = {}
-        self.layout, self.schema = Layout.of(self.config.source), tables.table("clean", where="false").schema
-        self.traits = Traits(tables, self.config)
-        self._key = keys.digest(self.id, dates, coverage, keys.code_digest())
-        self._stored = self._cached((), lambda: self._learn(coverage))
-        self.learned: dict[str, Any] = json.loads(self._stored["learned"].item())
-        self.numbers: dict[Trait, int] = {
-            t if isinstance(t, str) else (t[0], t[1]): n for n, t in enumerate(self.learned["traits"])
-        }
-        self.data = Bitsets(self._stored["words"], len(self._stored["times"]))
-        self.maker = Rates(self.traits, self.learned)
-        self.rates = self.maker.all()
-        self.sets = sets(self.rates, self.numbers)
+        """Only the records within `dates` set the usual rates. `steps` is the folder of the workspace's cache."""
+        self.id = run_id
+        self.run = run
+        self.config = run.config
+        self.tables = tables
+        self.cancel = tables.cancel
+        self.dates = dates
+        self.layout = Layout.of(self.config.source)
+        self.schema = tables.table("clean", where="false").schema
+        self._steps = steps
+        self._scratch = scratch
+        self._cache_key = keys.digest(run_id, dates, coverage, keys.code_digest())
+        self._models: dict[str, RateModel] = {}
+
+        self.watchlist = Watchlist(tables, self.config)
+        self.calibration = Calibration.from_arrays(self._cached((), lambda: self._calibrate(coverage).to_arrays()))
+        self.indicator_numbers = {name: number for number, name in enumerate(self.calibration.indicators)}
+        self.catalogue = RateCatalogue(self.watchlist, self.calibration)
+        self.rates = self.catalogue.standing_rates()
+        self.rate_sets = RateSets.of(self.rates, self.indicator_numbers)
 
     def records(self, rows: pa.Table) -> Records:
         """New rows as records. A column that they lack has no values."""
@@ -69,108 +73,88 @@ class Baseline:
             return np.full(len(records), "NaT", "datetime64[us]")
         return records.column(self.config.time, earliest=True).to_numpy()
 
-    def reference(self, shape: tuple[str, int, int], rates: Sequence[Rate] | None = None) -> Reference:
-        """For batches of one shape: of the rates that are always watched, or of some others."""
-        starts, phases = periods.cuts(self._stored["times"], self._stored["files"], *shape)
+    def holds(self, rows: pa.Table) -> np.ndarray:
+        """Which of some cleaned rows are the baseline's own."""
+        names = [name for name in data_columns(rows) if name in self.schema.names and name not in self.config.history]
+        rows = rows.select(names)
+        baseline_rows = self.tables.table("clean", ", ".join(map(quoted, names)))
+        if self.dates.end and self.config.time in names:
+            day_after = datetime.combine(self.dates.end + timedelta(days=1), time())
+            baseline_rows = baseline_rows.filter(pc.less(baseline_rows[self.config.time], day_after).fill_null(True))
+        schema = pa.unify_schemas([baseline_rows.schema, rows.schema], promote_options="permissive")
+        seen = row_hashes.hash_rows(baseline_rows.cast(schema))
+        return ~row_hashes.unseen(row_hashes.hash_rows(rows.cast(schema)), seen)
 
-        def counts(rates: Sequence[Rate]) -> list[np.ndarray]:
-            bounds = np.append(starts, self.data.records)
-            return [
-                bits.count_runs(self.data.words, side.starts, side.items, bounds) for side in sets(rates, self.numbers)
-            ]
+    def model(self, shape: BatchShape) -> RateModel:
+        """Of the standing rates, for batches of one shape."""
+        cut = self._cut(shape)
+        key = keys.digest(cut.first_records.tolist())
+        if key not in self._models:
+            self._models[key] = RateModel(**self._cached(key, lambda: vars(self._fit(self.rates, cut))))
+        return self._models[key]
 
-        def fit(rates: Sequence[Rate], prior: np.ndarray | None = None) -> Reference:
-            """A rule with few records cannot show its seasons, so it starts from those of its consequent."""
-            waves, rules = np.zeros((len(rates), SEASONS)), [n for n, rate in enumerate(rates) if rate.sides[0]]
-            if phases is not None and rules:
-                hits, totals = counts([rates[n].without_antecedent() for n in rules])
-                waves[rules] = Reference.fit(hits, totals, phases).waves
-            hits, totals = counts(rates)
-            return Reference.fit(hits, totals, phases, prior, waves)
-
-        if rates is not None:
-            return fit(rates, self.reference(shape).weights.mean(axis=0))
-        if (key := keys.digest(starts.tolist())) not in self._references:
-            self._references[key] = Reference(**self._cached(key, lambda: vars(fit(self.rates))))
-        return self._references[key]
+    def model_of(self, rates: Sequence[Rate], shape: BatchShape) -> RateModel:
+        """Of some other rates. Their prior on the overdispersion is what the standing rates showed."""
+        prior = self.model(shape).weights.mean(axis=0)
+        return self._fit(rates, self._cut(shape), prior)
 
     @cached_property
-    def faults(self) -> Reference:
-        """Of the share of rows that are set aside or have an unreadable cell, over twenty stretches of the source."""
-        kept = self.tables.table("clean", ROW)[0].to_numpy()
-        aside = self.tables.table("quarantine", ROW, "fault")[0].to_numpy()
-        faulty = aside
+    def fault_model(self) -> RateModel:
+        """Of the share of rows that are set aside or have an unreadable cell."""
+        kept = self.tables.table("clean", ROW)[ROW].to_numpy()
+        set_aside = self.tables.table("quarantine", ROW, where="fault")[ROW].to_numpy()
+        faulty = set_aside
         if "unreadable" in self.tables.names:
-            cells = self.tables.table("unreadable", f"DISTINCT {ROW}, {FILE}", "state IS NULL")
-            faulty = np.append(aside, cells[ROW].to_numpy())
-        totals, edges = np.histogram(np.append(kept, aside), 20, (0, max(kept.max(), aside.max(initial=0))))
-        return Reference.fit(np.histogram(faulty, edges)[0][None], totals[None])
+            unreadable = self.tables.table("unreadable", f"DISTINCT {ROW}, {FILE}", where="state IS NULL")
+            faulty = np.append(set_aside, unreadable[ROW].to_numpy())
+        every_row = np.append(kept, set_aside)
+        totals, edges = np.histogram(every_row, bins=FAULT_PERIODS, range=(0, every_row.max()))
+        hits, _ = np.histogram(faulty, edges)
+        return RateModel.fit(hits[None], totals[None])
 
-    def holds(self, rows: pa.Table, anywhere: bool) -> np.ndarray:
-        """Which of some cleaned rows are the baseline's own. Unless they may be `anywhere`, only those at the start."""
-        names = [name for name in data_columns(rows) if name in self.schema.names and name not in self.config.history]
-        ours = self.tables.table("clean", ", ".join(map(quoted, names)))
-        if self.dates.end and self.config.time in names:
-            after = datetime.combine(self.dates.end + timedelta(1), time())
-            ours = ours.filter(pc.less(ours[self.config.time], after).fill_null(True))
-        schema = pa.unify_schemas([ours.schema, rows.select(names).schema], promote_options="permissive")
-        held = ~marks.unseen(*(marks.hashes(table.select(names).cast(schema)) for table in (rows, ours)))
-        return held if anywhere else np.logical_and.accumulate(held)
-
-    def sites(self, records: Records) -> list[str | None]:
-        """What each record is of, for following its risk grade: its group, or else its key or id."""
-        if group := self.config.validation.group:
-            return records.column(group, earliest=True).cast(pa.string()).to_pylist()
-        named = self.layout.record or self.tables.id_column
-        return records.labels(self.tables.id_column).to_pylist() if named else [None] * len(records)
-
-    def _learn(self, coverage: float) -> Arrays:
+    def _calibrate(self, coverage: float) -> Calibration:
         records = self.tables.records(self.layout)
-        unseen = ~self.tables.part("mined") | (not self.tables.split["holdout"])
-        times, chosen = self.times(records), np.ones(len(records), bool)
+        times = self.times(records)
         days = times.astype("datetime64[D]")
+        chosen = np.ones(len(records), bool)
         if self.dates.start:
             chosen &= days >= np.datetime64(self.dates.start)
         if self.dates.end:
             chosen &= days <= np.datetime64(self.dates.end)
         if not chosen.any():
             raise ConfigError(f"holds none of the records of run {self.id}.", ("monitoring", "baseline"))
-        learned = self.traits.learn(records, self.schema.names, chosen, unseen, coverage) | {"coverage": coverage}
-        data, numbers = self.traits.of(records, self.schema.names, unseen, learned)
-        order = np.flatnonzero(chosen)[np.argsort(times[chosen], kind="stable")]
-        files = (
-            codes(records.load(FILE).take(records.first_rows))[0]
-            if FILE in self.schema.names
-            else np.zeros(len(records), int)
-        )
-        if self.traits.target and np.isnat(times).all():
-            classes = codes(records.column(self.traits.target))[0]
-            if np.count_nonzero(np.diff(classes)) <= 2 * classes.max():  # sorted by class, so its order is not of time
-                order, files = np.random.default_rng(0).permutation(order), 0 * files
-        words = np.array([bits.pack(bits.unpack(row, len(records))[order]) for row in data.words])
-        if self.traits.applied.scale:
-            sites, grades = self.sites(records), self.traits.risk_grades(records).tolist()
-            learned["sites"] = {
-                sites[record]: grades[record] for record in order if sites[record] and grades[record] >= 0
-            }
-        learned |= {"traits": [*numbers], "signs": self._signs(words, numbers, len(order))}
-        return {"words": words, "times": times[order], "files": files[order], "learned": np.array(json.dumps(learned))}
+        # Without a holdout, the models can only be judged on their training records.
+        unseen = ~self.tables.part("mined") if self.tables.split["holdout"] else np.ones(len(records), bool)
+        return Calibration.fit(self.watchlist, records, times, chosen, unseen, coverage)
 
-    def _signs(self, words: np.ndarray, numbers: dict[Trait, int], records: int) -> dict[str, int]:
-        """For the items that clearly go with the adverse classes, 1; or with the best, -1."""
-        vocabulary = self.traits.vocabulary
-        items, leaning = words[: len(vocabulary)], np.zeros(len(vocabulary))
-        held = np.bitwise_count(items).sum(axis=1, dtype=float)
-        for name, sign in self.traits.polarity.items():
-            cases = bits.count(words[numbers[name]])
-            both = np.bitwise_count(items & words[numbers[name]]).sum(axis=1, dtype=float)
-            leaning += sign * z_scores(two_by_two(both, held, cases, records))
-        clear = np.flatnonzero(~vocabulary.of_column(self.traits.target) & (np.abs(leaning) > 4))
-        return {vocabulary.items["item"][item]: int(np.sign(leaning[item])) for item in clear}
+    def _cut(self, shape: BatchShape) -> Periods:
+        return periods.cut_baseline(self.calibration.times, self.calibration.files, shape)
+
+    def _fit(self, rates: Sequence[Rate], cut: Periods, prior: np.ndarray | None = None) -> RateModel:
+        """A rule with few records cannot show its seasonality, so each starts from that of its consequent."""
+        seasonality = np.zeros((len(rates), SEASONS))
+        rules = [position for position, rate in enumerate(rates) if rate.antecedent]
+        if cut.phases is not None and rules:
+            hits, totals = self._count([rates[position].without_antecedent() for position in rules], cut)
+            seasonality[rules] = RateModel.fit(hits, totals, cut.phases).seasonality
+        hits, totals = self._count(rates, cut)
+        return RateModel.fit(hits, totals, cut.phases, prior, prior_seasonality=seasonality)
+
+    def _count(self, rates: Sequence[Rate], cut: Periods) -> tuple[np.ndarray, np.ndarray]:
+        """Each rate's hits and records in each period."""
+        bitsets = self.calibration.bitsets
+        bounds = np.append(cut.first_records, bitsets.records)
+        sets = RateSets.of(rates, self.indicator_numbers)
+        hits = bits.count_runs(bitsets.words, sets.hits.starts, sets.hits.items, bounds)
+        totals = bits.count_runs(bitsets.words, sets.totals.starts, sets.totals.items, bounds)
+        return hits, totals
 
     def _cached(self, part: Any, compute: Callable[[], Arrays]) -> Arrays:
-        if not (found := outputs.find(self._steps, "baseline", key := keys.digest(self._key, part), np.inf)):
-            np.savez((folder := Path(mkdtemp(dir=self._scratch))) / "arrays.npz", allow_pickle=False, **compute())
-            found = outputs.commit(self._steps, "baseline", key, folder)
-        with np.load(found.folder / "arrays.npz") as arrays:
+        key = keys.digest(self._cache_key, part)
+        output = outputs.find(self._steps, "baseline", key, np.inf)
+        if not output:
+            folder = Path(mkdtemp(dir=self._scratch))
+            np.savez(folder / "arrays.npz", allow_pickle=False, **compute())
+            output = outputs.commit(self._steps, "baseline", key, folder)
+        with np.load(output.folder / "arrays.npz") as arrays:
             return dict(arrays)

@@ -4,31 +4,42 @@ from dataclasses import dataclass, field
 from typing import Any
 
 
+def key_of(check: str, subject: str) -> str:
+    """What a change is known by from batch to batch, and in the ledger."""
+    return f"{check} {subject}"
+
+
 @dataclass
 class Change:
-    """The defaults are those of a plain fact, such as a missing column. A rate has one whether it moved or not."""
+    """A rate has one in every batch, whether it moved or not. The defaults are those of a deterministic check."""
 
     check: str
     subject: str
     message: str
     direction: str = "worse"
-    topics: frozenset[str] = frozenset()
-    conditions: frozenset[str] = frozenset()
+    topics: frozenset[str] = frozenset()  # the columns or items that it is about
+    conditions: frozenset[str] = frozenset()  # for a rule, the topics of its antecedent
     flagged: bool = True
-    away: bool = True  # from its usual level, if not enough to be flagged
-    shift: float = 1  # in log odds, or in grades
-    reaches: tuple[float, float] = (0, 0)  # the least fall and rise that would have been flagged
-    level: list[float] = field(default_factory=list)  # hits, records and expected hits
+    unusual: bool = True  # away from its usual level, though perhaps not enough to be flagged
+    shift: float = 1  # in log odds, or in risk grades
+    detectable_fall: float = 0  # the least that this batch would have flagged, in log odds
+    detectable_rise: float = 0
+    level: list[float] = field(default_factory=list)  # hits, records and the baseline's expected hits; or a risk grade
     figures: dict[str, Any] = field(default_factory=dict)  # its row of `checks`
-    items: list[list[str]] = field(default_factory=list)  # a new rule's two sides
+    items: list[list[str]] = field(default_factory=list)  # a new rule's antecedent and consequent
 
     @property
     def key(self) -> str:
-        return f"{self.check} {self.subject}"
+        return key_of(self.check, self.subject)
 
     @property
     def is_rate(self) -> bool:
         return "records" in self.figures
 
-    def reach(self, way: float) -> float:
-        return self.reaches[way > 0]
+    @property
+    def rose(self) -> bool:
+        return self.shift > 0
+
+    def detectable(self, shift: float) -> float:
+        """The least change in the direction of `shift` that this batch would have flagged."""
+        return self.detectable_rise if shift > 0 else self.detectable_fall

@@ -11,56 +11,66 @@ from rulemill.errors import TransientError
 from rulemill.store.ledger import Ledger
 
 EVENT = "rulemill.alert"
+WEBHOOK_TIMEOUT = 15  # seconds
 
 
-def channels(wanted: Monitoring, tracked: bool) -> list[str]:
-    return [name for name, used in {"event": tracked, "webhook": wanted.webhook, "block": wanted.block}.items() if used]
+def channels(settings: Monitoring, tracked: bool) -> list[str]:
+    in_use = {"event": tracked, "webhook": settings.webhook, "block": settings.block}
+    return [channel for channel, used in in_use.items() if used]
 
 
 def pending(ledger: Ledger) -> list[dict[str, Any]]:
     return ledger.rows("SELECT rowid, * FROM deliveries WHERE delivered_at IS NULL ORDER BY rowid")
 
 
-def deliver(ledger: Ledger, channel: str, wanted: Monitoring) -> None:
-    """In order. What fails stays pending, with all after it."""
-    for row in pending(ledger):
-        if row["channel"] == channel:
-            try:
-                {"event": _event, "webhook": _webhook, "block": _block}[channel](json.loads(row["payload"]), wanted)
-            except Exception as error:  # its message could hold the address, which is often a secret
-                status = getattr(getattr(error, "response", None), "status_code", None)
-                ledger.attempted(row["rowid"], cause := f"HTTP {status}" if status else type(error).__name__)
-                raise TransientError(f"Alerts could not be sent to the {channel} ({cause}).") from None
-            ledger.attempted(row["rowid"], None)
+def deliver(ledger: Ledger, channel: str, settings: Monitoring) -> None:
+    """Send a channel's pending deliveries in order. One that fails stays pending, with all after it."""
+    for delivery in pending(ledger):
+        if delivery["channel"] != channel:
+            continue
+        try:
+            _send(json.loads(delivery["payload"]), channel, settings)
+        except Exception as error:
+            cause = _cause(error)
+            ledger.attempted(delivery["rowid"], error=cause)
+            raise TransientError(f"Alerts could not be sent to the {channel} ({cause}).") from None
+        ledger.attempted(delivery["rowid"], error=None)
 
 
-def _subject(payload: dict) -> str:
-    return f"rulemill: {', '.join(filter(None, [payload['dataset'], payload['batch']]))}"
+def _cause(error: Exception) -> str:
+    """Never the error's message. That could hold the address, which is often a secret."""
+    response = getattr(error, "response", None)
+    status = getattr(response, "status_code", None)
+    return f"HTTP {status}" if status else type(error).__name__
 
 
-def _text(payload: dict) -> str:
-    """Chat services read <...> as a command or a link."""
-    return html.escape(
-        "\n".join([_subject(payload), *(f"[{a['alert_id']}] {a['message']}" for a in payload["alerts"])]), False
-    )
+def _send(payload: dict, channel: str, settings: Monitoring) -> None:
+    if channel == "webhook":
+        _post(payload, url=expand(settings.webhook or ""))
+    elif channel == "block":
+        _notify(payload, block_name=settings.block or "")
+    else:
+        _emit(payload)
 
 
-def _webhook(payload: dict, wanted: Monitoring) -> None:
+def _post(payload: dict, url: str) -> None:
     import httpx
 
-    body, headers = payload | {"text": _text(payload)}, {"Idempotency-Key": payload["id"]}
-    httpx.post(expand(wanted.webhook or ""), json=body, headers=headers, timeout=15).raise_for_status()
+    body = payload | {"text": _text(payload)}
+    response = httpx.post(url, json=body, headers={"Idempotency-Key": payload["id"]}, timeout=WEBHOOK_TIMEOUT)
+    response.raise_for_status()
 
 
-def _block(payload: dict, wanted: Monitoring) -> None:
+def _notify(payload: dict, block_name: str) -> None:
     from prefect.blocks.core import Block
 
-    block: Any = Block.load(wanted.block or "")
+    block: Any = Block.load(block_name)
+    one_line_subject = " ".join(_subject(payload).split())
     with block.raise_on_failure():
-        block.notify(_text(payload), " ".join(_subject(payload).split()))
+        block.notify(_text(payload), one_line_subject)
 
 
-def _event(payload: dict, _wanted: Monitoring) -> None:
+def _emit(payload: dict) -> None:
     from prefect.events import emit_event
     from prefect.events.worker import EventsWorker
 
@@ -70,3 +80,15 @@ def _event(payload: dict, _wanted: Monitoring) -> None:
     }
     emit_event(EVENT, resource, payload=payload, id=uuid5(NAMESPACE_URL, payload["id"]))
     EventsWorker.instance().wait_until_empty()
+
+
+def _subject(payload: dict) -> str:
+    subject = f"rulemill: {payload['dataset']}"
+    return f"{subject}, {payload['batch']}" if payload["batch"] else subject
+
+
+def _text(payload: dict) -> str:
+    """Escaped, since chat services read <...> as a command or a link."""
+    lines = [_subject(payload)]
+    lines += [f"[{alert['alert_id']}] {alert['message']}" for alert in payload["alerts"]]
+    return html.escape("\n".join(lines), quote=False)

@@ -1,71 +1,135 @@
 """From changes to alerts. Related changes make one episode, which is announced once and followed until it ends."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 from rulemill.config.monitoring import CHECKS
-from rulemill.monitoring.change import Change
+from rulemill.monitoring.change import Change, key_of
 from rulemill.store.keys import digest
 
-CALM = 2  # batches in a row that end an episode
-PASSING = ("freshness", "source", "unreadable")  # these end with the first good check
-WAKING = ("worse", "changed")
+SOURCE_CHECKS = ("freshness", "source", "unreadable")  # they have no level, and end with the first good check
+NORMAL_BATCHES_TO_END = 2  # in a row, for the other checks
+DIRECTIONS = ("worse", "better", "changed", "noted")  # in the order in which they lead an episode
+ADVERSE = ("worse", "changed")  # the directions that wake someone
+CLEAR_MARGIN = 2  # a shift is clearly above or below what a batch can detect if it differs by this factor
+MOST_QUOTED, MOST_LISTED = 2, 5  # related changes that a message gives in full, and by their subjects
 _VERDICTS = {"worse": "That is for the worse.", "better": "That is an improvement."}
 
 
 @dataclass
 class Episode:
-    """Its leader is the simplest and strongest of its changes. It is stored as JSON."""
+    """Its leader is the simplest and strongest of its changes. The ledger stores it as JSON, by these names."""
 
     id: str
-    check: str
+    check: str  # from here to `items`, the leader's
     subject: str
-    message: str  # the leader's
+    message: str
     direction: str
-    shift: float  # the leader's, when it was last announced
+    shift: float  # when it was last announced
     topics: list[str]
     conditions: list[str]
     items: list[list[str]]
-    members: dict[str, bool] = field(default_factory=dict)  # by key, whether it rose
+    members: dict[str, bool] = field(default_factory=dict)  # by the key of each change, whether it rose
     levels: dict[str, list[float]] = field(default_factory=dict)  # of all related rates since it began, for `accept`
-    calm: int = 0
+    calm: int = 0  # batches in a row that were back to normal
+
+    @classmethod
+    def led_by(cls, leader: Change, salt: str) -> Self:
+        return cls(
+            id=digest(salt, leader.key)[:8],
+            check=leader.check,
+            subject=leader.subject,
+            message=leader.message,
+            direction=leader.direction,
+            shift=leader.shift,
+            topics=sorted(leader.topics),
+            conditions=sorted(leader.conditions),
+            items=leader.items,
+        )
 
     @property
     def key(self) -> str:
-        return f"{self.check} {self.subject}"
+        return key_of(self.check, self.subject)
 
-    def related(self, change: Change) -> bool:
+    @property
+    def adverse(self) -> bool:
+        return self.direction in ADVERSE
+
+    @property
+    def is_over(self) -> bool:
+        return self.calm >= (1 if self.check in SOURCE_CHECKS else NORMAL_BATCHES_TO_END)
+
+    def is_related(self, change: Change) -> bool:
         return change.key == self.key or not change.topics.isdisjoint(self.topics)
 
     def explains(self, change: Change) -> bool:
-        """Bad news never hides in a quiet episode, nor a large new change in one that only touches it."""
-        quiet = self.direction not in WAKING
-        if quiet and change.direction == "worse":
+        """Whether a flagged change is part of this episode, and so needs no alert of its own."""
+        if change.direction == "worse" and not self.adverse:
             return False
         if change.key in self.members:
-            return self.members[change.key] == (change.shift > 0)
-        leads = self.direction == "better" and CHECKS.index(self.check) <= CHECKS.index(change.check)
-        if quiet and change.direction == "changed" and not leads:
+            return self.members[change.key] == change.rose
+        if change.direction == "changed" and not self.adverse:
+            follows_improvement = self.direction == "better" and CHECKS.index(self.check) <= CHECKS.index(change.check)
+            if not follows_improvement:
+                return False
+        if not self.is_related(change):
             return False
-        follows = change.topics >= {*self.topics} or not change.conditions.isdisjoint(self.conditions)
-        return self.related(change) and (follows or abs(change.shift) < 2 * change.reach(change.shift))
+        if change.topics.issuperset(self.topics) or not change.conditions.isdisjoint(self.conditions):
+            return True
+        # It only shares a topic, which does not account for a large change.
+        return abs(change.shift) < CLEAR_MARGIN * change.detectable(change.shift)
 
-    def follow(self, own: Sequence[Change], changes: Sequence[Change]) -> None:
-        """Take in a batch in which it goes on. `own` are the flagged changes that it explains."""
+    def has_reversed(self, leader: Change) -> bool:
+        return leader.flagged and not self._same_way(leader)
+
+    def has_worsened(self, leader: Change) -> bool:
+        """The shift has doubled since it was announced, and has grown by as much as the batch can detect."""
+        announced = abs(self.shift)
+        threshold = announced + max(announced, leader.detectable(self.shift))
+        return self.adverse and leader.flagged and self._same_way(leader) and abs(leader.shift) >= threshold
+
+    def goes_on(self, leader: Change | None, explained: Sequence[Change]) -> bool:
+        """Its leader is still away from the usual level, or one of its members is flagged again."""
+        if leader and leader.unusual and self._same_way(leader):
+            return True
+        return any(change.key in self.members for change in explained)
+
+    def would_show(self, leader: Change | None, complete: Collection[str]) -> bool:
+        """Whether a batch could have shown it. One that lacks its column, or is far too small, says nothing."""
+        if not leader and self.check not in complete:
+            return False
+        detectable = leader.detectable(self.shift) if leader else 0
+        return detectable < CLEAR_MARGIN * abs(self.shift)
+
+    def extend(self, explained: Sequence[Change], changes: Sequence[Change]) -> None:
+        """Take in a batch in which it goes on: the flagged changes that it explains, and the levels of them all."""
         self.calm = 0
-        for change in own:
-            self.members[change.key], change.figures["alert_id"] = change.shift > 0, self.id
+        for change in explained:
+            self.members[change.key] = change.rose
+            change.figures["alert_id"] = self.id
         for change in changes:
-            if change.is_rate and self.related(change):
-                earlier = self.levels.get(change.key, [0, 0, 0])
-                self.levels[change.key] = [sum(pair) for pair in zip(earlier, change.level, strict=True)]
+            if change.is_rate and self.is_related(change):
+                so_far = self.levels.get(change.key, [0, 0, 0])
+                self.levels[change.key] = [total + more for total, more in zip(so_far, change.level, strict=True)]
             elif change.key in self.members:
                 self.levels[change.key] = change.level
 
-    def row(self, status: str, message: str, related: int = 0) -> dict:
-        adverse = status in ("new", "worsened") and self.direction in WAKING
-        names = {"alert_id": self.id, "check": self.check, "subject": self.subject, "direction": self.direction}
-        return names | {"status": status, "adverse": adverse, "message": message, "related": related}
+    def alert(self, status: str, message: str, related: int = 0) -> dict:
+        """A row of `alerts`."""
+        return {
+            "alert_id": self.id,
+            "check": self.check,
+            "subject": self.subject,
+            "direction": self.direction,
+            "status": status,
+            "adverse": self.adverse and status in ("new", "worsened"),
+            "message": message,
+            "related": related,
+        }
+
+    def _same_way(self, leader: Change) -> bool:
+        return leader.shift * self.shift > 0
 
 
 def advance(
@@ -73,61 +137,99 @@ def advance(
 ) -> tuple[list[Episode], list[dict]]:
     """The episodes that are open after a batch, and its rows of `alerts`.
 
-    For the checks in `complete`, a subject that is not among the changes is back to normal.
+    For the checks in `complete`, a subject that is not among the changes is back to normal. `salt` makes the ids of
+    new episodes unique.
     """
-    by_key, still, rows = {change.key: change for change in changes}, [], []
-    waiting = sorted((change for change in changes if change.flagged), key=_precedence)
+    triage = _Triage(changes, complete)
     for episode in episodes:
-        leader = by_key.get(episode.key)
-        gone = abs(leader.shift) if leader and leader.shift * episode.shift > 0 else 0  # in the episode's direction
-        if leader and leader.flagged and not gone:
-            rows.append(episode.row("ended", f"This has ended, and turned the other way: {episode.message}"))
-            continue
-        own = [change for change in waiting if episode.explains(change)]
-        waiting = [change for change in waiting if not episode.explains(change)]
-        size, reach = abs(episode.shift), leader.reach(episode.shift) if leader else 0
-        if leader and leader.flagged and gone >= size + max(size, reach) and episode.direction in WAKING:
-            episode.shift = leader.shift
-            rows.append(episode.row("worsened", f"It has gone further. {leader.message}"))
-        if (leader and gone and leader.away) or any(change.key in episode.members for change in own):
-            episode.follow(own, changes)
-        elif (leader or episode.check in complete) and reach < 2 * size:  # a batch too small to show it says nothing
-            episode.calm += 1
-        if episode.calm < (1 if episode.check in PASSING else CALM):
-            still.append(episode)
-        else:
-            rows.append(episode.row("ended", f"This has ended: {episode.message}"))
+        triage.follow(episode)
+    while triage.unexplained:
+        triage.open_episode(salt)
+    return triage.open_episodes, triage.alerts
 
-    while waiting:
-        first = waiting[0]
-        own = [change for change in waiting if change is first or change.topics & first.topics]
-        waiting = [change for change in waiting if change is not first and not change.topics & first.topics]
-        leader = next((change for change in own if change.direction == "worse"), first)
-        about = leader.direction, leader.shift, sorted(leader.topics), sorted(leader.conditions), leader.items
-        episode = Episode(digest(salt, leader.key)[:8], leader.check, leader.subject, leader.message, *about)
-        episode.follow(own, changes)
-        rows.append(episode.row("new", _message(leader, own), len(own) - 1))
-        still.append(episode)
-    return still, rows
+
+class _Triage:
+    """Hands each flagged change of one batch to an episode, old or new."""
+
+    def __init__(self, changes: Sequence[Change], complete: Collection[str]) -> None:
+        self._changes = changes
+        self._complete = complete
+        self._by_key = {change.key: change for change in changes}
+        self.unexplained = sorted((change for change in changes if change.flagged), key=_precedence)
+        self.open_episodes: list[Episode] = []
+        self.alerts: list[dict] = []
+
+    def follow(self, episode: Episode) -> None:
+        leader = self._by_key.get(episode.key)
+        if leader and episode.has_reversed(leader):
+            self.alerts.append(episode.alert("ended", f"This has ended, and turned the other way: {episode.message}"))
+            return
+
+        explained = self._claim(episode.explains)
+        if leader and episode.has_worsened(leader):
+            episode.shift = leader.shift
+            self.alerts.append(episode.alert("worsened", f"It has gone further. {leader.message}"))
+
+        if episode.goes_on(leader, explained):
+            episode.extend(explained, self._changes)
+        elif episode.would_show(leader, self._complete):
+            episode.calm += 1
+
+        if episode.is_over:
+            self.alerts.append(episode.alert("ended", f"This has ended: {episode.message}"))
+        else:
+            self.open_episodes.append(episode)
+
+    def open_episode(self, salt: str) -> None:
+        """For the first unexplained change, and all that share a topic with it. One for the worse leads them."""
+        first = self.unexplained[0]
+        members = self._claim(lambda change: change is first or not change.topics.isdisjoint(first.topics))
+        leader = next((change for change in members if change.direction == "worse"), first)
+        episode = Episode.led_by(leader, salt)
+        episode.extend(members, self._changes)
+        self.open_episodes.append(episode)
+        self.alerts.append(episode.alert("new", _announcement(leader, members), related=len(members) - 1))
+
+    def _claim(self, belongs: Callable[[Change], bool]) -> list[Change]:
+        """Take some changes out of the unexplained ones."""
+        claimed = [change for change in self.unexplained if belongs(change)]
+        self.unexplained = [change for change in self.unexplained if not belongs(change)]
+        return claimed
 
 
 def _precedence(change: Change) -> tuple:
-    direction = ("worse", "better", "changed", "noted").index(change.direction)
+    """The simplest check first, and then the strongest evidence. A class that grew comes before one that shrank."""
     return (
         CHECKS.index(change.check),
-        direction,
+        DIRECTIONS.index(change.direction),
         change.check == "grade" and change.shift < 0,
         change.figures.get("p_value", 0),
         -abs(change.shift),
     )
 
 
-def _message(leader: Change, own: list[Change]) -> str:
-    """The leader, and the strongest change of two other kinds. A rule says where to look, so it comes first."""
-    strongest = {change.check: change for change in reversed(own) if change.check != leader.check}
-    kinds = [kind for kind in dict.fromkeys(["confidence", "new rule", *CHECKS]) if kind in strongest][:2]
-    sentences = [leader.message, _VERDICTS.get(leader.direction) if leader.is_rate else None]
-    sentences += [f"Related: {strongest[kind].message}" for kind in kinds]
-    if rest := [change.subject for change in own if change is not leader and change not in map(strongest.get, kinds)]:
-        sentences.append(f"Also: {'; '.join(rest[:5])}{f'; and {len(rest) - 5:,} more' if len(rest) > 5 else ''}.")
-    return " ".join(filter(None, sentences))
+def _announcement(leader: Change, members: list[Change]) -> str:
+    sentences = [leader.message]
+    if leader.is_rate and leader.direction in _VERDICTS:
+        sentences.append(_VERDICTS[leader.direction])
+
+    quoted = _strongest_of_other_checks(leader, members)[:MOST_QUOTED]
+    sentences += [f"Related: {change.message}" for change in quoted]
+
+    others = [change.subject for change in members if change is not leader and change not in quoted]
+    if others:
+        listed = others[:MOST_LISTED]
+        if len(others) > MOST_LISTED:
+            listed.append(f"and {len(others) - MOST_LISTED:,} more")
+        sentences.append(f"Also: {'; '.join(listed)}.")
+    return " ".join(sentences)
+
+
+def _strongest_of_other_checks(leader: Change, members: list[Change]) -> list[Change]:
+    """Of members in order of precedence. A rule says where to look, so those come first."""
+    strongest: dict[str, Change] = {}
+    for change in members:
+        if change.check != leader.check:
+            strongest.setdefault(change.check, change)
+    order = ["confidence", "new rule", *CHECKS]
+    return sorted(strongest.values(), key=lambda change: order.index(change.check))

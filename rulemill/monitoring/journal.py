@@ -8,26 +8,31 @@ from typing import Any
 
 from rulemill.errors import ConfigError, suggest
 from rulemill.monitoring.change import Change
-from rulemill.monitoring.episodes import PASSING, Episode, advance
+from rulemill.monitoring.episodes import SOURCE_CHECKS, Episode, advance
 from rulemill.store.keys import digest
 from rulemill.store.ledger import EARLIER, UNDATED, Entry, Ledger
 
 
 @dataclass(frozen=True)
 class Journal:
+    """The ledger, as one call of `monitor`, `accept` or `baseline` writes to it."""
+
     ledger: Ledger
     dataset: str
-    run: str
-    channels: Sequence[str] = ()
+    run: str  # the id of that call
+    channels: Sequence[str] = ()  # that its alerts go to
 
     def episodes(self) -> list[Episode]:
         return [Episode(**episode) for episode in self.ledger.get("episodes", [])]
 
     def complete_periods(self, unit: str | None) -> list[str]:
         """Of those whose records are held. A period is complete once a record of a later one has come."""
-        held = self.ledger.rows("SELECT DISTINCT period FROM held WHERE period <> ? ORDER BY 1", EARLIER)
+        rows = self.ledger.rows("SELECT DISTINCT period FROM held WHERE period <> ? ORDER BY 1", EARLIER)
+        held = [row["period"] for row in rows]
+        if not unit:  # the config no longer goes by periods
+            return held
         newest = self.ledger.get("newest period", "")
-        return [row["period"] for row in held if not unit or row["period"] < newest or row["period"] == UNDATED]
+        return [period for period in held if period < newest or period == UNDATED]
 
     def record(
         self,
@@ -37,88 +42,121 @@ class Journal:
         batch: dict | None = None,
         outside: dict | None = None,
     ) -> None:
-        """Commit an entry together with all that follows from the changes. Some are about no `batch`."""
-        number = batch and self.ledger.rows("SELECT coalesce(max(number), 0) + 1 AS next FROM batches")[0]["next"]
-        shared = {"number": number, "batch": batch["batch"] if batch else "", "run": self.run}
-        before = self.ledger.get("episodes", [])
-        episodes, alerts = advance(self.episodes(), changes, complete, f"{self.dataset} {self.run} {number}")
-        if (after := [*map(asdict, episodes)]) != before:
-            entry.state["episodes"] = after
-        checks = [
-            {"check": change.check, "subject": change.subject, "flagged": change.flagged} | change.figures
-            for change in changes
-            if change.is_rate
-        ]
+        """Commit an entry together with all that follows from the changes.
+
+        `complete` names the checks that would have reported any subject at fault. `batch` is a row of `batches`,
+        unless the changes are about the source as a whole, and `outside` has the columns of that table.
+        """
+        number = self._next_batch_number() if batch else None
+        name = batch["batch"] if batch else ""
+        labels = {"number": number, "batch": name, "run": self.run}
+
+        alerts = self._advance_episodes(entry, changes, complete, number)
+        checks = [_row_of_checks(change) for change in changes if change.is_rate]
         if batch:
-            self._add(
-                entry,
-                "batches",
-                [{"records": 0, "set_aside": 0, "checks": len(checks), "checked_at": _now()} | batch],
-                shared,
-            )
-        if checks:
-            self._add(entry, "checks", checks, shared)
+            defaults = {"records": 0, "set_aside": 0, "checks": len(checks), "checked_at": _now()}
+            _add_rows(entry, "batches", [defaults | batch], labels)
+        _add_rows(entry, "checks", checks, labels)
         if outside:
             flagged = any(change.flagged for change in changes if change.check == "outside")
-            self._add(entry, "outside", outside, shared | {"kept": flagged})
-        self._add(entry, "alerts", alerts, shared | {"raised_at": _now()})
-        if adverse := [alert for alert in alerts if alert["adverse"]]:
-            shown = [{name: value for name, value in alert.items() if name != "adverse"} for alert in adverse]
-            delivery = digest(self.run, number, shown)
-            payload = json.dumps(
-                {"id": delivery, "dataset": self.dataset, "batch": shared["batch"], "alerts": shown}, ensure_ascii=False
-            )
-            pending = {"delivery_id": delivery, "payload": payload, "attempts": 0, "run": self.run}
-            self._add(entry, "deliveries", [{"channel": channel} for channel in self.channels], pending)
+            _add_columns(entry, "outside", outside, labels | {"kept": flagged})
+        _add_rows(entry, "alerts", alerts, labels | {"raised_at": _now()})
+        self._queue_deliveries(entry, alerts, number, name)
+
         if entry != Entry():
             self.ledger.commit(entry)
 
     def accept(self, alert: str) -> Episode:
         """End an episode, and take the levels of its batches for the usual ones."""
-        episodes, accepted = {episode.id: episode for episode in self.episodes()}, self.ledger.get("accepted", {})
+        episodes = {episode.id: episode for episode in self.episodes()}
         if alert not in episodes:
-            raise ConfigError(
-                f"{self.dataset} has no open alert {alert}. {suggest(alert, episodes) if episodes else ''}".strip()
-            )
-        if (episode := episodes.pop(alert)).check in PASSING:
+            hint = suggest(alert, episodes) if episodes else ""
+            raise ConfigError(f"{self.dataset} has no open alert {alert}. {hint}".strip())
+        episode = episodes.pop(alert)
+        if episode.check in SOURCE_CHECKS:
             raise ConfigError(f"Alert {alert} has no level to accept. It ends once its cause is put right.")
-        accepted["levels"] = accepted.get("levels", {}) | episode.levels
-        accepted["rules"] = accepted.get("rules", []) + [episode.items] * bool(episode.items)
-        entry = Entry({"episodes": [*map(asdict, episodes.values())], "accepted": accepted})
-        self._close(entry, [episode.row("accepted", f"This is accepted as the new level: {episode.message}")])
+
+        accepted = {"levels": {}, "rules": []} | self.ledger.get("accepted", {})
+        accepted["levels"] |= episode.levels
+        if episode.items:
+            accepted["rules"].append(episode.items)
+        state = {"episodes": [asdict(other) for other in episodes.values()], "accepted": accepted}
+        self._end_episodes(state, [episode.alert("accepted", f"This is accepted as the new level: {episode.message}")])
         return episode
 
     def pin(self, baseline: dict[str, Any]) -> None:
         """Alerts and accepted levels are relative to a baseline, so they end with it."""
-        ended = [
-            episode.row("ended", f"This ends with the old baseline: {episode.message}") for episode in self.episodes()
+        alerts = [
+            episode.alert("ended", f"This ends with the old baseline: {episode.message}") for episode in self.episodes()
         ]
-        self._close(Entry({"baseline": baseline, "episodes": [], "accepted": {}}), ended)
+        self._end_episodes({"baseline": baseline, "episodes": [], "accepted": {}}, alerts)
 
-    def _close(self, entry: Entry, alerts: list[dict]) -> None:
-        self._add(entry, "alerts", alerts, {"batch": "", "run": self.run, "raised_at": _now()})
+    def _next_batch_number(self) -> int:
+        return self.ledger.rows("SELECT coalesce(max(number), 0) + 1 AS next FROM batches")[0]["next"]
+
+    def _advance_episodes(
+        self, entry: Entry, changes: Sequence[Change], complete: Collection[str], number: int | None
+    ) -> list[dict]:
+        """Put the open episodes in the entry if they have changed, and return the rows of `alerts`."""
+        episodes, alerts = advance(self.episodes(), changes, complete, salt=f"{self.dataset} {self.run} {number}")
+        stored = [asdict(episode) for episode in episodes]
+        if stored != self.ledger.get("episodes", []):
+            entry.state["episodes"] = stored
+        return alerts
+
+    def _queue_deliveries(self, entry: Entry, alerts: list[dict], number: int | None, batch: str) -> None:
+        """One for each channel, with all of a batch's adverse alerts."""
+        adverse = [alert.copy() for alert in alerts if alert["adverse"]]
+        if not adverse:
+            return
+        for alert in adverse:
+            del alert["adverse"]
+        delivery_id = digest(self.run, number, adverse)
+        payload = {"id": delivery_id, "dataset": self.dataset, "batch": batch, "alerts": adverse}
+        delivery = {
+            "delivery_id": delivery_id,
+            "payload": json.dumps(payload, ensure_ascii=False),
+            "attempts": 0,
+            "run": self.run,
+        }
+        _add_rows(entry, "deliveries", [{"channel": channel} for channel in self.channels], delivery)
+
+    def _end_episodes(self, state: dict[str, Any], alerts: list[dict]) -> None:
+        entry = Entry(state)
+        _add_rows(entry, "alerts", alerts, {"batch": "", "run": self.run, "raised_at": _now()})
         self.ledger.commit(entry)
 
-    @staticmethod
-    def _add(entry: Entry, name: str, rows: list[dict] | dict, shared: dict) -> None:
-        """Rows, or columns, that have passed their schema."""
-        if not rows:
-            return
-        import pyarrow as pa  # a check that finds nothing new needs neither
 
-        from rulemill import schemas
+def _row_of_checks(change: Change) -> dict:
+    return {"check": change.check, "subject": change.subject, "flagged": change.flagged} | change.figures
 
-        if isinstance(rows, dict):
-            data: Any = rows | {
-                column: pa.repeat(value, len(next(iter(rows.values())))) for column, value in shared.items()
-            }
-        else:
-            data = [row | shared for row in rows]
-        table = schemas.conform(data, schemas.TABLES[name])
-        entry.rows[name] = {
-            column: (values.cast(pa.string()) if pa.types.is_timestamp(values.type) else values).to_pylist()
-            for column, values in zip(table.column_names, table.columns, strict=True)
-        }
+
+def _add_rows(entry: Entry, table: str, rows: list[dict], constants: dict) -> None:
+    if rows:
+        entry.rows[table] = _validated(table, [row | constants for row in rows])
+
+
+def _add_columns(entry: Entry, table: str, columns: dict, constants: dict) -> None:
+    import pyarrow as pa
+
+    length = len(next(iter(columns.values())))
+    repeated = {name: pa.repeat(value, length) for name, value in constants.items()}
+    entry.rows[table] = _validated(table, columns | repeated)
+
+
+def _validated(table: str, data: Any) -> dict[str, list]:
+    """Columns that have passed the table's schema, with timestamps as text for SQLite."""
+    import pyarrow as pa  # imported late, since a check that finds nothing new needs neither
+
+    from rulemill import schemas
+
+    conformed = schemas.conform(data, schemas.TABLES[table])
+    columns = {}
+    for name, values in zip(conformed.column_names, conformed.columns, strict=True):
+        if pa.types.is_timestamp(values.type):
+            values = values.cast(pa.string())
+        columns[name] = values.to_pylist()
+    return columns
 
 
 def _now() -> datetime:

@@ -3,136 +3,252 @@
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
-from typing import Any
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from rulemill.algorithms.mining.incidence import Sets
 from rulemill.config.layout import Layout
-from rulemill.monitoring import best
-from rulemill.monitoring.traits import Trait, Traits
+from rulemill.monitoring import best_ranges
+from rulemill.monitoring.calibration import Calibration
+from rulemill.monitoring.change import key_of
+from rulemill.monitoring.control_limits import RISE
+from rulemill.monitoring.indicators import EVERY_RECORD, Flag, Indicator
+from rulemill.monitoring.watchlist import ADVERSE, Watchlist, basic_items
 from rulemill.text import percent
 
-RECORD, GRADER = ("record", ""), "rule list"
+RULE_LIST = "rule list"  # the subject of its rate of errors
+UNKNOWN = 0  # the sign of a rate that may move for better or for worse
 
 
 @dataclass(frozen=True)
 class Rate:
-    """The share of the records with the traits `among` that also have those of `hit`."""
+    """The share of the records with the indicators `among` that also have those of `hit`."""
 
     check: str
     subject: str
-    words: str
-    hit: Sequence[Trait]
-    among: Sequence[Trait]
-    sign: int  # 1 if a rise is for the worse, -1 if a fall is, 0 if that is not known
+    description: str  # as the subject of a sentence
+    hit: Sequence[Indicator]
+    among: Sequence[Indicator]
+    sign: int  # 1 if a rise is for the worse, -1 if a fall is, or UNKNOWN
     topics: frozenset[str] = frozenset()  # the columns or items that it is about
-    conditions: frozenset[str] = frozenset()  # for a rule, those of its antecedent
+    conditions: frozenset[str] = frozenset()  # for a rule, the topics of its antecedent
     rule_id: str | None = None
     headline: bool = False  # it has a larger share of alpha, and a control chart
 
     @property
-    def sides(self) -> list[list[str]]:
-        """The items among its traits."""
-        return [[trait for trait in side if isinstance(trait, str)] for side in (self.among, self.hit)]
+    def key(self) -> str:
+        return key_of(self.check, self.subject)
 
-    def without_antecedent(self) -> "Rate":
-        return replace(self, among=[trait for trait in self.among if not isinstance(trait, str)])
+    @property
+    def family(self) -> tuple[str, bool]:
+        """The rates of a family share one part of alpha."""
+        return self.check, self.headline
+
+    @property
+    def antecedent(self) -> list[str]:
+        return [indicator for indicator in self.among if isinstance(indicator, str)]
+
+    @property
+    def consequent(self) -> list[str]:
+        return [indicator for indicator in self.hit if isinstance(indicator, str)]
+
+    def without_antecedent(self) -> Self:
+        return replace(self, among=[indicator for indicator in self.among if isinstance(indicator, Flag)])
 
     def direction(self, side: int) -> str:
-        """The rule list also errs more when there are fewer defects than it expects, so that alone is no bad news."""
-        return "changed" if side > 0 and self.subject == GRADER else ("changed", "worse", "better")[self.sign * side]
+        if self.sign == UNKNOWN:
+            return "changed"
+        if self.subject == RULE_LIST and side == RISE:  # it also errs more when there are fewer defects than it expects
+            return "changed"
+        return "worse" if side == self.sign else "better"
 
 
-def sets(rates: Sequence[Rate], numbers: Mapping[Trait, int]) -> tuple[Sets, Sets]:
-    """The traits of each rate's hits, and of its records."""
-    sides = [[*rate.hit, *rate.among] for rate in rates], [rate.among for rate in rates]
-    hit, among = (
-        Sets.of(np.array([*map(len, s)], int), np.array([numbers[t] for own in s for t in own], int)) for s in sides
-    )
-    return hit, among
+class RateSets(NamedTuple):
+    """For each of some rates, the numbers of the indicators that make a record count for it."""
 
+    hits: Sets
+    totals: Sets
 
-class Rates:
-    def __init__(self, traits: Traits, learned: dict[str, Any]) -> None:
-        self._traits, self._learned, self._items = traits, learned, traits.vocabulary.items.set_index("item")
-        self._kinds = self._items["kind"].to_dict()
-        self._phrase = cache(lambda item: traits.vocabulary.phrase(self._items.index.get_loc(item)))
+    @classmethod
+    def of(cls, rates: Sequence[Rate], numbers: Mapping[Indicator, int]) -> "RateSets":
+        def numbered(sets: list[Sequence[Indicator]]) -> Sets:
+            lengths = [len(members) for members in sets]
+            flat = [numbers[indicator] for members in sets for indicator in members]
+            return Sets.of(np.array(lengths, int), np.array(flat, int))
 
-    def all(self) -> list[Rate]:
-        items = self._items[(self._items["span"] == 1) & self._items["searched"].ne(False)]
-        rates = [*self._of_batches(), *(self._share([item], self._sign(item)) for item in items.index)]
-        coverages = {}
-        for rule in self._traits.rules:
-            when, then = rule["antecedent"], rule["consequent"]
-            rates.append(self.confidence("confidence", when, then, rule["rule_id"], rule["finding"]))
-            if len(when) > 1 and tuple(when) not in coverages:
-                signs = {*map(self._sign, when)}
-                sign = self._traits.polarity.get(then[0], signs.pop() if len(signs) == 1 else 0)
-                share = self._share(when, sign)
-                coverages[tuple(when)] = replace(
-                    share, check="coverage", conditions=share.topics, rule_id=rule["rule_id"]
-                )
-        return [*rates, *coverages.values()]
-
-    def confidence(
-        self, check: str, when: Sequence[str], then: Sequence[str], rule_id: str | None = None, headline: bool = False
-    ) -> Rate:
-        words = f"When {self._words(when)}, the share in which {self._words(then)}"
-        subject, sign = f"{', '.join(when)} → {', '.join(then)}", self._traits.polarity.get(then[0], 0)
-        topics = self._topics([*when, *then]), self._topics(when)
-        return Rate(check, subject, words, then, [*when, *self._has(then)], sign, *topics, rule_id, headline)
-
-    def _share(self, items: Sequence[str], sign: int) -> Rate:
-        is_class = len(items) == 1 and self._traits.behind[items[0]] == [self._traits.target]
-        check, words = "grade" if is_class else "item", f"The share of records in which {self._words(items)}"
-        return Rate(
-            check, ", ".join(items), words, items, self._has(items), sign, self._topics(items), headline=is_class
+        return cls(
+            hits=numbered([[*rate.hit, *rate.among] for rate in rates]),
+            totals=numbered([rate.among for rate in rates]),
         )
 
-    def _of_batches(self) -> Iterator[Rate]:
-        """Those for which a rise is plainly bad, unless it is in the gaps of a column of ticks or defects."""
-        traits = self._traits
 
-        def rate(check: str, subject: str, words: str, hit: Trait, among: Trait, topics: Iterable[str]) -> Rate:
-            words, headline = f"The share of {words}", check != "missing"
-            return Rate(check, subject, words, [hit], [among], 1, frozenset(topics), headline=headline)
+class RateCatalogue:
+    """Defines the rates of one baseline."""
 
-        for name in traits.columns:
-            if name != Layout.of(traits.config.source).item:
-                gaps = rate("missing", name, f"records without {name}", ("lacks", name), ("brings", name), [name])
-                yield replace(gaps, sign=0) if name in self._learned["sparse"] else gaps
-        if ranges := self._learned["ranges"]:
-            held = percent(self._learned["coverage"])
-            words = f"records outside the ranges that hold {held} of the best grade ({best.describe(ranges)})"
-            yield rate("outside", "best grade's ranges", words, ("outside", ""), ("ranged", ""), ranges)
-        if traits.target and "rule_list" in traits.tables.names:
-            words = "records that the rule list grades wrongly"
-            yield rate("model error", GRADER, words, ("misgraded", ""), ("graded", ""), [traits.target])
-        for name, error in self._learned["errors"].items():
-            words = f"predictions of {name} that miss by over {error:.3g}"
-            yield rate("model error", name, words, ("missed", name), ("predicted", name), [name])
-        for grade in traits.applied.scale.grades.index[1:] if traits.applied.scale else ():
-            words = f"records whose risk is {grade} or worse"
-            yield rate("risk", grade, words, ("risk", grade), ("scored", ""), ["(risk)"])
+    def __init__(self, watchlist: Watchlist, calibration: Calibration) -> None:
+        self._watchlist = watchlist
+        self._calibration = calibration
+        self._items = watchlist.vocabulary.items.set_index("item")
+        self._kinds = self._items["kind"].to_dict()
+        self._phrase = cache(lambda item: watchlist.vocabulary.phrase(self._items.index.get_loc(item)))
 
-    def _words(self, items: Sequence[str]) -> str:
-        return " and ".join(map(self._phrase, items))
+    def standing_rates(self) -> list[Rate]:
+        """Those that every batch is checked for."""
+        items = self._items.index[basic_items(self._watchlist.vocabulary)]
+        confidences = [
+            self.confidence("confidence", rule["antecedent"], rule["consequent"], rule["rule_id"], rule["finding"])
+            for rule in self._watchlist.rules
+        ]
+        return [
+            *self._missing_rates(),
+            *self._model_rates(),
+            *(self._support([item], self._item_sign(item)) for item in items),
+            *confidences,
+            *self._coverages(),
+        ]
 
-    def _sign(self, item: str) -> int:
-        """A class has its own meaning, and an item that of the classes it goes with. Other counts are of defects."""
-        known = self._traits.polarity.get(item) or self._learned["signs"].get(item)
-        return known or int(self._kinds[item] in ("event", "count", "group"))
+    def confidence(
+        self,
+        check: str,
+        antecedent: Sequence[str],
+        consequent: Sequence[str],
+        rule_id: str | None = None,
+        headline: bool = False,
+    ) -> Rate:
+        return Rate(
+            check=check,
+            subject=f"{', '.join(antecedent)} → {', '.join(consequent)}",
+            description=f"When {self._in_words(antecedent)}, the share in which {self._in_words(consequent)}",
+            hit=consequent,
+            among=[*antecedent, *self._observable(consequent)],
+            sign=self._watchlist.class_signs.get(consequent[0], UNKNOWN),
+            topics=self._topics([*antecedent, *consequent]),
+            conditions=self._topics(antecedent),
+            rule_id=rule_id,
+            headline=headline,
+        )
 
-    def _has(self, items: Sequence[str]) -> list[Trait]:
-        return [*dict.fromkeys([RECORD, *(("has", name) for item in items for name in self._traits.behind[item])])]
+    def _support(self, items: Sequence[str], sign: int) -> Rate:
+        is_class = len(items) == 1 and self._watchlist.columns_of_item[items[0]] == [self._watchlist.target]
+        return Rate(
+            check="grade" if is_class else "item",
+            subject=", ".join(items),
+            description=f"The share of records in which {self._in_words(items)}",
+            hit=items,
+            among=self._observable(items),
+            sign=sign,
+            topics=self._topics(items),
+            headline=is_class,
+        )
+
+    def _coverages(self) -> Iterable[Rate]:
+        """The support of each antecedent of several items. A single item has its rate already."""
+        coverages: dict[tuple[str, ...], Rate] = {}
+        for rule in self._watchlist.rules:
+            antecedent = rule["antecedent"]
+            if len(antecedent) == 1 or tuple(antecedent) in coverages:
+                continue
+            item_signs = {self._item_sign(item) for item in antecedent}
+            shared_sign = item_signs.pop() if len(item_signs) == 1 else UNKNOWN
+            support = self._support(antecedent, self._watchlist.class_signs.get(rule["consequent"][0], shared_sign))
+            coverages[tuple(antecedent)] = replace(
+                support, check="coverage", conditions=support.topics, rule_id=rule["rule_id"]
+            )
+        return coverages.values()
+
+    def _missing_rates(self) -> Iterator[Rate]:
+        """More gaps are for the worse, unless a column is mostly blank, as one of ticks or defects is."""
+        item_column = Layout.of(self._watchlist.config.source).item
+        for column in self._watchlist.columns:
+            if column != item_column:
+                yield Rate(
+                    check="missing",
+                    subject=column,
+                    description=f"The share of records without {column}",
+                    hit=[Flag("missing", column)],
+                    among=[Flag("supplied", column)],
+                    sign=UNKNOWN if column in self._calibration.sparse_columns else ADVERSE,
+                    topics=frozenset([column]),
+                )
+
+    def _model_rates(self) -> Iterator[Rate]:
+        """Of the best grade's ranges, the rule list, the networks and the risk scale."""
+        watchlist, thresholds = self._watchlist, self._calibration.thresholds
+        if thresholds.ranges:
+            held = percent(self._calibration.coverage)
+            ranges = best_ranges.describe(thresholds.ranges)
+            yield _adverse_headline(
+                check="outside",
+                subject="best grade's ranges",
+                share_of=f"records outside the ranges that hold {held} of the best grade ({ranges})",
+                hit=Flag("outside"),
+                among=Flag("has ranges"),
+                topics=thresholds.ranges,
+            )
+        if watchlist.target and watchlist.has_rule_list:
+            yield _adverse_headline(
+                check="model error",
+                subject=RULE_LIST,
+                share_of="records that the rule list grades wrongly",
+                hit=Flag("misclassified"),
+                among=Flag("classified"),
+                topics=[watchlist.target],
+            )
+        for target, error in thresholds.large_errors.items():
+            yield _adverse_headline(
+                check="model error",
+                subject=target,
+                share_of=f"predictions of {target} that miss by over {error:.3g}",
+                hit=Flag("mispredicted", target),
+                among=Flag("predicted", target),
+                topics=[target],
+            )
+        for grade in watchlist.risk_grades[1:]:
+            yield _adverse_headline(
+                check="risk",
+                subject=grade,
+                share_of=f"records whose risk is {grade} or worse",
+                hit=Flag("risk", grade),
+                among=Flag("has risk"),
+                topics=["(risk)"],
+            )
+
+    def _in_words(self, items: Sequence[str]) -> str:
+        return " and ".join(self._phrase(item) for item in items)
+
+    def _item_sign(self, item: str) -> int:
+        """A class has its own sign, and an item that of the classes it goes with. Other counts are of defects."""
+        if sign := self._watchlist.class_signs.get(item) or self._calibration.item_signs.get(item):
+            return sign
+        return ADVERSE if self._kinds[item] in ("event", "count", "group") else UNKNOWN
+
+    def _observable(self, items: Sequence[str]) -> list[Indicator]:
+        """The indicators of the records for which it is known whether they hold the items."""
+        columns = dict.fromkeys(column for item in items for column in self._watchlist.columns_of_item[item])
+        return [EVERY_RECORD, *(Flag("present", column) for column in columns)]
 
     def _topics(self, items: Sequence[str]) -> frozenset[str]:
         """A column's bins and values rise and fall against each other, and a group with its members."""
         topics: set[str] = set()
         for item in items:
             if self._kinds[item] in ("range", "category", "state"):
-                topics |= {*self._traits.behind[item]}
-            else:
-                topics |= {item, *(self._items["below"][item] if self._traits.vocabulary.has_taxonomy else ())}
+                topics.update(self._watchlist.columns_of_item[item])
+                continue
+            topics.add(item)
+            if self._watchlist.vocabulary.has_taxonomy:
+                topics.update(self._items["below"][item])
         return frozenset(topics)
+
+
+def _adverse_headline(check: str, subject: str, share_of: str, hit: Flag, among: Flag, topics: Iterable[str]) -> Rate:
+    return Rate(
+        check=check,
+        subject=subject,
+        description=f"The share of {share_of}",
+        hit=[hit],
+        among=[among],
+        sign=ADVERSE,
+        topics=frozenset(topics),
+        headline=True,
+    )

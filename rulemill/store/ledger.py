@@ -17,10 +17,15 @@ if TYPE_CHECKING:
     import pyarrow as pa
 
 FORMAT = 1
-EARLIER, UNDATED = "(earlier)", "NaT"  # in place of a period: rows for history columns, and rows without a time
 FILE = "monitoring.sqlite"
+EARLIER = "(earlier)"  # in place of a period, for the held rows that `history` columns look back at
+UNDATED = "NaT"  # in place of a period, for held rows without a time
 HISTORY = ("batches", "checks", "alerts", "open_alerts", "outside", "deliveries")  # what `query` shows
 RECENT = {"checks": 60, "outside": 1}  # the batches for which all rows stay, and not only those that are `kept`
+BUSY_TIMEOUT = 60  # seconds to wait for another writer
+
+_CHECKPOINT = "mark "  # the prefix of their keys in the table `state`
+_ARROW_TYPES = {"TEXT": "string", "INTEGER": "int64", "REAL": "float64", "BOOLEAN": "bool", "TIMESTAMP": "timestamp[s]"}
 _REMEDIES = {  # by SQLite's code, for the faults of the machine
     sqlite3.SQLITE_FULL: "Free some space on that disk.",
     sqlite3.SQLITE_IOERR_WRITE: "Check the disk, its quota, and the limit on a file's size (`ulimit -f`).",
@@ -29,27 +34,27 @@ _REMEDIES = {  # by SQLite's code, for the faults of the machine
     sqlite3.SQLITE_READONLY_DIRECTORY: "Let this user write to its folder.",
 }
 _TABLES = """
-CREATE TABLE state (key TEXT PRIMARY KEY, value TEXT);
-CREATE TABLE versions (key TEXT PRIMARY KEY, hashes BLOB);
-CREATE TABLE held (period TEXT, rows BLOB);
-CREATE INDEX held_period ON held (period);
-CREATE TABLE batches (
+CREATE TABLE IF NOT EXISTS state (key TEXT PRIMARY KEY, value TEXT);
+CREATE TABLE IF NOT EXISTS versions (key TEXT PRIMARY KEY, hashes BLOB);
+CREATE TABLE IF NOT EXISTS held (period TEXT, rows BLOB);
+CREATE INDEX IF NOT EXISTS held_period ON held (period);
+CREATE TABLE IF NOT EXISTS batches (
     number INTEGER PRIMARY KEY, batch TEXT, status TEXT, records INTEGER, set_aside INTEGER, checks INTEGER,
     first_time TIMESTAMP, last_time TIMESTAMP, baseline TEXT, checked_at TIMESTAMP, run TEXT);
-CREATE TABLE checks (
+CREATE TABLE IF NOT EXISTS checks (
     number INTEGER, batch TEXT, "check" TEXT, subject TEXT, rule_id TEXT, records INTEGER, rate REAL, expected REAL,
     lower REAL, upper REAL, p_value REAL, flagged BOOLEAN, alert_id TEXT, kept BOOLEAN, run TEXT);
-CREATE INDEX checks_kept ON checks (kept, number);
-CREATE TABLE alerts (
+CREATE INDEX IF NOT EXISTS checks_kept ON checks (kept, number);
+CREATE TABLE IF NOT EXISTS alerts (
     alert_id TEXT, batch TEXT, "check" TEXT, subject TEXT, status TEXT, direction TEXT, adverse BOOLEAN, message TEXT,
     related INTEGER, number INTEGER, raised_at TIMESTAMP, run TEXT);
-CREATE TABLE outside (
+CREATE TABLE IF NOT EXISTS outside (
     number INTEGER, batch TEXT, source_row INTEGER, record TEXT, columns TEXT, kept BOOLEAN, run TEXT);
-CREATE INDEX outside_kept ON outside (kept, number);
-CREATE TABLE deliveries (
+CREATE INDEX IF NOT EXISTS outside_kept ON outside (kept, number);
+CREATE TABLE IF NOT EXISTS deliveries (
     delivery_id TEXT, channel TEXT, payload TEXT, attempts INTEGER, error TEXT, delivered_at TIMESTAMP, run TEXT);
-CREATE INDEX deliveries_pending ON deliveries (delivered_at);
-CREATE VIEW open_alerts AS SELECT * FROM alerts WHERE status = 'new' AND alert_id IN (
+CREATE INDEX IF NOT EXISTS deliveries_pending ON deliveries (delivered_at);
+CREATE VIEW IF NOT EXISTS open_alerts AS SELECT * FROM alerts WHERE status = 'new' AND alert_id IN (
     SELECT json_extract(each.value, '$.id') FROM state, json_each(state.value) each WHERE state.key = 'episodes');
 """
 
@@ -62,7 +67,11 @@ class Entry:
     rows: dict[str, dict[str, list]] = field(default_factory=dict)  # by table, then by column
     hold: list[tuple[str, pa.Table]] = field(default_factory=list)  # records that wait for their period to end
     versions: dict[str, bytes | None] = field(default_factory=dict)  # by file, its rows' hashes; None to forget them
-    release: str | None = None
+    release: str | None = None  # the period whose held records are no longer needed
+
+    def set_checkpoint(self, key: str, checkpoint: dict[str, Any]) -> None:
+        """Note how far a file or database has been read."""
+        self.state[_CHECKPOINT + key] = checkpoint
 
 
 @dataclass(frozen=True)
@@ -77,50 +86,47 @@ class Ledger:
         return path.exists() and path.stat().st_size > 0
 
     def get(self, key: str, default: Any = None) -> Any:
-        found = self.rows("SELECT value FROM state WHERE key = ?", key)
-        return json.loads(found[0]["value"]) if found else default
+        rows = self.rows("SELECT value FROM state WHERE key = ?", key)
+        return json.loads(rows[0]["value"]) if rows else default
 
     def marks(self) -> dict[str, dict]:
-        """How far each file or database has been read."""
-        return {
-            row["key"][5:]: json.loads(row["value"]) for row in self.rows("SELECT * FROM state WHERE key GLOB 'mark *'")
-        }
+        """The checkpoints: how far each file or database has been read."""
+        rows = self.rows(f"SELECT key, value FROM state WHERE key GLOB '{_CHECKPOINT}*'")
+        return {row["key"].removeprefix(_CHECKPOINT): json.loads(row["value"]) for row in rows}
 
     def held(self, period: str) -> list[pa.Table]:
+        """The records that wait for a period to end, in the parts in which they came."""
         import pyarrow as pa
 
-        found = self.rows("SELECT rows FROM held WHERE period = ? ORDER BY rowid", period)
-        return [pa.ipc.open_stream(row["rows"]).read_all() for row in found]
+        parts = self.rows("SELECT rows FROM held WHERE period = ? ORDER BY rowid", period)
+        return [pa.ipc.open_stream(part["rows"]).read_all() for part in parts]
 
     def version(self, key: str) -> bytes:
-        return b"".join(row["hashes"] or b"" for row in self.rows("SELECT hashes FROM versions WHERE key = ?", key))
+        """The hashes of a file's rows when it was last read; empty if they are not known."""
+        rows = self.rows("SELECT hashes FROM versions WHERE key = ? AND hashes IS NOT NULL", key)
+        return rows[0]["hashes"] if rows else b""
 
     def rows(self, query: str, *parameters: Any) -> list[dict[str, Any]]:
         if not self.exists():
             return []
-        with self._open() as database:
-            return [*map(dict, database.execute(query, parameters))]
+        with self._transaction() as database:
+            return [dict(row) for row in database.execute(query, parameters)]
 
     def commit(self, entry: Entry) -> None:
-        with self._open() as database:
-            database.executemany(
-                "REPLACE INTO state VALUES (?, ?)", [(k, json.dumps(v)) for k, v in entry.state.items()]
-            )
+        with self._transaction() as database:
+            state = [(key, json.dumps(value)) for key, value in entry.state.items()]
+            database.executemany("REPLACE INTO state VALUES (?, ?)", state)
             database.execute("DELETE FROM held WHERE period = ?", [entry.release])
-            database.executemany(
-                "INSERT INTO held VALUES (?, ?)", [(period, _bytes(rows)) for period, rows in entry.hold]
-            )
+            held = [(period, _serialised(rows)) for period, rows in entry.hold]
+            database.executemany("INSERT INTO held VALUES (?, ?)", held)
             database.executemany("REPLACE INTO versions VALUES (?, ?)", entry.versions.items())
             for table, columns in entry.rows.items():
                 if table in RECENT and columns["number"]:
-                    oldest = columns["number"][0] - RECENT[table]
-                    database.execute(f"DELETE FROM {table} WHERE kept = 0 AND number <= ?", [oldest])
-                names, marks = ", ".join(map(quoted, columns)), ", ".join("?" * len(columns))
-                database.executemany(
-                    f"INSERT INTO {table} ({names}) VALUES ({marks})", zip(*columns.values(), strict=True)
-                )
+                    _prune(database, table, newest_batch=columns["number"][0])
+                _insert(database, table, columns)
 
     def attempted(self, delivery: int, error: str | None) -> None:
+        """Count an attempt at a delivery, given by its rowid. Without an error, it has arrived."""
         self.rows(
             "UPDATE deliveries SET attempts = attempts + 1, error = ?1, "
             "delivered_at = CASE WHEN ?1 IS NULL THEN datetime('now') END WHERE rowid = ?2",
@@ -132,39 +138,42 @@ class Ledger:
         """Some rows of the history."""
         import pyarrow as pa
 
-        kinds = {
-            "TEXT": "string",
-            "INTEGER": "int64",
-            "REAL": "float64",
-            "BOOLEAN": "bool",
-            "TIMESTAMP": "timestamp[s]",
-        }
-        with self._open() as database:
-            types = {row["name"]: kinds[row["type"]] for row in database.execute(f"PRAGMA table_info({name})")}
+        with self._transaction() as database:
+            declared = database.execute(f"PRAGMA table_info({name})").fetchall()
             rows = database.execute(f"SELECT * FROM {name} WHERE {where}", parameters).fetchall()
+        types = {column["name"]: _ARROW_TYPES[column["type"]] for column in declared}
         return pa.table({column: pa.array([row[column] for row in rows]).cast(kind) for column, kind in types.items()})
 
     @contextmanager
-    def _open(self) -> Iterator[sqlite3.Connection]:
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        path = self.folder / FILE
         try:
-            with closing(sqlite3.connect(self.folder / FILE, timeout=60)) as database, database:
+            with closing(sqlite3.connect(path, timeout=BUSY_TIMEOUT)) as database, database:
                 database.row_factory = sqlite3.Row
-                if (version := database.execute("PRAGMA user_version").fetchone()[0]) > FORMAT:
-                    raise DataError(
-                        f"{self.folder / FILE} was written by a later version of rulemill. Upgrade to use it."
-                    )
-                if not version:
-                    tables = _TABLES.replace("TABLE", "TABLE IF NOT EXISTS").replace("INDEX", "INDEX IF NOT EXISTS")
-                    tables = tables.replace("VIEW", "VIEW IF NOT EXISTS")
-                    database.executescript(f"BEGIN IMMEDIATE; {tables} PRAGMA user_version = {FORMAT}; COMMIT;")
+                stored_format = database.execute("PRAGMA user_version").fetchone()[0]
+                if stored_format > FORMAT:
+                    raise DataError(f"{path} was written by a later version of rulemill. Upgrade to use it.")
+                if not stored_format:  # it is new, though another process may be making the tables too
+                    database.executescript(f"BEGIN IMMEDIATE; {_TABLES} PRAGMA user_version = {FORMAT}; COMMIT;")
                 yield database
         except sqlite3.DatabaseError as error:
             if remedy := _REMEDIES.get(getattr(error, "sqlite_errorcode", 0)):
-                raise MachineError(f"Cannot use {self.folder / FILE}: {error}. {remedy}") from None
-            raise TransientError(f"Cannot use {self.folder / FILE}: {error}.") from None
+                raise MachineError(f"Cannot use {path}: {error}. {remedy}") from None
+            raise TransientError(f"Cannot use {path}: {error}.") from None
 
 
-def _bytes(rows: pa.Table) -> bytes:
+def _prune(database: sqlite3.Connection, table: str, newest_batch: int) -> None:
+    database.execute(f"DELETE FROM {table} WHERE kept = 0 AND number <= ?", [newest_batch - RECENT[table]])
+
+
+def _insert(database: sqlite3.Connection, table: str, columns: dict[str, list]) -> None:
+    names = ", ".join(quoted(name) for name in columns)
+    placeholders = ", ".join("?" for _ in columns)
+    rows = zip(*columns.values(), strict=True)
+    database.executemany(f"INSERT INTO {table} ({names}) VALUES ({placeholders})", rows)
+
+
+def _serialised(rows: pa.Table) -> bytes:
     import pyarrow as pa
 
     sink = pa.BufferOutputStream()

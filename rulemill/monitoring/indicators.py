@@ -1,0 +1,154 @@
+"""Indicator variables: which items each record holds, what it lacks, and how the baseline's models fare on it.
+
+Every rate that is watched is a conditional share: of the records with some indicators, those that have some more.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from rulemill.algorithms.mining import bits
+from rulemill.algorithms.mining.incidence import Bitsets, Incidence, labels
+from rulemill.analyses.classification.rule_list import RuleList
+from rulemill.data.records import Records
+from rulemill.data.variables import Values
+from rulemill.monitoring import best_ranges
+from rulemill.monitoring.watchlist import Watchlist
+
+
+class Flag(NamedTuple):
+    """An indicator that is not an item.
+
+    kind                          subject     is true of a record if
+    record                                    always
+    supplied                      a column    its batch has the column
+    present, missing              a column    it has a value there; its cell is empty
+    has ranges, outside                       its batch has the best grade's columns; it is outside their ranges
+    classified, misclassified                 the rule list can be checked on it; the rule list is wrong
+    predicted, mispredicted       a target    the network can be checked on it; the error is large
+    has risk                                  it has a risk grade
+    risk                          a grade     its grade is that one or worse
+    """
+
+    kind: str
+    subject: str = ""
+
+
+Indicator = str | Flag  # an item by its name, or a flag
+EVERY_RECORD = Flag("record")
+
+
+@dataclass(frozen=True)
+class Thresholds:
+    """What turns measurements into indicators. They are learned from the baseline."""
+
+    ranges: best_ranges.Ranges
+    large_errors: dict[str, float]  # by the target of each network
+
+
+def encode(
+    watchlist: Watchlist, thresholds: Thresholds, records: Records, unseen: np.ndarray
+) -> tuple[Bitsets, list[Indicator]]:
+    """A bitset of records for each indicator, and those indicators. The watched items come first.
+
+    Models are judged only on the records that are `unseen` by them.
+    """
+    columns = list(records.names)
+    items = watchlist.all_items.encode(records)
+    flags = {EVERY_RECORD: np.ones(len(records), bool)}
+    for column in watchlist.columns:
+        flags |= _column_flags(watchlist, records, items, column, supplied=column in columns)
+
+    if thresholds.ranges:
+        outside = best_ranges.outside(records, thresholds.ranges)
+        flags[Flag("has ranges")] = np.all([flags[Flag("supplied", name)] for name in thresholds.ranges], axis=0)
+        flags[Flag("outside")] = np.any(list(outside.values()), axis=0)
+
+    if watchlist.has_rule_list:
+        checkable, wrong = _rule_list_errors(watchlist, items, columns)
+        flags[Flag("classified")] = checkable & unseen
+        flags[Flag("misclassified")] = wrong
+
+    for target, errors in network_errors(watchlist, records, columns).items():
+        if target in thresholds.large_errors:
+            flags[Flag("predicted", target)] = unseen & ~np.isnan(errors)
+            flags[Flag("mispredicted", target)] = errors > thresholds.large_errors[target]
+
+    if watchlist.risk_scale:
+        ranks = risk_ranks(watchlist, records)
+        flags[Flag("has risk")] = ranks >= 0
+        for rank, grade in enumerate(watchlist.risk_grades):
+            flags[Flag("risk", grade)] = ranks >= rank
+
+    words = np.vstack([items.bitsets(watchlist.item_numbers).words, *map(bits.pack, flags.values())])
+    return Bitsets(words, len(records)), [*watchlist.vocabulary.items["item"], *flags]
+
+
+def _column_flags(
+    watchlist: Watchlist, records: Records, items: Incidence, column: str, supplied: bool
+) -> dict[Flag, np.ndarray]:
+    if column == records.layout.item:  # a record without events lacks nothing
+        present = np.ones(len(records), bool)
+        missing = ~present
+    else:
+        vocabulary = watchlist.all_items
+        states = vocabulary.of_column(column) & (vocabulary.items["kind"] == "state").to_numpy()
+        present = records.column(column).is_valid().to_numpy() | items.holding(states)
+        missing = replace(records, fills={}).gaps(column)
+    if column == watchlist.target and not present.any():  # new records may well have it left empty
+        supplied = False
+    return {
+        Flag("present", column): present,
+        Flag("missing", column): missing,
+        Flag("supplied", column): np.full(len(records), supplied),
+    }
+
+
+def _rule_list_errors(watchlist: Watchlist, items: Incidence, columns: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """Which records can be classified and have a class to check that by, and which the rule list gets wrong."""
+    rules, number = watchlist.tables.frame("rule_list"), pd.Index(watchlist.all_items.items["item"])
+    positions = RuleList([number.get_indexer(items) for items in rules["antecedent"]], []).first_match(items)
+    classes = np.flatnonzero(watchlist.all_items.of_column(watchlist.target))
+    actual, answers = labels(items, classes), number.get_indexer(rules["consequent"])[positions]
+    needed = watchlist.all_items.columns_behind(number.isin(rules["antecedent"].explode()))
+    return (actual >= 0) & ({*needed} <= {*columns}), classes[actual] != answers
+
+
+def network_errors(watchlist: Watchlist, records: Records, columns: Sequence[str]) -> dict[str, np.ndarray]:
+    """By target, each record's absolute error. It is NaN without an actual value, or if an input's column is absent."""
+    values, errors = Values(watchlist.applied.variables, records), {}
+    for model in watchlist.networks:
+        whole = watchlist.applied.has(model.scaling.names, list(columns))
+        error = np.abs(values.of(model.target) - model.predict(values.matrix(model.scaling.names)))
+        errors[model.target] = error if whole else error * np.nan
+    return errors
+
+
+def risk_ranks(watchlist: Watchlist, records: Records) -> np.ndarray:
+    """Each record's risk grade, counted from 0 for the lowest; -1 where it has none."""
+    scale = watchlist.risk_scale
+    assert scale
+    contributions = scale.contributions(Values(watchlist.applied.variables, records).matrix(scale.names))
+    return scale.grades.index.get_indexer(scale.assess(contributions)["grade"])
+
+
+def latest_risk_ranks(watchlist: Watchlist, records: Records, order: np.ndarray) -> dict[str, int]:
+    """Each site's last risk grade, with the records taken in the given order."""
+    if not watchlist.risk_scale:
+        return {}
+    sites = _sites(watchlist, records)
+    ranks = risk_ranks(watchlist, records).tolist()
+    return {site: ranks[record] for record in order.tolist() if (site := sites[record]) and ranks[record] >= 0}
+
+
+def _sites(watchlist: Watchlist, records: Records) -> list[str | None]:
+    """What each record is of: its group, or else its key or id."""
+    if group := watchlist.config.validation.group:
+        return records.column(group, earliest=True).cast(pa.string()).to_pylist()
+    if records.layout.record or watchlist.tables.id_column:
+        return records.labels(watchlist.tables.id_column).to_pylist()
+    return [None] * len(records)
