@@ -3,6 +3,8 @@
 import os
 import shutil
 import sqlite3
+import subprocess
+import sys
 import time
 from contextlib import closing
 
@@ -342,6 +344,15 @@ def test_silence_is_quiet_until_the_freshness_limit(plant):
     assert not plant.check().raised
     plant.configure(freshness="1h")
     assert plant.check(plant.batch()).table("alerts")["status"].tolist() == ["ended"]
+
+
+def test_a_check_that_finds_nothing_new_imports_no_numerical_library(plant):
+    plant.check(plant.batch())
+    script = (
+        "import sys, rulemill; rulemill.monitor(sys.argv[1], track=False); "
+        "print(sorted({'numpy', 'pandas', 'pyarrow', 'scipy', 'numba'} & set(sys.modules)))"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script, plant.project.config], text=True) == "[]\n"
 
 
 def test_a_failed_delivery_is_kept_and_its_address_is_not(plant, webhook, caplog):

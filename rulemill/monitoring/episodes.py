@@ -166,14 +166,14 @@ class _Triage:
             return
 
         explained = self._claim(episode.explains)
-        if leader and episode.has_worsened(leader):
-            episode.shift = leader.shift
-            self.alerts.append(episode.alert("worsened", f"It has gone further. {leader.message}"))
-
         if episode.goes_on(leader, explained):
             episode.extend(explained, self._changes)
         elif episode.would_show(leader, self._complete):
             episode.calm += 1
+
+        if leader and episode.has_worsened(leader):
+            episode.shift = leader.shift
+            self.alerts.append(episode.alert("worsened", f"It has gone further. {leader.message}"))
 
         if episode.is_over:
             self.alerts.append(episode.alert("ended", f"This has ended: {episode.message}"))
