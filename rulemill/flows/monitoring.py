@@ -24,8 +24,8 @@ from rulemill.monitoring.arrivals import Arrival, Survey, survey
 from rulemill.monitoring.change import Change
 from rulemill.monitoring.episodes import SOURCE_CHECKS
 from rulemill.monitoring.journal import Journal
+from rulemill.results.stored import Monitored, Result
 from rulemill.store.ledger import Entry
-from rulemill.store.results import Monitored, Result
 from rulemill.store.workspace import MOVE
 from rulemill.tasks.execute import within
 from rulemill.text import duration
@@ -222,15 +222,15 @@ def _alerts_shown_on_fault(journal: Journal) -> Iterator[None]:
 @contextmanager
 def _watching(pipeline: Pipeline, journal: Journal, scratch: Path, pinned: dict[str, Any]) -> Iterator["Watch"]:
     """Open the pinned run as a baseline."""
-    from rulemill.data.tables import Tables
     from rulemill.monitoring.baseline import Baseline
     from rulemill.monitoring.watch import Watch
+    from rulemill.store.tables import StoredTables
 
     workspace = workspace_of(pipeline.config)
     settings = _settings(pipeline)
     result = Result(workspace.find(pinned["run"]))
     with result.connect(history=()) as connection:
-        tables = Tables(connection)
+        tables = StoredTables(connection)
         if "items" not in tables.names:
             raise DataError(f"Run {result.id} stopped too early to be a baseline.")
         baseline = Baseline(

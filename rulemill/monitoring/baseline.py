@@ -15,41 +15,48 @@ from rulemill.algorithms.mining import bits
 from rulemill.config.layout import Layout
 from rulemill.config.loader import Pipeline
 from rulemill.config.monitoring import Dates
+from rulemill.data.dataset import Dataset
 from rulemill.data.records import Records
-from rulemill.data.tables import Tables
 from rulemill.errors import ConfigError
 from rulemill.monitoring import periods, row_hashes
 from rulemill.monitoring.calibration import Arrays, Calibration
 from rulemill.monitoring.periods import BatchShape, Periods
 from rulemill.monitoring.rate_model import SEASONS, RateModel
 from rulemill.monitoring.rates import Rate, RateCatalogue, RateSets
-from rulemill.monitoring.watchlist import Watchlist
+from rulemill.monitoring.watchlist import Watchlist, confirmed_rules
 from rulemill.sources.extract import FILE, ROW, data_columns
 from rulemill.store import keys, outputs
-from rulemill.text import quoted
+from rulemill.store.tables import StoredTables
 
 FAULT_PERIODS = 20  # a row that is set aside has no time, so these are equal stretches of the source
 
 
 class Baseline:
     def __init__(
-        self, run_id: str, run: Pipeline, tables: Tables, dates: Dates, coverage: float, steps: Path, scratch: Path
+        self,
+        run_id: str,
+        run: Pipeline,
+        tables: StoredTables,
+        dates: Dates,
+        coverage: float,
+        steps: Path,
+        scratch: Path,
     ) -> None:
         """Only the records within `dates` set the usual rates. `steps` is the folder of the workspace's cache."""
         self.id = run_id
         self.run = run
         self.config = run.config
         self.tables = tables
-        self.cancel = tables.cancel
         self.dates = dates
         self.layout = Layout.of(self.config.source)
-        self.schema = tables.table("clean", where="false").schema
+        self.dataset = Dataset(tables, self.layout)
+        self.schema = self.dataset.schema
         self._steps = steps
         self._scratch = scratch
         self._cache_key = keys.digest(run_id, dates, coverage, keys.code_digest())
         self._models: dict[str, RateModel] = {}
 
-        self.watchlist = Watchlist(tables, self.config)
+        self.watchlist = Watchlist(self.dataset, self.config, confirmed_rules(tables))
         self.calibration = Calibration.from_arrays(self._cached((), lambda: self._calibrate(coverage).to_arrays()))
         self.indicator_numbers = {name: number for number, name in enumerate(self.calibration.indicators)}
         self.catalogue = RateCatalogue(self.watchlist, self.calibration)
@@ -64,7 +71,7 @@ class Baseline:
                 return rows[name]
             return pa.chunked_array([pa.nulls(len(rows), self.schema.field(name).type)])
 
-        fills = {name: value for name, value in self.tables.fills.items() if name in rows.column_names}
+        fills = {name: value for name, value in self.dataset.fills.items() if name in rows.column_names}
         return Records(column, len(rows), self.layout, fills, rows.column_names)
 
     def times(self, records: Records) -> np.ndarray:
@@ -77,7 +84,7 @@ class Baseline:
         """Which of some cleaned rows are the baseline's own."""
         names = [name for name in data_columns(rows) if name in self.schema.names and name not in self.config.history]
         rows = rows.select(names)
-        baseline_rows = self.tables.table("clean", ", ".join(map(quoted, names)))
+        baseline_rows = self.tables.table("clean", names)
         if self.dates.end and self.config.time in names:
             day_after = datetime.combine(self.dates.end + timedelta(days=1), time())
             baseline_rows = baseline_rows.filter(pc.less(baseline_rows[self.config.time], day_after).fill_null(True))
@@ -101,19 +108,21 @@ class Baseline:
     @cached_property
     def fault_model(self) -> RateModel:
         """Of the share of rows that are set aside or have an unreadable cell."""
-        kept = self.tables.table("clean", ROW)[ROW].to_numpy()
-        set_aside = self.tables.table("quarantine", ROW, where="fault")[ROW].to_numpy()
+        kept = self.tables.column("clean", ROW).to_numpy()
+        quarantine = self.tables.table("quarantine", [ROW, "fault"])
+        set_aside = quarantine.filter(quarantine["fault"])[ROW].to_numpy()
         faulty = set_aside
         if "unreadable" in self.tables.names:
-            unreadable = self.tables.table("unreadable", f"DISTINCT {ROW}, {FILE}", where="state IS NULL")
-            faulty = np.append(set_aside, unreadable[ROW].to_numpy())
+            cells = self.tables.table("unreadable", [ROW, FILE, "state"])
+            rows = cells.filter(cells["state"].is_null()).group_by([ROW, FILE]).aggregate([])
+            faulty = np.append(set_aside, rows[ROW].to_numpy())
         every_row = np.append(kept, set_aside)
         totals, edges = np.histogram(every_row, bins=FAULT_PERIODS, range=(0, every_row.max()))
         hits, _ = np.histogram(faulty, edges)
         return RateModel.fit(hits[None], totals[None])
 
     def _calibrate(self, coverage: float) -> Calibration:
-        records = self.tables.records(self.layout)
+        records = self.dataset.records
         times = self.times(records)
         days = times.astype("datetime64[D]")
         chosen = np.ones(len(records), bool)
@@ -124,7 +133,8 @@ class Baseline:
         if not chosen.any():
             raise ConfigError(f"holds none of the records of run {self.id}.", ("monitoring", "baseline"))
         # Without a holdout, the models can only be judged on their training records.
-        unseen = ~self.tables.part("mined") if self.tables.split["holdout"] else np.ones(len(records), bool)
+        split = self.dataset.split
+        unseen = ~split.training if split.has_holdout else np.ones(len(records), bool)
         return Calibration.fit(self.watchlist, records, times, chosen, unseen, coverage)
 
     def _cut(self, shape: BatchShape) -> Periods:

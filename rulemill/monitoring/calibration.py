@@ -99,7 +99,7 @@ def _best_ranges(watchlist: Watchlist, records: Records, chosen: np.ndarray, cov
         return {}
     is_numeric = _columns_that_matter(watchlist, best)
     vocabulary = watchlist.all_items
-    members = chosen & vocabulary.encode(records).holding((vocabulary.items["item"] == best).to_numpy())
+    members = chosen & watchlist.dataset.incidence.holding((vocabulary.items["item"] == best).to_numpy())
     if not is_numeric or members.sum() < FEWEST_BEST_RECORDS:
         return {}
     return best_ranges.fit(records, members, is_numeric, coverage)
@@ -121,7 +121,7 @@ def _columns_that_matter(watchlist: Watchlist, best: str) -> dict[str, bool]:
 
 def _large_errors(watchlist: Watchlist, records: Records, judged: np.ndarray) -> dict[str, float]:
     thresholds = {}
-    for target, errors in indicators.network_errors(watchlist, records, list(records.names)).items():
+    for target, errors in indicators.network_errors(watchlist, records).items():
         known = errors[judged & ~np.isnan(errors)]
         if len(known):
             thresholds[target] = np.quantile(known, LARGE_ERROR_QUANTILE)

@@ -104,8 +104,8 @@ def _count_rates(
     def count(rates: Sequence[Rate], sets: RateSets, among: Bitsets, model: RateModel) -> RateCounts:
         return RateCounts(
             rates=rates,
-            hits=among.count(sets.hits, baseline.cancel),
-            totals=among.count(sets.totals, baseline.cancel),
+            hits=among.count(sets.hits, baseline.dataset.cancel),
+            totals=among.count(sets.totals, baseline.dataset.cancel),
             usual=model.predict(phases),
             seasonal=model.seasons > 1 and len(phases) > 0,
         )
@@ -135,6 +135,6 @@ def _records_outside(baseline: Baseline, records: Records) -> dict:
     outside = np.flatnonzero(np.any(list(by_column.values()), axis=0))
     return {
         ROW: records.load(ROW).take(records.first_rows[outside]),
-        "record": records.labels(baseline.tables.id_column).take(outside),
+        "record": records.labels(baseline.dataset.id_column).take(outside),
         "columns": named({column: mask[outside] for column, mask in by_column.items()}, len(outside)),
     }

@@ -20,7 +20,7 @@ SURPRISE_FACTOR, SURPRISE_ALLOWANCE = 3, 0.05
 def schema(baseline: Baseline, columns: list[str]) -> Iterator[Change]:
     """The columns that are gone or new. New records may well lack the target."""
     watchlist, config = baseline.watchlist, baseline.config
-    expected = [row["column"] for row in baseline.tables.rows("columns") if row["column"] not in config.history]
+    expected = [name for name in baseline.dataset.columns if name not in config.history]
     used = {*watchlist.columns, *watchlist.model_columns, config.time}
     for name in expected:
         if name in columns or name == watchlist.target:
@@ -45,7 +45,8 @@ def new_categories(baseline: Baseline, records: Records) -> Iterator[Change]:
     categorical = items[items["kind"].isin(["category", "event"])]
     for (column, kind), known in categorical.groupby(["column", "kind"], sort=False):
         if kind == "event":
-            _, codes, values, _ = records.events()
+            events = records.events()
+            codes, values = events.codes, events.values
         else:
             codes, values = records.categories(column)
         counts = np.bincount(codes[codes >= 0], minlength=len(values))

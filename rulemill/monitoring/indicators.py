@@ -3,19 +3,18 @@
 Every rate that is watched is a conditional share: of the records with some indicators, those that have some more.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from rulemill.algorithms.mining import bits
 from rulemill.algorithms.mining.incidence import Bitsets, Incidence, labels
-from rulemill.analyses.classification.rule_list import RuleList
+from rulemill.analyses.classification.model import Classifier
 from rulemill.data.records import Records
 from rulemill.data.variables import Values
+from rulemill.data.vocabulary import Vocabulary
 from rulemill.monitoring import best_ranges
 from rulemill.monitoring.watchlist import Watchlist
 
@@ -57,23 +56,20 @@ def encode(
 
     Models are judged only on the records that are `unseen` by them.
     """
-    columns = list(records.names)
     items = watchlist.all_items.encode(records)
     flags = {EVERY_RECORD: np.ones(len(records), bool)}
     for column in watchlist.columns:
-        flags |= _column_flags(watchlist, records, items, column, supplied=column in columns)
+        flags |= _column_flags(watchlist, records, items, column)
 
     if thresholds.ranges:
         outside = best_ranges.outside(records, thresholds.ranges)
         flags[Flag("has ranges")] = np.all([flags[Flag("supplied", name)] for name in thresholds.ranges], axis=0)
         flags[Flag("outside")] = np.any(list(outside.values()), axis=0)
 
-    if watchlist.has_rule_list:
-        checkable, wrong = _rule_list_errors(watchlist, items, columns)
-        flags[Flag("classified")] = checkable & unseen
-        flags[Flag("misclassified")] = wrong
+    if watchlist.classifier:
+        flags |= _rule_list_flags(watchlist.classifier, watchlist.all_items, records, items, unseen)
 
-    for target, errors in network_errors(watchlist, records, columns).items():
+    for target, errors in network_errors(watchlist, records).items():
         if target in thresholds.large_errors:
             flags[Flag("predicted", target)] = unseen & ~np.isnan(errors)
             flags[Flag("mispredicted", target)] = errors > thresholds.large_errors[target]
@@ -88,17 +84,16 @@ def encode(
     return Bitsets(words, len(records)), [*watchlist.vocabulary.items["item"], *flags]
 
 
-def _column_flags(
-    watchlist: Watchlist, records: Records, items: Incidence, column: str, supplied: bool
-) -> dict[Flag, np.ndarray]:
+def _column_flags(watchlist: Watchlist, records: Records, items: Incidence, column: str) -> dict[Flag, np.ndarray]:
     if column == records.layout.item:  # a record without events lacks nothing
         present = np.ones(len(records), bool)
         missing = ~present
     else:
         vocabulary = watchlist.all_items
-        states = vocabulary.of_column(column) & (vocabulary.items["kind"] == "state").to_numpy()
+        states = vocabulary.of_column(column) & vocabulary.of_kind("state")
         present = records.column(column).is_valid().to_numpy() | items.holding(states)
         missing = replace(records, fills={}).gaps(column)
+    supplied = column in records.names
     if column == watchlist.target and not present.any():  # new records may well have it left empty
         supplied = False
     return {
@@ -108,23 +103,29 @@ def _column_flags(
     }
 
 
-def _rule_list_errors(watchlist: Watchlist, items: Incidence, columns: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
-    """Which records can be classified and have a class to check that by, and which the rule list gets wrong."""
-    rules, number = watchlist.tables.frame("rule_list"), pd.Index(watchlist.all_items.items["item"])
-    positions = RuleList([number.get_indexer(items) for items in rules["antecedent"]], []).first_match(items)
-    classes = np.flatnonzero(watchlist.all_items.of_column(watchlist.target))
-    actual, answers = labels(items, classes), number.get_indexer(rules["consequent"])[positions]
-    needed = watchlist.all_items.columns_behind(number.isin(rules["antecedent"].explode()))
-    return (actual >= 0) & ({*needed} <= {*columns}), classes[actual] != answers
+def _rule_list_flags(
+    classifier: Classifier, vocabulary: Vocabulary, records: Records, items: Incidence, unseen: np.ndarray
+) -> dict[Flag, np.ndarray]:
+    classes = vocabulary.numbers(classifier.classes)
+    actual = labels(items, classes)
+    applicable = set(classifier.columns_needed(vocabulary)).issubset(records.names)
+    return {
+        Flag("classified"): unseen & (actual >= 0) & applicable,
+        Flag("misclassified"): classifier.apply(items, vocabulary) != classes[actual],
+    }
 
 
-def network_errors(watchlist: Watchlist, records: Records, columns: Sequence[str]) -> dict[str, np.ndarray]:
+def network_errors(watchlist: Watchlist, records: Records) -> dict[str, np.ndarray]:
     """By target, each record's absolute error. It is NaN without an actual value, or if an input's column is absent."""
-    values, errors = Values(watchlist.applied.variables, records), {}
-    for model in watchlist.networks:
-        whole = watchlist.applied.has(model.scaling.names, list(columns))
-        error = np.abs(values.of(model.target) - model.predict(values.matrix(model.scaling.names)))
-        errors[model.target] = error if whole else error * np.nan
+    variables = watchlist.dataset.variables
+    values = Values(variables, records)
+    errors = {}
+    for network in watchlist.networks:
+        inputs = network.scaling.names
+        if variables.are_in(inputs, records.names):
+            errors[network.target] = np.abs(values.of(network.target) - network.predict(values.matrix(inputs)))
+        else:
+            errors[network.target] = np.full(len(records), np.nan)
     return errors
 
 
@@ -132,8 +133,9 @@ def risk_ranks(watchlist: Watchlist, records: Records) -> np.ndarray:
     """Each record's risk grade, counted from 0 for the lowest; -1 where it has none."""
     scale = watchlist.risk_scale
     assert scale
-    contributions = scale.contributions(Values(watchlist.applied.variables, records).matrix(scale.names))
-    return scale.grades.index.get_indexer(scale.assess(contributions)["grade"])
+    values = Values(watchlist.dataset.variables, records).matrix(scale.names)
+    assessed = scale.assess(scale.contributions(values))
+    return scale.grades.index.get_indexer(assessed["grade"])
 
 
 def latest_risk_ranks(watchlist: Watchlist, records: Records, order: np.ndarray) -> dict[str, int]:
@@ -149,6 +151,6 @@ def _sites(watchlist: Watchlist, records: Records) -> list[str | None]:
     """What each record is of: its group, or else its key or id."""
     if group := watchlist.config.validation.group:
         return records.column(group, earliest=True).cast(pa.string()).to_pylist()
-    if records.layout.record or watchlist.tables.id_column:
-        return records.labels(watchlist.tables.id_column).to_pylist()
+    if records.layout.record or watchlist.dataset.id_column:
+        return records.labels(watchlist.dataset.id_column).to_pylist()
     return [None] * len(records)

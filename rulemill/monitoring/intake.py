@@ -14,10 +14,10 @@ from rulemill.errors import ConfigError, DataError, NoRecordsError, listing, sug
 from rulemill.monitoring import row_hashes, watermarks
 from rulemill.monitoring.arrivals import Arrival, Checkpoint
 from rulemill.monitoring.baseline import Baseline
+from rulemill.scoring.batch import ScoringBatch
 from rulemill.sources import files
 from rulemill.sources.extract import ROW, Extract, data_columns
 from rulemill.store.ledger import EARLIER, Entry, Ledger
-from rulemill.tasks.fresh import Fresh
 from rulemill.text import fold
 
 
@@ -38,9 +38,9 @@ def take(arrival: Arrival, baseline: Baseline, settings: Monitoring, ledger: Led
         raise ConfigError("needs a `watermark` or a column of `type: time`, to tell what is new.", ("monitoring",))
     progress = _Progress(arrival, order_column, ledger)
     try:
-        batch = Fresh.read(
+        batch = ScoringBatch.read(
             baseline.run,
-            baseline.tables,
+            baseline.dataset,
             source=frozen.source(baseline.config.source, arrival.origin),
             label=arrival.name,
             needed=partial(_columns_to_clean, arrival.name, baseline, settings),
@@ -54,7 +54,7 @@ def take(arrival: Arrival, baseline: Baseline, settings: Monitoring, ledger: Led
     rows = batch.cleaned.table
     first_read = "rows" not in arrival.checkpoint and "watermark" not in arrival.checkpoint
     if first_read and _is_baseline_source(arrival, baseline):
-        rows = _without_baseline_rows(rows, baseline, identifiable=bool(order_column or baseline.tables.id_column))
+        rows = _without_baseline_rows(rows, baseline, identifiable=bool(order_column or baseline.dataset.id_column))
         if not len(rows):
             return None, progress.entry()
 

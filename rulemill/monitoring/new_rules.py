@@ -58,7 +58,7 @@ def _miner(baseline: Baseline) -> Miner:
         groups=vocabulary.groups,
         antecedent=Side(searched & ~classes),
         consequent=Side(classes if target else searched),
-        cancel=baseline.cancel,
+        cancel=baseline.dataset.cancel,
         by_class=bool(target),
         max_length=MOST_ITEMS,
         clashes=vocabulary.clashes,
@@ -89,7 +89,7 @@ def _baseline_tables(baseline: Baseline, rules: Rules) -> np.ndarray:
     eligible = Sets.singles(np.full(len(rules), baseline.indicator_numbers[indicator]))
 
     def count(sets: Sets) -> np.ndarray:
-        return baseline.calibration.bitsets.count(sets, baseline.cancel)
+        return baseline.calibration.bitsets.count(sets, baseline.dataset.cancel)
 
     return two_by_two(
         both=count(rules.antecedent.join(rules.consequent)),

@@ -8,7 +8,6 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rulemill.algorithms.mining.incidence import Sets
-from rulemill.config.layout import Layout
 from rulemill.monitoring import best_ranges
 from rulemill.monitoring.calibration import Calibration
 from rulemill.monitoring.change import key_of
@@ -159,7 +158,7 @@ class RateCatalogue:
 
     def _missing_rates(self) -> Iterator[Rate]:
         """More gaps are for the worse, unless a column is mostly blank, as one of ticks or defects is."""
-        item_column = Layout.of(self._watchlist.config.source).item
+        item_column = self._watchlist.dataset.layout.item
         for column in self._watchlist.columns:
             if column != item_column:
                 yield Rate(
@@ -186,14 +185,14 @@ class RateCatalogue:
                 among=Flag("has ranges"),
                 topics=thresholds.ranges,
             )
-        if watchlist.target and watchlist.has_rule_list:
+        if watchlist.classifier:
             yield _adverse_headline(
                 check="model error",
                 subject=RULE_LIST,
                 share_of="records that the rule list grades wrongly",
                 hit=Flag("misclassified"),
                 among=Flag("classified"),
-                topics=[watchlist.target],
+                topics=[watchlist.classifier.target],
             )
         for target, error in thresholds.large_errors.items():
             yield _adverse_headline(

@@ -5,34 +5,56 @@ from typing import Any
 
 import numpy as np
 
-from rulemill.analyses.networks.scoring import Applied
+from rulemill.analyses.classification.model import Classifier
+from rulemill.analyses.networks.regression import Regression
+from rulemill.analyses.risk.scale import RiskScale
 from rulemill.config.pipeline import Config
-from rulemill.data.tables import Tables
+from rulemill.data.dataset import Dataset
 from rulemill.data.vocabulary import GROUPS, Vocabulary
+from rulemill.store.tables import StoredTables
 
 MOST_RULES = 2_000
 MOST_ITEMS = 1_000  # besides the classes and the items of those rules
 ADVERSE, BEST = 1, -1  # the signs of classes
 
 
+def confirmed_rules(tables: StoredTables) -> list[dict[str, Any]]:
+    """The findings, and then the most significant of the others. A run may have too many rules to load them all."""
+    if "findings" not in tables.names:
+        return []
+    query = f"""SELECT rule_id, antecedent, consequent, rank NOT NULL AS finding
+        FROM rules LEFT JOIN findings USING (rule_id)
+        WHERE verdict = 'confirmed' ORDER BY rank NULLS LAST, p_adjusted, rule_id LIMIT {MOST_RULES}"""
+    return tables.connection.sql(query).to_arrow_table().to_pylist()
+
+
 class Watchlist:
-    def __init__(self, tables: Tables, config: Config) -> None:
-        self.tables = tables
+    def __init__(self, dataset: Dataset, config: Config, rules: list[dict[str, Any]]) -> None:
+        self.dataset = dataset
         self.config = config
         self.target = config.target_column
-        self.applied = Applied(tables)
-        self.all_items = self.applied.variables.vocabulary
+        self.rules = rules
+
+        self.all_items = dataset.vocabulary
         self.columns = [name for name in self.all_items.items["column"].unique() if name != GROUPS]
-        self.rules = self._confirmed_rules()
         self.item_numbers = self._watched_items()  # in `all_items`
         self.vocabulary = Vocabulary(self.all_items.items.iloc[self.item_numbers])
         self.columns_of_item = self._columns_of_items()
-        observable = {*self.applied.variables.types, *self.applied.variables.items}
-        self.networks = [model for model in self.applied.models if model.target in observable]
-        self.risk_scale = self.applied.scale
+
+        self.classifier = Classifier.load(dataset)
+        self.risk_scale = RiskScale.load(dataset.tables)
         self.risk_grades = list(self.risk_scale.grades.index) if self.risk_scale else []  # from the lowest
-        self.model_columns = self.applied.variables.columns_behind(self.applied.inputs)
-        self.has_rule_list = bool(self.target) and "rule_list" in tables.names
+        self._all_networks = Regression.load_all(dataset.tables)
+        # Only those whose target can be observed have errors to watch.
+        self.networks = [network for network in self._all_networks if network.target in dataset.variables]
+
+    @cached_property
+    def model_columns(self) -> list[str]:
+        """The columns that the networks and the risk scale take in."""
+        inputs = [name for network in self._all_networks for name in network.scaling.names]
+        if self.risk_scale:
+            inputs += self.risk_scale.names
+        return self.dataset.variables.columns_behind(inputs)
 
     @cached_property
     def class_signs(self) -> dict[str, int]:
@@ -55,15 +77,6 @@ class Watchlist:
             signs[unnamed[0]] = -kinds.pop()
         return signs
 
-    def _confirmed_rules(self) -> list[dict[str, Any]]:
-        """The findings first."""
-        if "findings" not in self.tables.names:
-            return []
-        query = f"""SELECT rule_id, antecedent, consequent, rank NOT NULL AS finding
-            FROM rules LEFT JOIN findings USING (rule_id)
-            WHERE verdict = 'confirmed' ORDER BY rank NULLS LAST, p_adjusted, rule_id LIMIT {MOST_RULES}"""
-        return self.tables.connection.sql(query).to_arrow_table().to_pylist()
-
     def _watched_items(self) -> np.ndarray:
         items = self.all_items.items
         in_rules = items["item"].isin({item for rule in self.rules for item in rule["antecedent"] + rule["consequent"]})
@@ -83,5 +96,4 @@ class Watchlist:
 
 def basic_items(vocabulary: Vocabulary) -> np.ndarray:
     """Whether each item has a rate of its own: it was searched, and is no range over several bins."""
-    items = vocabulary.items
-    return ((items["span"] == 1) & items["searched"].ne(False)).to_numpy()
+    return vocabulary.single & vocabulary.items["searched"].ne(False).to_numpy()
