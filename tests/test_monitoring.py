@@ -227,6 +227,36 @@ def test_a_serial_number_as_the_watermark(plant):
             assert plant.check().table("batches")["records"].tolist() == new
 
 
+def test_a_frame_is_checked_as_its_file_is_and_only_once(plant):
+    batch = plant.batch(confidence=0.5)
+    as_frame = rulemill.monitor(plant.project.config, batch, track=False)
+    assert as_frame.raised
+    assert rulemill.monitor(plant.project.config, batch, track=False).table("batches").empty
+    assert plant.check().table("alerts").empty  # though its file has gone, and the folder `incoming` is not there
+
+    rulemill.baseline(plant.project.config)  # which ends the alert, so that the file raises it anew
+    path = plant.project.write(batch, "batch.csv")
+    as_file = rulemill.monitor(plant.project.config, path, path, track=False)
+    for query in ("SELECT subject, message FROM alerts", "SELECT subject, records, rate, p_value FROM checks"):
+        pd.testing.assert_frame_equal(as_frame.query(query), as_file.query(query))
+
+
+@pytest.mark.parametrize("source", ["incoming/*.csv", {"url": "sqlite:///lots.db", "table": "lots"}])
+def test_the_alert_for_an_unreadable_frame_ends_with_the_next_check(plant, source):
+    with closing(sqlite3.connect(plant.project.folder / "lots.db")) as database:
+        plant.batch().to_sql("lots", database, index=False)
+    plant.configure(source=source)
+    refused = rulemill.monitor(plant.project.config, pd.DataFrame({"a": [1, 2], "b": [3, 4]}), track=False)
+    assert refused.table("alerts")[["check", "status"]].to_numpy().tolist() == [["unreadable", "new"]]
+    assert plant.check().table("open_alerts").empty
+
+
+def test_a_folder_that_vanishes_raises_an_alert(plant):
+    plant.check(plant.batch())
+    shutil.rmtree(plant.project.folder / "incoming")
+    assert plant.check().table("alerts")[["check", "adverse"]].to_numpy().tolist() == [["source", True]]
+
+
 def test_a_half_written_file_waits(plant):
     plant.configure(settle=0.2)
     plant.check()

@@ -26,7 +26,7 @@ from rulemill.monitoring.episodes import SOURCE_CHECKS
 from rulemill.monitoring.journal import Journal
 from rulemill.results.stored import Monitored, Result
 from rulemill.store.ledger import Entry
-from rulemill.store.workspace import MOVE
+from rulemill.store.workspace import MONITORING_REPORT, MOVE
 from rulemill.tasks.execute import within
 from rulemill.text import duration
 
@@ -95,9 +95,14 @@ class _Check:
         self._record_source(surveyed, pinned_at=pinned["at"])
         self._deliver()
 
-        result = Monitored(self.workspace.find(pinned["run"]), self.journal.run, tuple(self.unfinished))
+        result = Monitored(
+            self.workspace.find(pinned["run"]),
+            run=self.journal.run,
+            unfinished=tuple(self.unfinished),
+            config_file=Path(self.pipeline.path),
+        )
         if result.eventful or not result.report:
-            self._do("report", "report", partial(self._write_report, Result(result.folder)), after="check")
+            self._do("report", "report", partial(self._write_report, result), after="check")
         if self.postponed:
             raise self.postponed[0]
         return result
@@ -173,7 +178,7 @@ class _Check:
                 yield Change("unreadable", Path(key).name, checkpoint["unreadable"])
 
         folder = surveyed.missing_folder
-        if folder and surveyed.gone:
+        if folder and any(_lies_in(self.pipeline.folder / key, folder) for key in surveyed.gone):
             yield Change("source", str(folder), f"The folder {folder} is gone.")
         elif folder:
             log.warning("There is no folder %s yet. Check monitoring.source, if that is a surprise.", folder)
@@ -198,13 +203,23 @@ class _Check:
                 log.warning("%s They are kept for the next check.", error)
 
     def _write_report(self, baseline: Result) -> None:
-        from rulemill.report.page import write_monitoring
+        """The baseline's report, led by what monitoring has seen."""
+        from rulemill.analyses.gathered import report
+        from rulemill.monitoring.section import section
 
-        write_monitoring(self.pipeline.config.name, baseline, self.scratch)
+        with baseline.connect(history=()) as connection:
+            page = report(self.pipeline.config.name, connection, first=[section(self.ledger)])
+        draft = self.scratch / MONITORING_REPORT
+        draft.write_text(page, "utf-8")
+        draft.replace(self.ledger.folder / MONITORING_REPORT)
 
 
 def _settings(pipeline: Pipeline) -> Monitoring:
     return pipeline.config.monitoring or Monitoring()
+
+
+def _lies_in(file: Path, folder: Path) -> bool:
+    return file.resolve().is_relative_to(folder.resolve())
 
 
 @contextmanager
@@ -228,14 +243,14 @@ def _watching(pipeline: Pipeline, journal: Journal, scratch: Path, pinned: dict[
 
     workspace = workspace_of(pipeline.config)
     settings = _settings(pipeline)
-    result = Result(workspace.find(pinned["run"]))
+    result = Result(workspace.find(pinned["run"]), config_file=Path(pipeline.path))
     with result.connect(history=()) as connection:
         tables = StoredTables(connection)
         if "items" not in tables.names:
             raise DataError(f"Run {result.id} stopped too early to be a baseline.")
         baseline = Baseline(
             run_id=result.id,
-            run=result.pipeline(pipeline),
+            run=result.pipeline,
             tables=tables,
             dates=Dates(**pinned["dates"]),
             coverage=settings.coverage,

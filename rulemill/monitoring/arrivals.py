@@ -65,13 +65,18 @@ def survey(
     """Files come oldest first. One that is `given` by name is taken to be finished, and tried even if it has failed."""
     if given:
         surveyor = _FileSurveyor(pipeline.folder, origin, checkpoints, settle=None)
-        return surveyor.survey(given)
+        return surveyor.survey(list(dict.fromkeys(given)))
     if origin.path is None:
-        return Survey([_database_arrival(origin, checkpoints)])
+        return Survey([_database_arrival(origin, checkpoints)], gone=_gone(pipeline.folder, checkpoints))
     surveyor = _FileSurveyor(pipeline.folder, origin, checkpoints, settle)
     result = surveyor.survey(_matching_files(origin.path))
     result.missing_folder = _missing_folder(origin.path)
     return result
+
+
+def _gone(folder: Path, checkpoints: dict[str, Checkpoint]) -> list[str]:
+    file_keys = [key for key, checkpoint in checkpoints.items() if "status" in checkpoint]
+    return [key for key in file_keys if not (folder / key).exists()]
 
 
 def _database_arrival(origin: Origin, checkpoints: dict[str, Checkpoint]) -> Arrival:
@@ -94,8 +99,7 @@ class _FileSurveyor:
         self._settle = settle
         self._key_by_digest = {checkpoint.get("digest"): key for key, checkpoint in checkpoints.items()}
 
-        file_keys = [key for key, checkpoint in checkpoints.items() if "status" in checkpoint]
-        self._result = Survey(gone=[key for key in file_keys if not (folder / key).exists()])
+        self._result = Survey(gone=_gone(folder, checkpoints))
         gone = sorted((checkpoints[key] for key in self._result.gone), key=lambda checkpoint: checkpoint["status"][1])
         self._predecessors = [checkpoint["rows"] for checkpoint in gone[-MOST_PREDECESSORS:] if "rows" in checkpoint]
 
