@@ -16,8 +16,6 @@ from conftest import ROOT
 import rulemill
 from rulemill.errors import ConfigError, DataError
 
-RISK = {"hierarchy": ["heat", "rust"], "judgements": {"goal": [["heat", "rust", 3]]}}
-
 
 @pytest.fixture(scope="module")
 def frame():
@@ -80,7 +78,8 @@ frame = pd.read_csv({str(ROOT / "config")!r} + "/" + (source if isinstance(sourc
 first, second, *_ = frame.select_dtypes("number").columns[::-1]
 frame["state"] = (frame[first] > frame[first].median()).map({{True: "high", False: "low"}})
 result = rulemill.analyse(
-    frame, target="state", clustering={{}}, networks={{"targets": [second]}}, risk=config["risk"], columns=config["columns"]
+    frame, target="state", columns=config["columns"],
+    clustering={{}}, networks={{"targets": [second]}}, risk=config["risk"],
 )
 for table in ("rules", "rule_list", "map", "network_metrics", "risk_scores"):
     assert len(result.table(table)), table
@@ -192,3 +191,26 @@ def test_what_is_no_table_is_refused(frame):
             rulemill.analyse(empty)
     with pytest.raises(ConfigError, match=r"rulemill\.analyse"):
         rulemill.run(frame)
+
+
+def test_empty_rows_are_skipped_as_in_a_file_but_each_is_scored(frame):
+    padded = frame.reindex(range(-2, len(frame)))
+    found = rulemill.analyse(padded, target="quality")
+    assert found.table("clean")["source_row"].tolist() == list(range(3, len(frame) + 3))
+    assert found.score(padded).index.equals(padded.index)
+
+
+def test_a_boolean_target_is_answered_in_booleans(frame):
+    flags = frame.assign(quality=frame["quality"] == "bad")
+    assert (rulemill.analyse(flags, target="quality").score(flags)["prediction"] == flags["quality"]).mean() > 0.85
+
+
+def test_a_categorical_of_numbers_is_a_category_unless_declared_otherwise(frame):
+    coded = frame.assign(press=pd.Categorical(100 + np.arange(len(frame)) % 30))
+    for columns, kind in (({}, "category"), ({"press": "number"}, "number")):
+        found = rulemill.analyse(coded, target="quality", columns=columns)
+        assert found.table("columns").set_index("column")["type"]["press"] == kind
+
+
+def test_no_package_hides_a_public_name():
+    assert not {path.stem for path in (ROOT / "rulemill").iterdir()} & set(rulemill.__all__)

@@ -19,7 +19,7 @@ from benchmarks.monitoring import batch
 from rulemill.config.loader import load
 from rulemill.config.source import Origin
 from rulemill.errors import ConfigError, DataError, TransientError
-from rulemill.monitoring import marks
+from rulemill.monitoring import row_hashes
 from rulemill.sources import databases, read_only
 
 SHARED = pytest.mark.xdist_group("databases")  # these tests share a server's tables
@@ -281,7 +281,7 @@ def test_odd_values_are_read_whichever_batch_they_are_in(database, monkeypatch, 
     database.execute(f"CREATE TABLE made ({columns})", f"INSERT INTO made VALUES {rows}")
     table = database.read(table="made")
     assert list(table.to_pydict().values()) == list(expected)
-    assert len(set(marks.hashes(table))) == 3
+    assert len(set(row_hashes.hash_rows(table))) == 3
 
 
 @on("postgres")

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import cross_val_score
@@ -49,3 +50,20 @@ def test_the_rule_list_takes_categories_and_gaps_and_speaks_in_column_names():
     assert "line is B" in model.rules_["condition"].tolist()
     with pytest.raises(ValueError, match="feature names"):
         model.predict(x[["heat", "line"]])
+
+
+def test_a_category_is_known_whatever_its_dtype():
+    codes = np.arange(600) % 3
+    x, y = pd.DataFrame({"press": pd.Categorical(codes), "on": np.arange(600) % 2 == 0}), codes == 1
+    y &= x["on"].to_numpy()
+    model = rulemill.RuleListClassifier().fit(x, y)
+    for other in (x.astype(float), x.astype(object), x.reindex(range(601))):
+        assert (model.predict(other)[:600] == y).all()
+
+
+def test_numbers_are_numbers_in_any_frame_and_an_id_changes_nothing(band):
+    x, y = band
+    plain = rulemill.RuleListClassifier().fit(x, y).rules_
+    with_id = x.assign(lot=[f"L{number}" for number in range(len(x))])
+    for other in (x.astype(object), with_id, pl.from_pandas(with_id)):
+        pd.testing.assert_frame_equal(rulemill.RuleListClassifier().fit(other, y).rules_, plain)

@@ -8,7 +8,7 @@ from rulemill import machine
 from rulemill.config.keywords import pipeline_of
 from rulemill.errors import ConfigError
 from rulemill.flows.in_memory import run_in_memory
-from rulemill.results.memory import MemoryResult
+from rulemill.result.memory import MemoryResult
 from rulemill.sources import frames
 
 
@@ -18,12 +18,15 @@ def analyse(records: Any, /, **config: Any) -> MemoryResult:
 
     The keywords are a config's top-level keys, as in `analyse(frame, target="quality", mining={"min_support": 0.05})`.
     """
-    is_file = isinstance(records, str | os.PathLike)
-    if is_file and Path(records).suffix.lower() in (".yaml", ".yml"):
-        raise ConfigError(f"{records} is a config, and analyse takes records. `rulemill.run` runs a config.")
-    frame = None if is_file else frames.as_arrow(records)
-    path = Path(records if is_file else frames.NAME)
-    pipeline = pipeline_of(path, {"name": "analysis"} | config)
+    frame, categories = None, []
+    if isinstance(records, str | os.PathLike):
+        path = Path(records)
+        if path.suffix.lower() in (".yaml", ".yml"):
+            raise ConfigError(f"{path} is a config, and analyse takes records. `rulemill.run` runs a config.")
+    else:
+        path, table = Path(frames.NAME), frames.as_arrow(records)
+        frame, categories = frames.without_empty_rows(table), frames.categories_of_numbers(table)
+    pipeline = pipeline_of(path, {"name": "analysis"} | config, categories)
     try:
         return run_in_memory(pipeline, frame)
     except ConfigError as error:

@@ -1,7 +1,9 @@
 """Keeping watch."""
 
 import os
+from collections.abc import Callable
 from contextlib import ExitStack
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +11,7 @@ from rulemill import machine
 from rulemill.api.pipeline import prefect_flows
 from rulemill.config.loader import load
 from rulemill.flows import monitoring
-from rulemill.results.stored import Monitored
+from rulemill.result.stored import Monitored
 from rulemill.store.keys import file_digest
 
 
@@ -21,14 +23,15 @@ def monitor(config: str | Path, *files: Any, track: bool = True) -> Monitored:
     """
     pipeline = load(config)
     with ExitStack() as cleanup:
-        paths = [_as_file(batch, cleanup) for batch in files]
+        folder = cache(lambda: cleanup.enter_context(machine.temporary_folder()))
+        paths = [_as_file(batch, folder) for batch in files]
         if not track:
             return monitoring.monitor(pipeline, paths)
         with prefect_flows(["monitoring.watch"]) as tracked:
             return tracked.monitor(pipeline, paths)
 
 
-def _as_file(batch: Any, cleanup: ExitStack) -> Path:
+def _as_file(batch: Any, folder: Callable[[], Path]) -> Path:
     """Monitoring knows a batch by its file, so a frame becomes one for the while, named after its content."""
     if isinstance(batch, str | os.PathLike):
         return Path(batch).absolute()
@@ -36,9 +39,9 @@ def _as_file(batch: Any, cleanup: ExitStack) -> Path:
 
     from rulemill.sources import frames
 
-    draft = cleanup.enter_context(machine.temporary_folder()) / frames.NAME
+    draft = folder() / frames.NAME
     pyarrow.parquet.write_table(frames.as_arrow(batch), draft)
-    return draft.rename(f"{draft}-{file_digest(draft)[:8]}")
+    return draft.replace(f"{draft}-{file_digest(draft)[:8]}")
 
 
 @machine.faults()

@@ -18,7 +18,7 @@ from rulemill.errors import ConfigError, RulemillError
 from rulemill.flows import environment
 from rulemill.flows.analysis import analyse, workspace_of
 from rulemill.registry import ANALYSES
-from rulemill.results.stored import Result
+from rulemill.result.stored import Result
 from rulemill.tasks.order import steps_until
 
 if TYPE_CHECKING:

@@ -3,8 +3,6 @@
 from dataclasses import replace
 from pathlib import Path
 
-import pyarrow as pa
-
 from rulemill.cleaning import query
 from rulemill.config import variables
 from rulemill.config.plan import Plan
@@ -14,7 +12,7 @@ from rulemill.sources.extract import Extract
 
 
 def extract_of(
-    source: Source, plan: Plan | None, folder: Path, since: dict | None = None, frame: pa.Table | None = None
+    source: Source, plan: Plan | None, folder: Path, since: dict | None = None, frame: Extract | None = None
 ) -> Extract:
     """`since` is a watermark for a database. A `frame` stands in for the source's file."""
     extract = reader.read(source, folder, since, frame)

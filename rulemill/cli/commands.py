@@ -122,7 +122,7 @@ def query(
     """Run SQL over the latest results. It cannot change their tables, but can read and write files."""
     from rulemill import sql
     from rulemill.api.pipeline import results
-    from rulemill.results.base import history_in
+    from rulemill.result.base import history_in
 
     with results(config, run).connect(history_in(statement)) as connection, sql.blamed_on(()):
         if format == Format.csv:

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, TextIO
 
 if TYPE_CHECKING:
-    from rulemill.results.stored import Result
+    from rulemill.result.stored import Result
 
 MOST_ROWS = 1_000  # in a table for the eye
 MOST_CAUTIONS = 8

@@ -1,6 +1,6 @@
 """A config from the keyword arguments of `analyse`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -8,12 +8,13 @@ import numpy as np
 
 from rulemill.config.loader import Pipeline, Places, build
 from rulemill.errors import ConfigError
+from rulemill.text import fold
 
 _ONLY_FOR_RUNS = ("workspace", "monitoring", "schedule", "timezone")
 
 
-def pipeline_of(path: Path, keywords: Mapping[str, Any]) -> Pipeline:
-    """Relative paths start at the working folder."""
+def pipeline_of(path: Path, keywords: Mapping[str, Any], categories: Sequence[str]) -> Pipeline:
+    """Relative paths start at the working folder. `categories` are columns of that type, unless the keywords set them."""
     given = _as_written(keywords)
     if key := next((key for key in _ONLY_FOR_RUNS if key in given), None):
         raise ConfigError(f"analyse stores and schedules nothing, so it takes no `{key}`. Use a config and `run`.")
@@ -21,6 +22,10 @@ def pipeline_of(path: Path, keywords: Mapping[str, Any]) -> Pipeline:
     if not isinstance(source, dict) or source.keys() & {"path", "url"}:
         raise ConfigError("analyse takes the records as its first argument. `source` says how they are laid out.")
     given["source"] = source | {"path": str(path)}
+    columns = given.get("columns") or {}
+    if isinstance(columns, dict) and source.get("layout", "table") == "table":
+        undeclared = [name for name in categories if fold(name) not in map(fold, columns)]
+        given["columns"] = columns | dict.fromkeys(undeclared, "category")
     return build(given, Places(Path("analyse"), {}))
 
 

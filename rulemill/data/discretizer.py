@@ -36,6 +36,7 @@ class Discretizer(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         count: Any = None if self.count in (None, "auto") else self.count
         if count is not None and not (isinstance(count, int | np.integer) and count >= 2):
             raise ValueError(f"count is {self.count!r}, but must be 'auto' or a whole number from 2 up.")
+        count = count and int(count)
         labels = None
         if y is None or self.method not in ("auto", "supervised"):
             x = validate_data(self, X, **_NUMBERS)

@@ -7,7 +7,7 @@ from typing import Any
 from prefect.artifacts import create_markdown_artifact
 
 from rulemill.report.overview import Summary
-from rulemill.results.stored import Monitored, Result
+from rulemill.result.stored import Monitored, Result
 from rulemill.store.keys import digest
 
 

@@ -9,15 +9,16 @@ from rulemill.config.loader import Pipeline
 from rulemill.config.plan import Plan
 from rulemill.data.dataset import Dataset
 from rulemill.data.tables import MemoryTables
-from rulemill.results.memory import MemoryResult
+from rulemill.result.memory import MemoryResult
 from rulemill.schemas import validated
+from rulemill.sources.extract import Extract
 from rulemill.tasks.execute import within
 from rulemill.tasks.job import Job
 from rulemill.tasks.order import STEPS
 from rulemill.tasks.step import Step
 
 
-def run_in_memory(pipeline: Pipeline, frame: pa.Table | None) -> MemoryResult:
+def run_in_memory(pipeline: Pipeline, frame: Extract | None) -> MemoryResult:
     """Without a frame, the config's source is read."""
     config = pipeline.config
     extract = extract_of(config.source, Plan.of(config), pipeline.folder, frame=frame)

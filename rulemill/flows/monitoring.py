@@ -24,7 +24,7 @@ from rulemill.monitoring.arrivals import Arrival, Survey, survey
 from rulemill.monitoring.change import Change
 from rulemill.monitoring.episodes import SOURCE_CHECKS
 from rulemill.monitoring.journal import Journal
-from rulemill.results.stored import Monitored, Result
+from rulemill.result.stored import Monitored, Result
 from rulemill.store.ledger import Entry
 from rulemill.store.workspace import MONITORING_REPORT, MOVE
 from rulemill.tasks.execute import within

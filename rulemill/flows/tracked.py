@@ -24,7 +24,7 @@ from rulemill.config.pipeline import Policy
 from rulemill.flows import artifacts
 from rulemill.flows.analysis import analyse
 from rulemill.flows.runner import Work, log
-from rulemill.results.stored import Monitored, Result
+from rulemill.result.stored import Monitored, Result
 
 RECORDING_PATIENCE = 30  # seconds
 

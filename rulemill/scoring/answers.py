@@ -20,6 +20,8 @@ from rulemill.scoring.batch import ScoringBatch
 from rulemill.sources import frames
 from rulemill.sources.extract import FILE, ROW, unique_names
 
+_BOOLEANS = {"true": True, "false": False}
+
 
 def score(run: Pipeline, dataset: Dataset, title: str, records: Any, sheet: str | None) -> pd.DataFrame:
     """A row per record of a file or a frame, in order. One that lacks an answer has a `reason`."""
@@ -34,17 +36,23 @@ def score(run: Pipeline, dataset: Dataset, title: str, records: Any, sheet: str 
     def to_clean(present: list[str]) -> list[str]:
         return [*needed, *(name for name in optional if name in present)]
 
-    if isinstance(records, str | os.PathLike):
+    is_file = isinstance(records, str | os.PathLike)
+    if is_file:
         file = Path(records).absolute()
         source = frozen.source(run.config.source, Origin(path=file, sheet=(sheet,) if sheet else ()))
         batch = ScoringBatch.read(run, dataset, source, file.name, to_clean)
     else:
         source = frozen.source(run.config.source.model_copy(update={"sheet": ()}), Origin(path=Path(frames.NAME)))
-        batch = ScoringBatch.read(run, dataset, source, "The frame", to_clean, frame=frames.as_arrow(records))
+        batch = ScoringBatch.read(
+            run, dataset, source, "The frame", to_clean, frame=frames.read(frames.as_arrow(records))
+        )
 
     parts = [scorer.score(batch.records, batch.cleaned.columns) for scorer in scorers]
     caveats = [*notes.on_events(batch.records, dataset), *notes.on_values(batch, dataset, needed)]
-    scored = _with_inputs(_merged(parts, caveats), batch)
+    answers = _merged(parts, caveats)
+    if not is_file:
+        answers = pd.DataFrame({name: _flags_as_booleans(column) for name, column in answers.items()})
+    scored = _with_inputs(answers, batch)
     if isinstance(records, pd.DataFrame) and not batch.extract.is_renumbered:
         return _indexed_like(records, scored)
     return scored
@@ -54,6 +62,12 @@ def _indexed_like(records: pd.DataFrame, scored: pd.DataFrame) -> pd.DataFrame:
     """Each record takes the index of its first row."""
     scored = scored.drop(columns=[str(name) for name in frames.index_columns(records)], errors="ignore")
     return scored.set_axis(records.index[scored[ROW].to_numpy() - 1])
+
+
+def _flags_as_booleans(answers: pd.Series) -> pd.Series:
+    """A frame's booleans are stored as text, and must come back as what they can be compared with."""
+    flags = {answer: _BOOLEANS.get(str(answer).lower()) for answer in answers.dropna().unique()[:3]}
+    return answers.map(flags).astype("boolean") if flags and None not in flags.values() else answers
 
 
 def _merged(parts: list[Scores], caveats: list[pd.Series]) -> pd.DataFrame:

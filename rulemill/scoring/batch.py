@@ -39,7 +39,7 @@ class ScoringBatch:
         unread: Callable[[Extract], Extract] = lambda extract: extract,
         earlier: Sequence[pa.Table] = (),
         since: dict | None = None,
-        frame: pa.Table | None = None,
+        frame: Extract | None = None,
     ) -> Self:
         """`needed` gives the columns that must be cleaned, given those that are there.
 

@@ -1,13 +1,15 @@
-"""pandas, Polars and Arrow tables as sources. One gives the same as the Parquet file that it would be saved as."""
+"""pandas, Polars and Arrow tables as sources."""
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from rulemill.errors import DataError
-from rulemill.sources.extract import Extract, check_width, numbered
+from rulemill.sources.extract import Decision, Extract, check_width, numbered
 from rulemill.sources.records import check_cells
+from rulemill.text import plural
 
 NAME = "frame"  # in messages, and as the path in a config
 
@@ -27,6 +29,27 @@ def as_arrow(frame: Any) -> pa.Table:
 def read(table: pa.Table) -> Extract:
     check_cells(table)
     return Extract(numbered(table.replace_schema_metadata()))
+
+
+def without_empty_rows(table: pa.Table) -> Extract:
+    """They are skipped in a file too."""
+    extract = read(table)
+    filled = np.zeros(len(table), bool)
+    for column in table.columns:
+        filled |= column.is_valid().to_numpy()
+        if filled.all():
+            return extract
+    skipped = Decision("skipped", plural(int((~filled).sum()), "empty row"))
+    return Extract(extract.table.filter(filled), decisions=[skipped])
+
+
+def categories_of_numbers(table: pa.Table) -> list[str]:
+    """The columns whose type says that they are categories, though their values would pass for numbers."""
+    return [
+        field.name
+        for field in table.schema
+        if pa.types.is_dictionary(field.type) and pa.types.is_integer(field.type.value_type)
+    ]
 
 
 def index_columns(frame: pd.DataFrame) -> list[Any]:

@@ -17,7 +17,7 @@ from rulemill.sources.extract import FILE, ROW, Extract, data_columns, joined
 from rulemill.text import fold
 
 
-def read(source: Source, folder: Path, since: dict | None = None, frame: pa.Table | None = None) -> Extract:
+def read(source: Source, folder: Path, since: dict | None = None, frame: Extract | None = None) -> Extract:
     """Everything but a `query` over the table `source`, which needs the columns' types.
 
     `since` is a watermark: a database then sends only the rows from there on. A `frame` stands in for the file.
@@ -25,9 +25,7 @@ def read(source: Source, folder: Path, since: dict | None = None, frame: pa.Tabl
     if frame is None:
         extract = _read(source, folder, source.layout == "baskets" and not source.item, since)
     else:
-        with blamed_on(frames.NAME):
-            part = frames.read(frame)
-        extract = _stack({frames.NAME: part}, source.pad)
+        extract = _stack({frames.NAME: frame}, source.pad)
     if source.fill_down:
         extract = ditto.fill_down(extract, source.fill_down)
     if source.master:

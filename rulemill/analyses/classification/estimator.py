@@ -21,6 +21,7 @@ from rulemill.data.records import Records
 from rulemill.data.vocabulary import Vocabulary
 
 _NUMBERS = {"dtype": np.float64, "ensure_all_finite": "allow-nan"}
+_NUMERIC = ("integer", "floating", "mixed-integer-float", "decimal")  # as pandas infers types
 _TABLE = Layout("table", record=(), item=None, count=None)
 
 
@@ -42,7 +43,8 @@ class RuleListClassifier(ClassifierMixin, BaseEstimator):
         if not all(isinstance(limit, Integral) and limit >= 1 for limit in (self.max_rules, self.max_conditions)):
             raise ValueError("max_rules and max_conditions must be whole numbers from 1 up.")
         y = validate_data(self, y=y)
-        self.categorical_ = _categorical(X)
+        X = _as_pandas(X)
+        self.categories_ = _categories(X)
         table = self._table(X, reset=True)
         check_consistent_length(np.empty(len(table)), y)
         check_classification_targets(y)
@@ -62,7 +64,7 @@ class RuleListClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any) -> np.ndarray:
         check_is_fitted(self)
-        table = self._table(X, reset=False)
+        table = self._table(_as_pandas(X), reset=False)
         data = Vocabulary(self.items_).encode(Records(table.column, len(table), _TABLE))
         return self.classes_[self.rule_list_.classes][self.rule_list_.first_match(data)]
 
@@ -73,19 +75,26 @@ class RuleListClassifier(ClassifierMixin, BaseEstimator):
 
     def _table(self, X: Any, reset: bool) -> pa.Table:
         """With text for the categories, and floats for the rest."""
-        if not self.categorical_:
+        if not self.categories_:
             columns = list(validate_data(self, X, reset=reset, **_NUMBERS).T)
         else:
             frame = pd.DataFrame(validate_data(self, X, reset=reset, skip_check_array=True))
-            kinds = ["str" if position in self.categorical_ else float for position in range(frame.shape[1])]
-            columns = [values.astype(kind) for (_, values), kind in zip(frame.items(), kinds, strict=True)]
+            columns = [self._column(position, values) for position, (_, values) in enumerate(frame.items())]
         names = getattr(self, "feature_names_in_", [f"x{position}" for position in range(len(columns))])
         return pa.table([pa.array(values, from_pandas=True) for values in columns], list(names))
+
+    def _column(self, position: int, values: pd.Series) -> pd.Series:
+        """A category is looked up by its value, so 1, 1.0 and True are the same."""
+        if position not in self.categories_:
+            return values.mask(values.isna(), np.nan).astype(float)
+        codes, distinct = pd.factorize(values)
+        names = [*map(self.categories_[position].get, distinct), None]
+        return pd.Series(names, dtype="str").take(codes)
 
     def _items(self, records: Records, names: list[str], labels: np.ndarray) -> pd.DataFrame:
         every, items = np.ones(len(records), bool), []
         for position, name in enumerate(names):
-            if position in self.categorical_:
+            if position in self.categories_:
                 items += column_items.fit_categories(records, name, every).items
             else:
                 items += column_items.fit_ranges(records, name, Bins(), every, labels).items
@@ -111,8 +120,18 @@ class RuleListClassifier(ClassifierMixin, BaseEstimator):
         )
 
 
-def _categorical(X: Any) -> list[int]:
-    """The positions of a DataFrame's columns that are no numbers."""
-    if not isinstance(X, pd.DataFrame):
-        return []
-    return [position for position, kind in enumerate(X.dtypes) if kind.kind not in "fiu"]
+def _as_pandas(X: Any) -> Any:
+    return X.to_pandas() if hasattr(X, "to_pandas") else X
+
+
+def _categories(X: Any) -> dict[int, dict[Any, str]]:
+    """By position, for a DataFrame's columns that are no numbers, each value's name.
+
+    A value that only one record has, such as an id, can predict nothing, and is left out.
+    """
+    categories = {}
+    for position, (_, values) in enumerate(X.items() if isinstance(X, pd.DataFrame) else ()):
+        if pd.api.types.infer_dtype(values) not in _NUMERIC:
+            counts = values.value_counts(sort=False)
+            categories[position] = {value: str(value) for value in counts.index[counts > 1]}
+    return categories

@@ -12,7 +12,7 @@ from rulemill import machine, sql
 from rulemill.config.layout import Layout
 from rulemill.config.loader import Pipeline, Places, load
 from rulemill.monitoring.wording import check_lines
-from rulemill.results.base import BaseResult
+from rulemill.result.base import BaseResult
 from rulemill.sql import Connection
 from rulemill.store import migrations
 from rulemill.store.database import reading

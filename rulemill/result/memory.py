@@ -10,7 +10,7 @@ from rulemill.config.layout import Layout
 from rulemill.config.loader import Pipeline
 from rulemill.data.dataset import Dataset
 from rulemill.data.tables import MemoryTables
-from rulemill.results.base import BaseResult
+from rulemill.result.base import BaseResult
 
 
 class MemoryResult(BaseResult):
