@@ -214,3 +214,9 @@ def test_a_categorical_of_numbers_is_a_category_unless_declared_otherwise(frame)
 
 def test_no_package_hides_a_public_name():
     assert not {path.stem for path in (ROOT / "rulemill").iterdir()} & set(rulemill.__all__)
+
+
+def test_a_negative_duration_is_a_number(frame):
+    minutes = np.arange(len(frame)) - 300
+    found = rulemill.analyse(frame.assign(delay=pd.to_timedelta(minutes, unit="m")), target="quality")
+    assert found.table("clean")["delay"].to_numpy() == pytest.approx(minutes / 60, abs=1e-6)

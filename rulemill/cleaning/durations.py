@@ -19,7 +19,7 @@ _CLOCK = (
 )
 _RATIO = r"^1:[1-9]\d*$"
 _PART = r"(?i:(\d+(?:\.\d+)?) ?(days?|d|hours?|hrs?|h|minutes?|mins?|m|seconds?|secs?|s),? ?)"
-_SPELLED_OUT = rf"^({_PART}+|0)$"
+_SPELLED_OUT = rf"^(-?{_PART}+|0)$"
 _MINUTES = {"d": 1440, "h": 60, "m": 1, "s": 1 / 60}
 
 
@@ -40,8 +40,10 @@ def as_text(values: pa.ChunkedArray) -> pa.ChunkedArray:
         seconds = [span and (30 * span.months + span.days) * 86_400 + span.nanoseconds / 1e9 for span in spans]
     else:
         seconds = values.to_pandas().dt.total_seconds()
-    text = pa.array(seconds, pa.float64()).cast(pa.decimal128(24, 6)).cast(pa.string())
-    return pa.chunked_array([pc.binary_join_element_wise("0h ", text, "s", "")])
+    signed = pa.array(seconds, pa.float64())
+    hours = pc.if_else(pc.less(signed, 0), "-0h ", "0h ")
+    text = pc.abs(signed).cast(pa.decimal128(24, 6)).cast(pa.string())
+    return pa.chunked_array([pc.binary_join_element_wise(hours, text, "s", "")])
 
 
 def _read_clocks(column: Encoded, expected: Expected) -> Parsed | None:
@@ -82,16 +84,18 @@ def _unit_of_clocks(whole: np.ndarray, two_parts: np.ndarray, twelve_hour: bool)
 def _read_spelled_out(column: Encoded, unit: str | None) -> Parsed | None:
     """2h 30m, in hours; or in minutes, if none has hours. Single parts alone, such as 5 m, may be no times at all."""
     is_duration = matches(column.values, _SPELLED_OUT)
-    several_parts = matches(column.values, f"^{_PART}{{2,}}$").any()
+    several_parts = matches(column.values, f"^-?{_PART}{{2,}}$").any()
     if unit not in (None, "h", "min") or not (several_parts or (unit and is_duration[column.present].all())):
         return None
     unit = unit or ("h" if matches(column.values, r"(?i)\d ?[dh]").any() else "min")
-    minutes = [
-        sum(float(number) * _MINUTES[word[0].lower()] for number, word in re.findall(_PART, value))
-        for value in column.values.filter(is_duration).to_pylist()
-    ]
+    minutes = [_minutes(value) for value in column.values.filter(is_duration).to_pylist()]
     values = np.array(minutes) / _MINUTES[unit[0]]
     return _parsed(column, is_duration, values, unit, example="1h 30m", repair=f"duration read in {unit}")
+
+
+def _minutes(duration: str) -> float:
+    size = sum(float(number) * _MINUTES[word[0].lower()] for number, word in re.findall(_PART, duration))
+    return -size if duration.startswith("-") else size
 
 
 def _parsed(column: Encoded, was_read: np.ndarray, numbers: np.ndarray, unit: str, example: str, repair: str) -> Parsed:

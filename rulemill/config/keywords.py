@@ -14,7 +14,7 @@ _ONLY_FOR_RUNS = ("workspace", "monitoring", "schedule", "timezone")
 
 
 def pipeline_of(path: Path, keywords: Mapping[str, Any], categories: Sequence[str]) -> Pipeline:
-    """Relative paths start at the working folder. `categories` are columns of that type, unless the keywords set them."""
+    """Relative paths start at the working folder. `categories` are columns of that type, unless they are declared."""
     given = _as_written(keywords)
     if key := next((key for key in _ONLY_FOR_RUNS if key in given), None):
         raise ConfigError(f"analyse stores and schedules nothing, so it takes no `{key}`. Use a config and `run`.")
