@@ -52,31 +52,32 @@ def chart(
     y_words: Callable[[float], str] | None = None,
 ) -> dict[str, Any]:
     """`log` names the axes that are logarithmic, such as "xy". The `words` write an axis's ticks."""
-    heights = [y for own in series for y in [*own.y, *[0] * (own.kind == "steps")] if y is not None]
-    x = Axis([x for own in series for x in own.x], LEFT, RIGHT, "x" in log, x_words)
+    heights = [height for one in series for height in one.y if height is not None]
+    if any(one.kind == "steps" for one in series):
+        heights.append(0)
+    x = Axis([place for one in series for place in one.x], LEFT, RIGHT, "x" in log, x_words)
     y = Axis(heights, BOTTOM, TOP, "y" in log, y_words)
-    drawn = []
-    for own in series:
-        points = [(x.at(a), None if b is None else y.at(b)) for a, b in zip(own.x, own.y, strict=False)]
-        if own.kind == "marks":
-            path = "".join(f"M{x.at(a)} {TOP}V{BOTTOM}" for a in own.x)
-        elif own.kind == "steps":
-            path = f"M{x.at(own.x[0])} {BOTTOM}" + "".join(
-                f"V{b}H{x.at(a)}" for (_, b), a in zip(points, own.x[1:], strict=True)
-            )
-            path += f"V{BOTTOM}Z"
-        elif own.kind == "line":
-            after_gap = [True, *(b is None for _, b in points)]
-            path = "".join(
-                f"{'M' if gap else 'L'}{a} {b}h0"
-                for (a, b), gap in zip(points, after_gap, strict=False)
-                if b is not None
-            )
-        else:
-            path = "".join(f"M{a} {b}h0" for a, b in dict.fromkeys(points))
-        drawn.append({"own": own, "path": path, "titled": [*zip(points, own.titles, strict=False)]})
     box = {"width": WIDTH, "height": HEIGHT, "left": LEFT, "right": RIGHT, "top": TOP, "bottom": BOTTOM}
+    drawn = [_drawn(one, x, y) for one in series]
     return box | {"series": drawn, "x_ticks": x.ticks, "y_ticks": y.ticks, "x_label": x_label, "y_label": y_label}
+
+
+def _drawn(series: Series, x: Axis, y: Axis) -> dict[str, Any]:
+    """As an SVG path. A stroke of no length, `h0`, shows as a dot."""
+    across = [x.at(place) for place in series.x]
+    down = [None if height is None else y.at(height) for height in series.y]
+    points = list(zip(across, down, strict=False))
+    if series.kind == "marks":
+        strokes = [f"M{left} {TOP}V{BOTTOM}" for left in across]
+    elif series.kind == "steps":
+        bars = [f"V{top}H{right}" for top, right in zip(down, across[1:], strict=True)]
+        strokes = [f"M{across[0]} {BOTTOM}", *bars, f"V{BOTTOM}Z"]
+    elif series.kind == "line":
+        commands = ["M" if before is None else "L" for before in [None, *down]]
+        strokes = [f"{to}{left} {top}h0" for to, (left, top) in zip(commands, points, strict=False) if top is not None]
+    else:
+        strokes = [f"M{left} {top}h0" for left, top in dict.fromkeys(points)]
+    return {"own": series, "path": "".join(strokes), "titled": list(zip(points, series.titles, strict=False))}
 
 
 def _round_numbers(low: float, high: float) -> list[float]:

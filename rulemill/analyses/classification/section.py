@@ -9,26 +9,31 @@ MOST_CLASSES, MOST_COLUMNS = 25, 30
 
 
 def values(connection: Connection, _tables: set[str]) -> dict[str, Any]:
-    cells = {
-        (row["model"], row["actual"], row["predicted"]): row["count"] for row in rows(connection, "FROM confusion")
-    }
-    recall, graders = grouped(rows(connection, "FROM grader_recall"), "model"), rows(connection, "FROM grader_metrics")
-    largest = {row["actual"] for row in sorted(recall["rule_list"], key=lambda row: -row["records"])[:MOST_CLASSES]}
+    recall = grouped(rows(connection, "FROM grader_recall"), "model")
+    by_size = sorted(recall["rule_list"], key=lambda row: -row["records"])
+    largest = {row["actual"] for row in by_size[:MOST_CLASSES]}
+
+    confusion = grouped(rows(connection, "FROM confusion"), "model")
+    graders = rows(connection, "FROM grader_metrics")
     for grader in graders:
         classes = [row for row in recall[grader["model"]] if row["actual"] in largest]
-        grader["matrix"] = [
-            row | {"cells": [cells.get((grader["model"], row["actual"], to["actual"]), 0) for to in classes]}
-            for row in classes
-        ]
-    profiles = grouped(
-        rows(connection, 'FROM profiles ORDER BY consequent, confidence - base_rate DESC, "column"'), "consequent"
-    )
+        grader["matrix"] = _confusion_matrix(classes, confusion.get(grader["model"], []))
+
+    most_telling_first = 'FROM profiles ORDER BY consequent, confidence - base_rate DESC, "column"'
+    profiles = grouped(rows(connection, most_telling_first), "consequent")
     return {
         "graders": graders,
-        "cut": len(recall["rule_list"]) > MOST_CLASSES or any(len(own) > MOST_COLUMNS for own in profiles.values()),
+        "cut": len(by_size) > MOST_CLASSES or any(len(profile) > MOST_COLUMNS for profile in profiles.values()),
         "rule_list": excerpt(connection, "rule_list"),
-        "profiles": {name: own[:MOST_COLUMNS] for name, own in profiles.items() if name in largest},
+        "profiles": {name: profile[:MOST_COLUMNS] for name, profile in profiles.items() if name in largest},
     }
+
+
+def _confusion_matrix(classes: list[dict], cells: list[dict]) -> list[dict]:
+    """A row for each actual class, with the count of each answer."""
+    counts = {(cell["actual"], cell["predicted"]): cell["count"] for cell in cells}
+    names = [row["actual"] for row in classes]
+    return [row | {"cells": [counts.get((row["actual"], answer), 0) for answer in names]} for row in classes]
 
 
 SECTIONS = [Section("grading", "Grading", "grader_metrics", values, "analyses/classification/section.html")]

@@ -5,18 +5,21 @@ from typing import Any
 from rulemill.report.section import Section, excerpt
 from rulemill.sql import Connection, rows
 
+MOST_RECORDS = 30
+
 
 def values(connection: Connection, _tables: set[str]) -> dict[str, Any]:
-    nodes, depths = rows(connection, "FROM risk_weights"), dict[str, int]()
+    nodes = rows(connection, "FROM risk_weights")
     moves = {row["node"]: row for row in rows(connection, "FROM risk_sensitivity")}
-    for node in nodes:
-        depths[node["node"]] = depths.get(node["parent"], -1) + 1
-        node |= {"depth": depths[node["node"]], "moves": moves.get(node["node"], {})}
-    scores = excerpt(connection, "risk_scores", "rank NULLS LAST, source_row", 30)
+    depths: dict[str, int] = {}
+    for node in nodes:  # a parent comes before its children
+        name = node["node"]
+        depths[name] = depths.get(node["parent"], -1) + 1
+        node |= {"depth": depths[name], "moves": moves.get(name, {})}
     return {
         "nodes": nodes,
         "consistency": excerpt(connection, "risk_consistency"),
-        "scores": scores,
+        "scores": excerpt(connection, "risk_scores", "rank NULLS LAST, source_row", MOST_RECORDS),
         "grades": rows(connection, "FROM risk_grades"),
     }
 

@@ -7,21 +7,24 @@ from rulemill.report.section import Section, grouped
 from rulemill.sql import Connection, rows
 
 MOST_LINES = 1_000
+_EDGES = """FROM taxonomy_edges JOIN taxonomy_nodes ON child = node
+    JOIN (SELECT node, max(count) AS count FROM items GROUP BY 1) USING (node)
+    WHERE listed ORDER BY count DESC, node"""
 
 
 def values(connection: Connection, _tables: set[str]) -> dict[str, Any]:
-    held = "SELECT node, max(count) AS count FROM items GROUP BY 1"
-    nodes = f"taxonomy_edges JOIN taxonomy_nodes ON child = node JOIN ({held}) USING (node)"
-    query = f"FROM {nodes} WHERE listed ORDER BY count DESC, node"
-    children, lines = grouped(rows(connection, query), "parent"), count(1)
+    children = grouped(rows(connection, _EDGES), "parent")
+    line_numbers = count(1)
 
     def below(node: str) -> list[dict]:
-        kept = [row for row in children.get(node, ()) if next(lines) <= MOST_LINES]
-        return [row | {"children": below(row["node"])} for row in kept]
+        shown = [child for child in children.get(node, ()) if next(line_numbers) <= MOST_LINES]
+        return [child | {"children": below(child["node"])} for child in shown]
 
-    root = rows(connection, "FROM taxonomy_nodes LIMIT 1")[0]
+    [root] = rows(connection, "FROM taxonomy_nodes LIMIT 1")
+    tree = below(root["node"])
+    lines = next(line_numbers) - 1
     lacking = [row["node"] for row in rows(connection, "FROM taxonomy_nodes WHERE lacking")]
-    return {"root": root, "tree": below(root["node"]), "cut": next(lines) > MOST_LINES + 1, "lacking": lacking}
+    return {"root": root, "tree": tree, "cut": lines > MOST_LINES, "lacking": lacking}
 
 
 SECTIONS = [Section("taxonomy", "Taxonomy", "taxonomy_nodes", values, "analyses/taxonomy/section.html")]
