@@ -27,7 +27,7 @@ def test_the_readmes_commands_and_python_run(project):
     for command in commands:
         assert project.command(*shlex.split(command)[1:]).stdout
     [notebook] = blocks(PAGES[0], "python")
-    assert len(notebook.splitlines()) == 5
+    assert len([line for line in notebook.splitlines() if line]) == 5
     script = notebook + "print(result)"
     assert "\n  When " in subprocess.check_output([sys.executable, "-c", script], cwd=project.folder, text=True)
 

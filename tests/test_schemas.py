@@ -7,7 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from conftest import Project
-from pandera.errors import SchemaError, SchemaErrors
+from pandera.errors import SchemaError
+from pandera.pyarrow import DataFrameSchema
 
 from benchmarks import monitoring
 from rulemill.algorithms.mining.rules import Rules
@@ -302,10 +303,10 @@ def test_a_true_table_passes(name, true_table):
 
 @pytest.mark.parametrize(("name", "check", "statement"), list(each_break()))
 def test_a_broken_table_is_rejected_by_its_check(name, check, statement, broken):
-    with pytest.raises(SchemaErrors) as raised:
-        TABLES[name].validate(broken(name, statement), lazy=True)
-    failed = [error for error in raised.value.schema_errors if error.reason_code.name == "DATAFRAME_CHECK"]
-    assert check in [error.check.name for error in failed]
+    [declared] = [one for one in TABLES[name].checks if one.name == check]
+    with pytest.raises(SchemaError) as raised:
+        DataFrameSchema(checks=[declared]).validate(broken(name, statement))
+    assert raised.value.reason_code.name == "DATAFRAME_CHECK"  # and not a crash of the check
 
 
 def test_every_check_is_described_and_has_a_break():

@@ -37,14 +37,17 @@ class StoredWork:
 
     def run(self, step: Step, arguments: dict[str, Any]) -> None:
         try:
-            with self._job.connection as connection:
-                database.attach_new(connection, self._job.folder / outputs.TABLES, "output")
-                for name, table in self._job.tables(step, arguments):
-                    tables.write(connection, "output", name, table)
-                database.finish(connection, "output")
+            self._write(step, arguments)
         finally:
             pa.default_memory_pool().release_unused()  # or the next step would start with this one's memory
 
     def stop(self) -> None:
         self._job.dataset.cancel.set()
         self._job.connection.interrupt()
+
+    def _write(self, step: Step, arguments: dict[str, Any]) -> None:
+        with self._job.connection as connection:
+            database.attach_new(connection, self._job.folder / outputs.TABLES, "output")
+            for name, table in self._job.tables(step, arguments):
+                tables.write(connection, "output", name, table)
+            database.finish(connection, "output")
