@@ -1,7 +1,7 @@
 """The tables of earlier steps or of a finished run, read from DuckDB as they are asked for."""
 
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import lru_cache, partial
 
 import pyarrow as pa
 
@@ -18,12 +18,14 @@ class StoredTables(Tables):
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
         self.names = table_names(connection)
-        [(self._database,)] = connection.execute("SELECT current_database()").fetchall()
-        self._layout = cache(self._find_layout)
-        self._block = lru_cache(BLOCKS_KEPT)(self._read_block)
+        [(database,)] = connection.execute("SELECT current_database()").fetchall()
+        # No cache refers to `self`, so the columns are freed with it and need not wait for the garbage collector.
+        self._select = partial(_select, connection, database)
+        self._block = lru_cache(BLOCKS_KEPT)(self._select)
+        self._blocks_by_table: dict[str, dict[str, str]] = {}
 
     def table(self, name: str, columns: Sequence[str] | None = None) -> pa.Table:
-        return self._select(name, "*" if columns is None else ", ".join(map(quoted, columns)))
+        return self._select(name, "*" if columns is None else _listed(columns))
 
     def schema(self, name: str) -> pa.Schema:
         return self._select(name, "*", "LIMIT 0").schema
@@ -32,21 +34,28 @@ class StoredTables(Tables):
         return self._select(name, "count(*)")[0][0].as_py()
 
     def column(self, name: str, column: str) -> pa.ChunkedArray:
-        places, width = self._layout(name)
-        return self._block(name, places[column] // width)[column]
+        if name not in self._blocks_by_table:
+            self._blocks_by_table[name] = self._blocks(name)
+        return self._block(name, self._blocks_by_table[name][column])[column]
 
-    def _find_layout(self, name: str) -> tuple[dict[str, int], int]:
-        """Each column's place, and the columns in a block."""
-        places = {column: place for place, column in enumerate(self.schema(name).names)}
-        return places, 1 + BLOCK_CELLS // max(self.length(name), 1)
+    def _blocks(self, name: str) -> dict[str, str]:
+        """For each column, those that are read with it."""
+        columns = self.schema(name).names
+        width = 1 + BLOCK_CELLS // max(self.length(name), 1)
+        blocks: dict[str, str] = {}
+        for start in range(0, len(columns), width):
+            block = columns[start : start + width]
+            blocks |= dict.fromkeys(block, _listed(block))
+        return blocks
 
-    def _read_block(self, name: str, number: int) -> pa.Table:
-        places, width = self._layout(name)
-        return self.table(name, list(places)[number * width : (number + 1) * width])
 
-    def _select(self, name: str, columns: str, rest: str = "") -> pa.Table:
-        with self.connection.cursor() as cursor:  # each thread needs its own
-            return cursor.sql(f"SELECT {columns} FROM {self._database}.{quoted(name)} {rest}").to_arrow_table()
+def _listed(columns: Sequence[str]) -> str:
+    return ", ".join(map(quoted, columns))
+
+
+def _select(connection: Connection, database: str, name: str, columns: str, rest: str = "") -> pa.Table:
+    with connection.cursor() as cursor:  # each thread needs its own
+        return cursor.sql(f"SELECT {columns} FROM {database}.{quoted(name)} {rest}").to_arrow_table()
 
 
 def write(connection: Connection, database: str, name: str, table: pa.Table) -> None:
