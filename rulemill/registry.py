@@ -15,6 +15,7 @@ class Analysis(NamedTuple):
 # In the order in which they are shown. A step runs after those that it needs, wherever they stand here.
 ANALYSES = (
     Analysis("rules", ("mine", "validate"), main_tables=("findings", "rules")),
+    Analysis("causes", ("causes",)),
     Analysis("classification", ("classify",)),
     Analysis("taxonomy", ("taxonomy",)),
     Analysis("maps", ("distances", "cluster"), main_tables=("clusters",)),

@@ -42,7 +42,7 @@ class _Counts(NamedTuple):
     consequent: np.ndarray
 
 
-class _Residuals(NamedTuple):
+class Residuals(NamedTuple):
     """A variable of 0 and 1, less its mean. There is a row per comparison."""
 
     sums: np.ndarray  # a column per cluster
@@ -99,14 +99,14 @@ class SamplingClusters:
 
     def _effects(self, counts: _Counts) -> np.ndarray:
         sizes = np.diff(self.starts).astype(float)
-        x = _Residuals.of(counts.rule, counts.parent)
-        y = _Residuals.of(counts.consequent, sizes[None])
-        modelled = _bartlett(x, y, sizes) if self.serial else _moulton(x, y, sizes)
+        x = Residuals.of(counts.rule, counts.parent)
+        y = Residuals.of(counts.consequent, sizes[None])
+        modelled = _bartlett(x, y, sizes) if self.serial else moulton(x, y, sizes)
         robust = _sandwich(counts, in_blocks=self.serial)
         return np.maximum(np.maximum(modelled, robust), 1)
 
 
-def _moulton(x: _Residuals, y: _Residuals, sizes: np.ndarray) -> np.ndarray:
+def moulton(x: Residuals, y: Residuals, sizes: np.ndarray) -> np.ndarray:
     """1 + ρ Σ xᵢxⱼ / Σ xᵢ², over the pairs of records in one cluster. ρ is the intraclass correlation of y."""
     records = sizes.sum()
     pairs = (sizes * (sizes - 1)).sum()
@@ -118,7 +118,7 @@ def _moulton(x: _Residuals, y: _Residuals, sizes: np.ndarray) -> np.ndarray:
     return 1 + intraclass * _divide(x_products, x.squares)
 
 
-def _bartlett(x: _Residuals, y: _Residuals, sizes: np.ndarray) -> np.ndarray:
+def _bartlett(x: Residuals, y: Residuals, sizes: np.ndarray) -> np.ndarray:
     """The sum over time scales of x's share of its variance there, times y's variance there over its average."""
     records = sizes.sum()
     variance = np.zeros(len(x.sums))
@@ -127,8 +127,8 @@ def _bartlett(x: _Residuals, y: _Residuals, sizes: np.ndarray) -> np.ndarray:
     x_remainder = x.squares.copy()
     y_remainder = y.squares.copy()
     while x_sums.shape[1] > 1:
-        x_energy, x_sums = _haar_step(x_sums, records)
-        y_energy, y_sums = _haar_step(y_sums, records)
+        x_energy, x_sums = haar_step(x_sums, records)
+        y_energy, y_sums = haar_step(y_sums, records)
         coefficients = x_sums.shape[1]
         variance += x_energy * y_energy / coefficients
         x_remainder -= x_energy
@@ -140,7 +140,7 @@ def _bartlett(x: _Residuals, y: _Residuals, sizes: np.ndarray) -> np.ndarray:
     return _divide(variance * (records - 1), x.squares * y.squares)
 
 
-def _haar_step(sums: np.ndarray, records: float) -> tuple[np.ndarray, np.ndarray]:
+def haar_step(sums: np.ndarray, records: float) -> tuple[np.ndarray, np.ndarray]:
     """Pair neighbouring stretches. Returns the sum of squares that lies between partners, and each pair's sum."""
     earlier = sums[:, ::2]
     later = sums[:, 1::2]

@@ -90,16 +90,16 @@ def holm(p: np.ndarray) -> np.ndarray:
     return np.minimum(adjusted, 1)
 
 
-def wilson(hits: np.ndarray, trials: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The 95% Wilson score interval of a proportion; from 0 to 1 where there are no trials.
+def wilson(hits: np.ndarray, trials: np.ndarray, z: float = Z_95) -> tuple[np.ndarray, np.ndarray]:
+    """The Wilson score interval of a proportion, by default of 95%; from 0 to 1 where there are no trials.
 
     For k hits in n trials it is (k + z²/2 ± z √(k (n - k) / n + z²/4)) / (n + z²).
     """
     variance = np.divide(hits * (trials - hits), trials, out=np.zeros(np.shape(hits)), where=trials > 0)
-    centre = hits + Z_95**2 / 2
-    half_width = Z_95 * np.sqrt(variance + Z_95**2 / 4)
-    lower = (centre - half_width) / (trials + Z_95**2)
-    upper = (centre + half_width) / (trials + Z_95**2)
+    centre = hits + z**2 / 2
+    half_width = z * np.sqrt(variance + z**2 / 4)
+    lower = (centre - half_width) / (trials + z**2)
+    upper = (centre + half_width) / (trials + z**2)
     return np.where(hits > 0, lower, 0), np.where(hits < trials, upper, 1)
 
 

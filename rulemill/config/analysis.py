@@ -47,11 +47,11 @@ class Mining(Section, frozen=True):
     min_lift: Annotated[Number, Field(ge=0)] = 0
     """The least ratio of confidence to the consequent's base rate."""
     max_length: Annotated[int, Field(ge=2)] | None = 4
-    """The most items in a rule, on both sides together; null for no limit."""
+    """The most items in a rule, on both sides together; null for no limit. If given, it binds the findings too."""
     algorithm: Literal["bitset", "fpgrowth", "apriori"] = "bitset"
     """All give the same rules. fpgrowth and apriori run mlxtend."""
     antecedent: Side = Side()
-    """What a rule's condition may hold. `allow` and `bar` bind the graders too."""
+    """What a rule's condition may hold. It binds the findings, and `allow` and `bar` the graders too."""
     consequent: Side = Side()
     """What a rule may conclude. `allow` takes the place of the target."""
     max_consequent: Annotated[int, Field(ge=1)] = 1
@@ -93,9 +93,11 @@ def _terms(given: Any) -> Any:
 
 class Findings(Section, frozen=True):
     count: Annotated[int, Field(ge=1)] = 10
-    """How many to list. Each class with a confirmed rule gets at least one."""
+    """How many to list. Each class with a finding gets at least one."""
     known: tuple[Annotated[Names, BeforeValidator(_terms, Text | list[Text])], ...] = ()
     """Relations to keep out, as `a -> b` or a list of columns and items. It matches a rule with them all."""
+    include: Names = ()
+    """Columns to search although they seem to be parts of the target, or to group the records as lots do."""
 
 
 class Classify(Section, frozen=True):

@@ -18,3 +18,8 @@ class Layout:
     def of(cls, source: Source) -> "Layout":
         item = source.item or (ITEMS if source.layout == "baskets" else None)
         return cls(source.layout, source.record, item, source.count)
+
+    @classmethod
+    def table(cls) -> "Layout":
+        """A row per record."""
+        return cls("table", (), None, None)

@@ -86,7 +86,7 @@ def _equal_width(ordered: np.ndarray, count: int) -> list[float]:
     inner = (cuts > 0) & (cuts < len(ordered))
     edges = []
     for (low, high), ideal in zip(_windows(ordered, cuts[inner]), ideals[first_ideal[inner]], strict=True):
-        edges.append(_shortest(low, high, ideal=min(ideal, high), reach=width / WIDTH_SLACK))
+        edges.append(shortest(low, high, ideal=min(ideal, high), reach=width / WIDTH_SLACK))
     return edges
 
 
@@ -95,7 +95,7 @@ def _edges_at(ordered: np.ndarray, cuts: np.ndarray) -> list[float]:
     midpoints = ordered[cuts - 1] / 2 + ordered[cuts] / 2  # divided first, so that nothing overflows
     edges = []
     for (low, high), midpoint in zip(_windows(ordered, cuts), midpoints, strict=True):
-        edges.append(_shortest(low, high, ideal=midpoint, reach=high / 4 - low / 4))
+        edges.append(shortest(low, high, ideal=midpoint, reach=high / 4 - low / 4))
     return edges
 
 
@@ -106,7 +106,7 @@ def _windows(ordered: np.ndarray, cuts: np.ndarray) -> Iterator[tuple[float, flo
     return zip(ordered[cuts - 1 - slacks], ordered[cuts + slacks], strict=True)
 
 
-def _shortest(low: float, high: float, ideal: float, reach: float) -> float:
+def shortest(low: float, high: float, ideal: float, reach: float) -> float:
     """The number of fewest digits in (low, high] that is within `reach` of the ideal.
 
     Where the data has no finer digits, as between the whole numbers 3 and 4, it is `high` itself.

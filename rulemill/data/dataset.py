@@ -41,6 +41,10 @@ class Dataset:
         return next((name for name, column in self.columns.items() if column["type"] == "id"), None)
 
     @cached_property
+    def time_columns(self) -> list[str]:
+        return [name for name, column in self.columns.items() if column["type"] == "time"]
+
+    @cached_property
     def fills(self) -> dict[str, str]:
         """By column, what stands in for a missing value."""
         return {fill["column"]: fill["value"] for fill in self.tables.rows("fills")}
@@ -66,7 +70,7 @@ class Dataset:
 
     @cached_property
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary(self.tables.frame("items"))
+        return Vocabulary(self.tables.frame("items"), self.time_columns)
 
     @cached_property
     def incidence(self) -> Incidence:

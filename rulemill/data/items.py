@@ -88,7 +88,7 @@ def _fit_column(
     column, training = dataset.columns[name], dataset.split.training
     if name == dataset.layout.item:
         return column_items.fit_events(records, name, training)
-    if reason := _why_unmined(dataset, column):
+    if reason := why_unmined(dataset, column):
         return ColumnItems(left_out=reason)
 
     if column["type"] == "number":
@@ -106,7 +106,7 @@ def _fit_column(
     return fitted
 
 
-def _why_unmined(dataset: Dataset, column: dict[str, Any]) -> str | None:
+def why_unmined(dataset: Dataset, column: dict[str, Any]) -> str | None:
     if reason := _UNMINED.get(column["type"]):
         return f"{reason}: it {column['note']}" if column["note"] else reason
     if column["column"] == dataset.layout.count:

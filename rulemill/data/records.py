@@ -96,8 +96,11 @@ class Records:
         return pc.binary_join_element_wise(*words, " ", null_handling="replace")
 
     def numbers(self, name: str) -> np.ndarray:
-        """A float per record, NaN where it is missing."""
-        return self.column(name).cast(pa.float64()).to_numpy()
+        """A float per record, NaN where it is missing. A time is in microseconds since 1970."""
+        values = self.column(name)
+        if pa.types.is_timestamp(values.type):
+            return values.cast(pa.int64()).cast(pa.float64(), safe=False).to_numpy()
+        return values.cast(pa.float64()).to_numpy()
 
     def categories(self, name: str) -> tuple[np.ndarray, list[str]]:
         numbers, distinct = codes(self.column(name))

@@ -29,6 +29,8 @@ class Split:
     timestamps: np.ndarray | None = None  # if the records are taken as a series
     clusters: np.ndarray | None = None  # a number that the records of one sampling cluster share
     cluster_kind: str | None = None
+    group: str | None = None  # the column, if the clusters are groups
+    noticed_group: bool = False  # whether the run found that column, and the config did not name it
 
     @classmethod
     def load(cls, tables: Tables) -> Self:
@@ -42,6 +44,8 @@ class Split:
             timestamps=None if records["moment"].null_count else records["moment"].to_numpy(),
             clusters=records["unit"].to_numpy() if summary["units"] else None,
             cluster_kind=summary["units"],
+            group=summary["group"],
+            noticed_group=summary["noticed_group"],
         )
 
     def tables(self) -> dict[str, Any]:
@@ -57,6 +61,8 @@ class Split:
             "units": self.cluster_kind,
             "shared_units": self.shares_clusters,
             "target": self.target,
+            "group": self.group,
+            "noticed_group": self.noticed_group,
         }
         return {"records": records, "split": [summary]}
 

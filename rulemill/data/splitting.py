@@ -1,12 +1,13 @@
 """Choosing the split: by time, by group, by row or at random, whichever keeps the holdout apart from the rest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from rulemill.data import holdout
+from rulemill.algorithms.dependence import FEWEST_CLUSTERS
+from rulemill.data import grouping, holdout
 from rulemill.data.dataset import Dataset
 from rulemill.data.records import Records, codes
 from rulemill.data.serial_dependence import is_serial
@@ -30,6 +31,7 @@ class SplitSettings:
     time: str | None
     group: str | None
     seed: int
+    not_groups: tuple[str, ...] = ()  # columns that the config wants searched, whatever they look like
 
 
 def split(dataset: Dataset, settings: SplitSettings) -> Split:
@@ -42,12 +44,18 @@ def split(dataset: Dataset, settings: SplitSettings) -> Split:
     measured = [name for name in measured if name != settings.target]
 
     by = _method(dataset, settings, measured)
-    timestamps = _timestamps(records, by, settings.time)
+    noticed = None
+    if not settings.group and dataset.layout.kind == "table":
+        noticed = grouping.find(dataset, measured, barred=[settings.target or "", *settings.not_groups])
+        settings = replace(settings, group=noticed)
     clusters = None
     if settings.group:
         clusters = _groups(records, settings.group)
     elif dataset.layout.kind == "table":
         clusters = _duplicates(records, measured)
+    if noticed and settings.by == "auto" and by == "random" and _fill_a_holdout(clusters, settings.holdout):
+        by = "group"
+    timestamps = _timestamps(records, by, settings.time)
     held = _held_out(settings, by, strata, timestamps, clusters)
     return Split(
         source_rows=records.load(ROW).take(records.first_rows),
@@ -58,7 +66,14 @@ def split(dataset: Dataset, settings: SplitSettings) -> Split:
         timestamps=timestamps,
         clusters=clusters,
         cluster_kind=None if clusters is None else GROUPS if settings.group else DUPLICATES,
+        group=settings.group,
+        noticed_group=noticed is not None,
     )
+
+
+def _fill_a_holdout(groups: np.ndarray | None, share: float) -> bool:
+    """Whether a share of some groups is enough to test on, with a margin for their unequal sizes."""
+    return groups is not None and share * (groups.max() + 1) >= 1.5 * FEWEST_CLUSTERS
 
 
 def _method(dataset: Dataset, settings: SplitSettings, measured: list[str]) -> str:

@@ -3,7 +3,7 @@
 A set of items is a boolean for each.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from functools import cache, cached_property
 from typing import Any
 
@@ -17,7 +17,8 @@ from rulemill.algorithms.mining.incidence import Incidence, Sets
 from rulemill.algorithms.mining.rules import item_hashes
 from rulemill.config.analysis import Side
 from rulemill.config.variables import Key
-from rulemill.data import encoding, wording
+from rulemill.data import conditions, encoding, wording
+from rulemill.data.conditions import Condition, Present
 from rulemill.data.records import Records
 from rulemill.errors import ConfigError, suggest
 from rulemill.text import fold, fold_value
@@ -27,7 +28,9 @@ MOST_SUGGESTED = 5_000  # items that a misspelt name is compared with
 
 
 class Vocabulary:
-    def __init__(self, items: pd.DataFrame) -> None:
+    def __init__(self, items: pd.DataFrame, time_columns: Collection[str] = ()) -> None:
+        """The config may name the `time_columns` too. They have no items, but a finding may be about a period."""
+        self.time_columns = time_columns
         self.items = items.reset_index(drop=True)
         self.has_taxonomy = "node" in items and bool(items["node"].notna().any())
         self.names = pa.array(self.items["item"].tolist(), pa.string())
@@ -46,7 +49,27 @@ class Vocabulary:
         return Fuzzy(held, self.degrees) if (self.degrees.data < 1).any() else held.widened(self.degrees)
 
     def phrase(self, item: int) -> str:
-        return wording.phrase(self.items.iloc[item])
+        return self.describe(conditions.of_item(self.items.iloc[item]))
+
+    def describe(self, condition: Condition) -> str:
+        return wording.phrase(condition, self._taxonomy_names)
+
+    def condition(self, item: int) -> Condition:
+        """What a record must meet to hold an item. In a taxonomy, any item below it will do."""
+        row = self.items.iloc[item]
+        members = self.degrees[[item]].indices.tolist() if self.has_taxonomy else []
+        if not members:
+            return conditions.of_item(row)
+        rows = self.items.iloc[sorted([item, *members])].query("kind != 'group'")
+        return Present(row["column"], row["item"], tuple(conditions.of_item(member) for _, member in rows.iterrows()))
+
+    def meeting(self, condition: Condition, records: Records, held: Incidence) -> np.ndarray:
+        """Whether each record meets a condition. `held` is their items. Without its column, none does."""
+        if isinstance(condition, Present):
+            holders = held.holding((self.items["item"] == condition.name).to_numpy()) != condition.negated
+        else:
+            holders = condition.holds(records)
+        return holders & all(column in records.names for column in condition.columns)
 
     def numbers(self, names: Iterable[str]) -> np.ndarray:
         """-1 for a name that is no item."""
@@ -120,7 +143,7 @@ class Vocabulary:
             items = of_column | named.to_numpy()
             if self.has_taxonomy:  # a column stands for the groups that draw on it too
                 items |= self.degrees @ of_column > 0
-            if not items.any():
+            if not items.any() and fold(term) not in map(fold, self.time_columns):
                 hint = suggest(term, dict.fromkeys([*self.items["column"], *self.items["item"][:MOST_SUGGESTED]]))
                 raise ConfigError(f"names {term}, which is neither a mined column nor an item. {hint}", key)
             matched |= items
@@ -156,6 +179,11 @@ class Vocabulary:
             if not (folded == fold(node)).any():
                 raise ConfigError(f"names {node}, which has no items. {suggest(node, above.unique())}", key)
         return folded.isin([fold(node) for node in nodes]).groupby(level=0).any().to_numpy()
+
+    @cached_property
+    def _taxonomy_names(self) -> dict[str, str]:
+        named = self.items.dropna(subset="name")
+        return dict(zip(named["item"], named["name"], strict=True))
 
     @cached_property
     def _index(self) -> pd.Index:

@@ -113,10 +113,13 @@ def _columns_that_matter(watchlist: Watchlist, best: str) -> dict[str, bool]:
         rules = [rule for rule in watchlist.rules if rule["consequent"] == [best]]
     rules += [rule for rule in findings if rule["consequent"][0] in watchlist.class_signs]
 
-    conditions = [item for rule in rules for item in rule["antecedent"]]
-    items = watchlist.all_items.items.set_index("item").loc[conditions].drop_duplicates("column")
-    items = items[~items["kind"].isin(["event", "group"])].head(MOST_RANGES)
-    return dict(zip(items["column"], items["kind"] != "category", strict=True))
+    items = watchlist.all_items.items
+    is_numeric = (
+        items[items["kind"].isin(["range", "category", "count"])].groupby("column")["kind"].first() != "category"
+    )
+    columns = [column for rule in rules for item in rule["antecedent"] for column in watchlist.columns_of_item[item]]
+    leading = [column for column in dict.fromkeys(columns) if column in is_numeric][:MOST_RANGES]
+    return {column: bool(is_numeric[column]) for column in leading}
 
 
 def _large_errors(watchlist: Watchlist, records: Records, judged: np.ndarray) -> dict[str, float]:

@@ -37,7 +37,7 @@ class Flag(NamedTuple):
     subject: str = ""
 
 
-Indicator = str | Flag  # an item by its name, or a flag
+Indicator = str | Flag  # an item or a finding's condition by its name, or a flag
 EVERY_RECORD = Flag("record")
 
 
@@ -57,6 +57,7 @@ def encode(
     Models are judged only on the records that are `unseen` by them.
     """
     items = watchlist.all_items.encode(records)
+    met = {name: watchlist.all_items.meeting(wanted, records, items) for name, wanted in watchlist.conditions.items()}
     flags = {EVERY_RECORD: np.ones(len(records), bool)}
     for column in watchlist.columns:
         flags |= _column_flags(watchlist, records, items, column)
@@ -80,8 +81,8 @@ def encode(
         for rank, grade in enumerate(watchlist.risk_grades):
             flags[Flag("risk", grade)] = ranks >= rank
 
-    words = np.vstack([items.bitsets(watchlist.item_numbers).words, *map(bits.pack, flags.values())])
-    return Bitsets(words, len(records)), [*watchlist.vocabulary.items["item"], *flags]
+    words = np.vstack([items.bitsets(watchlist.item_numbers).words, *map(bits.pack, [*met.values(), *flags.values()])])
+    return Bitsets(words, len(records)), [*watchlist.vocabulary.items["item"], *met, *flags]
 
 
 def _column_flags(watchlist: Watchlist, records: Records, items: Incidence, column: str) -> dict[Flag, np.ndarray]:

@@ -8,6 +8,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from rulemill.algorithms.mining.incidence import Sets
+from rulemill.data.conditions import Blank
 from rulemill.monitoring import best_ranges
 from rulemill.monitoring.calibration import Calibration
 from rulemill.monitoring.change import key_of
@@ -89,8 +90,8 @@ class RateCatalogue:
         self._watchlist = watchlist
         self._calibration = calibration
         self._items = watchlist.vocabulary.items.set_index("item")
-        self._kinds = self._items["kind"].to_dict()
-        self._phrase = cache(lambda item: watchlist.vocabulary.phrase(self._items.index.get_loc(item)))
+        self._kinds = self._items["kind"].to_dict() | dict.fromkeys(watchlist.conditions, "condition")
+        self._phrase = cache(self._in_a_phrase)
 
     def standing_rates(self) -> list[Rate]:
         """Those that every batch is checked for."""
@@ -142,11 +143,12 @@ class RateCatalogue:
         )
 
     def _coverages(self) -> Iterable[Rate]:
-        """The support of each antecedent of several items. A single item has its rate already."""
+        """The support of each antecedent that is more than a basic item, which has its rate already."""
+        basic = set(self._items.index[basic_items(self._watchlist.vocabulary)])
         coverages: dict[tuple[str, ...], Rate] = {}
         for rule in self._watchlist.rules:
             antecedent = rule["antecedent"]
-            if len(antecedent) == 1 or tuple(antecedent) in coverages:
+            if (len(antecedent) == 1 and antecedent[0] in basic) or tuple(antecedent) in coverages:
                 continue
             item_signs = {self._item_sign(item) for item in antecedent}
             shared_sign = item_signs.pop() if len(item_signs) == 1 else UNKNOWN
@@ -213,6 +215,11 @@ class RateCatalogue:
                 topics=["(risk)"],
             )
 
+    def _in_a_phrase(self, item: str) -> str:
+        if condition := self._watchlist.conditions.get(item):
+            return self._watchlist.all_items.describe(condition)
+        return self._watchlist.vocabulary.phrase(self._items.index.get_loc(item))
+
     def _in_words(self, items: Sequence[str]) -> str:
         return " and ".join(self._phrase(item) for item in items)
 
@@ -224,14 +231,17 @@ class RateCatalogue:
 
     def _observable(self, items: Sequence[str]) -> list[Indicator]:
         """The indicators of the records for which it is known whether they hold the items."""
-        columns = dict.fromkeys(column for item in items for column in self._watchlist.columns_of_item[item])
-        return [EVERY_RECORD, *(Flag("present", column) for column in columns)]
+        flags = []
+        for item in items:
+            kind = "supplied" if isinstance(self._watchlist.conditions.get(item), Blank) else "present"
+            flags += [Flag(kind, column) for column in self._watchlist.columns_of_item[item]]
+        return [EVERY_RECORD, *dict.fromkeys(flags)]
 
     def _topics(self, items: Sequence[str]) -> frozenset[str]:
         """A column's bins and values rise and fall against each other, and a group with its members."""
         topics: set[str] = set()
         for item in items:
-            if self._kinds[item] in ("range", "category", "state"):
+            if self._kinds[item] in ("range", "category", "state", "condition"):
                 topics.update(self._watchlist.columns_of_item[item])
                 continue
             topics.add(item)

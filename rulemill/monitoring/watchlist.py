@@ -9,6 +9,7 @@ from rulemill.analyses.classification.model import Classifier
 from rulemill.analyses.networks.regression import Regression
 from rulemill.analyses.risk.scale import RiskScale
 from rulemill.config.pipeline import Config
+from rulemill.data.conditions import Condition, of_row
 from rulemill.data.dataset import Dataset
 from rulemill.data.vocabulary import GROUPS, Vocabulary
 from rulemill.store.tables import StoredTables
@@ -19,12 +20,17 @@ ADVERSE, BEST = 1, -1  # the signs of classes
 
 
 def confirmed_rules(tables: StoredTables) -> list[dict[str, Any]]:
-    """The findings, and then the most significant of the others. A run may have too many rules to load them all."""
+    """The findings, and then the most significant of the others. A run may have too many rules to load them all.
+
+    A finding that failed later is not watched, nor is one about a period.
+    """
     if "findings" not in tables.names:
         return []
-    query = f"""SELECT rule_id, antecedent, consequent, rank NOT NULL AS finding
+    about_a_period = "SELECT rank FROM conditions WHERE kind = 'period'" if "conditions" in tables.names else "0"
+    query = f"""SELECT rule_id, antecedent, rules.consequent, rank NOT NULL AS finding
         FROM rules LEFT JOIN findings USING (rule_id)
-        WHERE verdict = 'confirmed' ORDER BY rank NULLS LAST, p_adjusted, rule_id LIMIT {MOST_RULES}"""
+        WHERE if(rank IS NULL, verdict = 'confirmed', later IS DISTINCT FROM 'failed' AND rank NOT IN ({about_a_period}))
+        ORDER BY rank NULLS LAST, rules.p_adjusted, rule_id LIMIT {MOST_RULES}"""
     return tables.connection.sql(query).to_arrow_table().to_pylist()
 
 
@@ -36,7 +42,9 @@ class Watchlist:
         self.rules = rules
 
         self.all_items = dataset.vocabulary
-        self.columns = [name for name in self.all_items.items["column"].unique() if name != GROUPS]
+        self.conditions = self._conditions_of_findings()
+        columns = [*self.all_items.items["column"], *(name for c in self.conditions.values() for name in c.columns)]
+        self.columns = [name for name in dict.fromkeys(columns) if name != GROUPS]
         self.item_numbers = self._watched_items()  # in `all_items`
         self.vocabulary = Vocabulary(self.all_items.items.iloc[self.item_numbers])
         self.columns_of_item = self._columns_of_items()
@@ -77,6 +85,12 @@ class Watchlist:
             signs[unnamed[0]] = -kinds.pop()
         return signs
 
+    def _conditions_of_findings(self) -> dict[str, Condition]:
+        """By name, those of the watched rules that are no items."""
+        in_rules = {item for rule in self.rules for item in rule["antecedent"] + rule["consequent"]}
+        wanted = in_rules.difference(self.all_items.items["item"])
+        return {row["item"]: of_row(row) for row in self.dataset.tables.rows("conditions") if row["item"] in wanted}
+
     def _watched_items(self) -> np.ndarray:
         items = self.all_items.items
         in_rules = items["item"].isin({item for rule in self.rules for item in rule["antecedent"] + rule["consequent"]})
@@ -91,6 +105,8 @@ class Watchlist:
                 columns[item] = self.all_items.columns_behind((self.all_items.items["item"] == item).to_numpy())
             else:
                 columns[item] = [column]
+        for item, condition in self.conditions.items():
+            columns[item] = list(condition.columns)
         return columns
 
 

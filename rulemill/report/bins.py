@@ -16,7 +16,7 @@ TAIL = 0.002  # the share of the values that may lie off the chart at each end
 _ITEMS_OF_FINDINGS = "SELECT rank, unnest({}) AS item FROM findings JOIN rules USING (rule_id)"
 _CONDITIONS = f"FROM ({_ITEMS_OF_FINDINGS.format('antecedent')}) JOIN items USING (item) ORDER BY rank, item"
 _MARKED_CLASS = f"""SELECT *, count / mined AS share
-    FROM split, items LEFT JOIN ({_ITEMS_OF_FINDINGS.format("consequent")}) USING (item)
+    FROM split, items LEFT JOIN ({_ITEMS_OF_FINDINGS.format("rules.consequent")}) USING (item)
     WHERE kind = 'category' AND "column" = target AND count > 0
     ORDER BY share > 0.5, rank NULLS LAST, share, item LIMIT 1"""
 

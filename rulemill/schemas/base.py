@@ -57,14 +57,14 @@ def conform(data: Any, schema: DataFrameSchema, checks: Sequence[Check] = ()) ->
         names = set(schema.columns).union(*data)
         data = {name: [row.get(name) for row in data] for name in names}
     if not isinstance(data, pa.Table):
-        data = _typed(data, schema)
+        data = typed(data, schema)
     data = schema.validate(data)
     if checks:
         DataFrameSchema(checks=list(checks), name=schema.name).validate(data)
     return data
 
 
-def _typed(data: Mapping[str, Any], schema: DataFrameSchema) -> pa.Table:
+def typed(data: Mapping[str, Any], schema: DataFrameSchema) -> pa.Table:
     if unknown := sorted(data.keys() - schema.columns.keys()):
         raise SchemaError(schema, None, f"The table {schema.name} has no column {', '.join(unknown)}.")
     rows = max(map(len, data.values()), default=0)

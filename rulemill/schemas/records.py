@@ -125,6 +125,8 @@ TABLES = [
         units=text("What `records.unit` stands for.", "groups", "twins", null=True),
         shared_units=flag("Whether a group has records on both sides."),
         target=text("The target column.", null=True),
+        group=text("The column that groups the records.", null=True),
+        noticed_group=flag("Whether the run found that column, and the config did not name it."),
     ),
 ]
 

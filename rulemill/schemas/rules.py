@@ -12,7 +12,6 @@ from rulemill.schemas.invariants import (
     implies,
     invariant,
     null_together,
-    numbered,
     one_row_per,
     ordered,
     whole,
@@ -21,7 +20,7 @@ from rulemill.schemas.invariants import (
 REASON_CODES = ("simpler_rule", "chance", "did_not_hold", "too_few_records", "too_few_clusters", "fitted_bins")
 _GROUP = text("With `mining.per`: the item whose records were mined.", null=True)
 _LATER = {"null": True}  # filled in by the step validate
-_CAUTIONS = ("set_aside", "unreadable", "markers", "type", "repeats", "fixes_target", "gaps", "drift", "untestable")
+_CAUTIONS = ("set_aside", "unreadable", "markers", "type", "repeats", "fixes_target", "groups", "drift", "untestable")
 
 
 @invariant
@@ -37,9 +36,9 @@ def sides_have_items(antecedent: Series, consequent: Series) -> Series:
 
 
 @invariant
-def count_bears_out_support(count: Series, support: Series, group: Series) -> bool:
-    """`count` is at least 1, and at least `support` times the largest count in its group."""
-    fewest_records = count.groupby(group, dropna=False, sort=False).transform("max")
+def count_bears_out_support(count: Series, support: Series, group: Series, origin: Series) -> bool:
+    """`count` is at least 1, and at least `support` times the largest count of its group and origin."""
+    fewest_records = count.groupby([group, origin], dropna=False, sort=False).transform("max")
     return at_most(1, count) and at_most(support * fewest_records, count)
 
 
@@ -125,13 +124,6 @@ WRITERS_CHECKS = {
 }
 
 
-@invariant
-def cases_add_up(covered: Series, confidence: Series, new_cases: Series) -> bool:
-    """The rule's cases, `covered` × `confidence`, are a whole number and at least `new_cases`."""
-    cases = covered * confidence
-    return whole(cases) and at_most(new_cases, cases)
-
-
 TABLES = [
     table(
         "thresholds",
@@ -150,7 +142,7 @@ TABLES = [
     ),
     table(
         "rules",
-        "Every rule that meets the thresholds on the mined records, by falling lift.",
+        "Every rule that meets the thresholds on the mined records, and the rule of each finding, by falling lift.",
         sides_have_items,
         count_bears_out_support,
         ordered("weighted_support", "support", "confidence"),
@@ -192,6 +184,12 @@ TABLES = [
         verdict=text("The outcome.", "confirmed", "unconfirmed", "redundant", **_LATER),
         reason=text("Why it is not confirmed.", **_LATER),
         reason_code=text("The same as a code.", *REASON_CODES, **_LATER),
+        origin=text(
+            "A finding that was not mined as well is from the search. Its items are in `conditions`, it is measured on "
+            "all the records, and it has no holdout figures.",
+            "mined",
+            "search",
+        ),
     ),
     table(
         "support_curve",
@@ -215,24 +213,6 @@ TABLES = [
         support=share("That, as a share."),
         closed=flag("No larger itemset within `max_length` has the same count."),
         maximal=flag("No larger itemset within `max_length` is frequent."),
-    ),
-    table(
-        "findings",
-        "The short list of confirmed rules. Its figures are the holdout's, unless there is none.",
-        numbered("rank"),
-        ordered("lower", "confidence", "upper"),
-        ordered("base_rate", "confidence"),
-        cases_add_up,
-        rank=count("From 1.", unique=True),
-        rule_id=text("The rule.", unique=True),
-        sentence=text("The finding in words."),
-        covered=count("Tested records that hold the antecedent."),
-        confidence=share("The share of those that hold the consequent."),
-        lower=share("The lower end of its 95% interval."),
-        upper=share("The upper end."),
-        base_rate=share("The share of all tested records that hold the consequent."),
-        caught=share("The share of the consequent's records that the rule covers."),
-        new_cases=count("Of those, how many no earlier finding covers."),
     ),
     table(
         "cautions",

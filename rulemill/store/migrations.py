@@ -2,18 +2,43 @@
 
 from rulemill.sql import Connection, rows
 
-_REASON_CODES = """CREATE TEMP VIEW rules AS SELECT *, CASE
+_REASON_CODE = """CASE
     WHEN reason LIKE 'no better than rule %' THEN 'simpler_rule'
     WHEN reason = 'no better than chance' THEN 'chance'
     WHEN reason = 'did not hold' THEN 'did_not_hold'
     WHEN reason = 'too few records' THEN 'too_few_records'
     WHEN reason LIKE 'too few independent %' THEN 'too_few_clusters'
     WHEN reason LIKE 'its bins %' THEN 'fitted_bins'
-    END AS reason_code FROM results.rules"""
+    END"""
+
+
+def _of_its_rule(expression: str) -> str:
+    return f"(SELECT {expression} FROM results.rules WHERE rules.rule_id = findings.rule_id)"
+
+
+# By table, the columns that 0.1.0 lacks, and what stands for each.
+_ADDED = {
+    "rules": {"reason_code": _REASON_CODE, "origin": "'mined'"},
+    "split": {"group": "NULL::VARCHAR", "noticed_group": "false"},
+    "findings": {
+        "condition": "NULL::VARCHAR",
+        "consequent": _of_its_rule("array_to_string(rules.consequent, ', ')"),
+        "cases": "round(covered * confidence)::BIGINT",
+        "expected": "confidence",
+        **dict.fromkeys(["rate_elsewhere", "effect", "effect_lower", "effect_upper"], "NULL::DOUBLE"),
+        **{name: _of_its_rule(f"rules.{name}") for name in ("design_effect", "p_value", "p_adjusted")},
+        "later": "NULL::VARCHAR",
+        **dict.fromkeys(["later_covered", "later_cases"], "NULL::BIGINT"),
+        "coincides": "NULL::VARCHAR",
+    },
+}
 
 
 def apply(connection: Connection) -> None:
-    """The rules of 0.1.0 have their reasons only in words."""
-    columns = rows(connection, "SELECT column_name FROM duckdb_columns() WHERE table_name = 'rules'")
-    if columns and "reason_code" not in (column["column_name"] for column in columns):
-        connection.execute(_REASON_CODES)
+    """A view with the missing columns hides each table that lacks some."""
+    stored = rows(connection, "SELECT table_name, column_name FROM duckdb_columns() WHERE database_name = 'results'")
+    for table, added in _ADDED.items():
+        columns = {row["column_name"] for row in stored if row["table_name"] == table}
+        missing = [f'{expression} AS "{name}"' for name, expression in added.items() if name not in columns]
+        if columns and missing:
+            connection.execute(f"CREATE TEMP VIEW {table} AS SELECT *, {', '.join(missing)} FROM results.{table}")

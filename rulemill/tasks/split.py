@@ -27,5 +27,6 @@ STEP = Step(
         "time": config.time,
         "group": config.validation.group,
         "seed": config.seed,
+        "not_groups": config.findings.include,
     },
 )

@@ -1,4 +1,4 @@
-"""Test the rules on the holdout, and choose the findings."""
+"""Test the rules on the holdout, and choose the findings among them unless the step causes has."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ def run(job: Job, **settings: Any) -> dict[str, Any]:
 STEP = Step(
     "validate",
     run,
-    needs=(*DATASET, "mine"),
+    needs=(*DATASET, "mine", "causes"),
     settings=lambda config: {
         "target": config.target,
         "mining": config.mining,

@@ -11,6 +11,7 @@ from rulemill.algorithms.mining.incidence import Bitsets, Sets, renumbered
 from rulemill.analyses.maps.distances import Average, Overlap, Space, Transport
 from rulemill.analyses.taxonomy.model import Hierarchy
 from rulemill.config.maps import Clustering
+from rulemill.data.conditions import of_row
 from rulemill.data.dataset import Dataset
 from rulemill.data.vocabulary import Vocabulary
 from rulemill.errors import ConfigError, LimitError
@@ -22,7 +23,7 @@ _SHOWN = ["rule_id", "antecedent", "consequent", "confidence", "lift", "verdict"
 
 
 def mapped_rules(dataset: Dataset, clustering: Clustering) -> pa.Table:
-    rules = dataset.tables.table("rules", _SHOWN)
+    rules = _mined_rules(dataset)
     confirmed = rules.filter(pc.equal(rules["verdict"], "confirmed"))
     if clustering.rules == "confirmed" or (clustering.rules == "auto" and len(confirmed) >= ENOUGH_CONFIRMED):
         rules = confirmed
@@ -31,6 +32,12 @@ def mapped_rules(dataset: Dataset, clustering: Clustering) -> pa.Table:
             f"{len(rules):,} rules are to be mapped, and the limit is {MAX_RULES:,}. Raise the thresholds."
         )
     return rules
+
+
+def _mined_rules(dataset: Dataset) -> pa.Table:
+    """The others are findings, whose conditions are no items."""
+    rules = dataset.tables.table("rules", [*_SHOWN, "origin"])
+    return rules.filter(pc.equal(rules["origin"], "mined")).select(_SHOWN)
 
 
 class RuleSpace:
@@ -73,13 +80,26 @@ class RuleSpace:
 
 
 def nearest(dataset: Dataset, clustering: Clustering, rule_id: str, count: int) -> pd.DataFrame:
-    """Among all the rules, whether they are mapped or not."""
-    rules = dataset.tables.table("rules", _SHOWN) if "rules" in dataset.tables.names else None
-    rule = -1 if rules is None else pc.index(rules["rule_id"], rule_id).as_py()
-    if rules is None or rule < 0:
+    """Among all the mined rules, whether they are mapped or not."""
+    if "rules" not in dataset.tables.names or pc.index(dataset.tables.column("rules", "rule_id"), rule_id).as_py() < 0:
         raise ConfigError(f"There is no rule {rule_id} in this run. The table `rules` has the ids.")
-    space = RuleSpace(dataset, clustering, rules).whole()
-    distances = space.between(np.arange(len(rules)), np.array([rule]))[:, 0]
+    rules = _mined_rules(dataset)
+    rule = pc.index(rules["rule_id"], rule_id).as_py()
+    if rule < 0:
+        distances = _from_a_finding(dataset, rules, rule_id)
+    else:
+        distances = RuleSpace(dataset, clustering, rules).whole().between(np.arange(len(rules)), np.array([rule]))[:, 0]
     order = np.argsort(distances.round(DIGITS), kind="stable")
     order = order[order != rule][: max(count, 0)]
     return pd.DataFrame({"distance": distances[order]} | rules.take(order).to_pydict())
+
+
+def _from_a_finding(dataset: Dataset, rules: pa.Table, rule_id: str) -> np.ndarray:
+    """By overlap, and on all the records as it was found. Its conditions have no place in a taxonomy."""
+    vocabulary, held = dataset.vocabulary, dataset.incidence
+    [rank] = [finding["rank"] for finding in dataset.tables.rows("findings") if finding["rule_id"] == rule_id]
+    parts = [of_row(row) for row in dataset.tables.rows("conditions") if row["rank"] == rank]
+    inside = np.logical_and.reduce([vocabulary.meeting(part, dataset.records, held) for part in parts])
+    items = vocabulary.sets(rules["antecedent"]).join(vocabulary.sets(rules["consequent"]))
+    shared = held.select(inside).count(items, dataset.cancel)
+    return 1 - shared / (held.count(items, dataset.cancel) + inside.sum() - shared)

@@ -93,6 +93,7 @@ class AssociationRules:
             "count": np.concatenate([group.counts for group in self.by_group])[order],
             "weighted_support": (measures["support"] * weights)[order],
             "group": pa.array([group.name for group in self.space.groups], pa.string()).take(groups[order]),
+            "origin": pa.repeat("mined", len(order)),
         }
         fuzzy = isinstance(self.training, Fuzzy)
         checks = [support_of(rules.records[order], fuzzy)]

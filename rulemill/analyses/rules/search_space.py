@@ -32,7 +32,7 @@ class SearchSpace:
     @cached_property
     def vocabulary(self) -> Vocabulary:
         items = self.dataset.vocabulary.items
-        return Vocabulary(items[items["span"] <= self.mining.span])
+        return Vocabulary(items[items["span"] <= self.mining.span], self.dataset.time_columns)
 
     @cached_property
     def miner(self) -> Miner:

@@ -42,29 +42,20 @@ class Shortlist:
         self._chosen: list[_Coverage] = []
         self._explained: dict[bytes, np.ndarray] = {}  # by consequent, the hits of the findings so far
 
-    def by_turns(self, classes: list[np.ndarray], quotas: list[int], count: int) -> list[Finding]:
-        """The classes choose in turn from their own rules, each up to its quota. The result is grouped by class.
+    def by_turns(self, groups: list[np.ndarray], count: int) -> list[Finding]:
+        """The groups of `mining.per` choose in turn from their own rules. The result is in order of group.
 
-        Every class has a first turn. Later turns end once there are `count` findings in all.
+        Every group has a first turn. Later turns end once there are `count` findings in all.
         """
-        if count < 1:
-            return []
-        queues = [self._best_first(rules, skip_similar=True) for rules in classes]
-        by_class: list[list[Finding]] = []
-        for rules, queue, quota in zip(classes, queues, quotas, strict=True):
-            first = next(queue, None) if quota > 0 else None
-            if first is None:  # allow the records of another class's finding: one machine may cause two kinds of defect
-                first = next(self._best_first(rules, skip_similar=False), None)
-            by_class.append([first] if first else [])
-
-        for turn in range(1, count):
-            for findings, queue, quota in zip(by_class, queues, quotas, strict=True):
-                has_room = turn < quota and len(self._chosen) < count
-                if has_room and (finding := next(queue, None)):
+        queues = [self._best_first(rules) for rules in groups]
+        by_group: list[list[Finding]] = [[] for _ in groups]
+        for turn in range(count):
+            for findings, queue in zip(by_group, queues, strict=True):
+                if (turn == 0 or len(self._chosen) < count) and (finding := next(queue, None)):
                     findings.append(finding)
-        return [finding for findings in by_class for finding in findings]
+        return [finding for findings in by_group for finding in findings]
 
-    def _best_first(self, rules: np.ndarray, *, skip_similar: bool) -> Iterator[Finding]:
+    def _best_first(self, rules: np.ndarray) -> Iterator[Finding]:
         """Choose the rule of most worth, each time that one is asked for.
 
         This is the lazy greedy algorithm: worth only falls as others are chosen, so a rule is reassessed only when it
@@ -75,7 +66,7 @@ class Shortlist:
         while heap:
             _, rule = heapq.heappop(heap)
             coverage = self._coverage(rule)
-            if skip_similar and any(coverage.resembles(chosen) for chosen in self._chosen):
+            if any(coverage.resembles(chosen) for chosen in self._chosen):
                 continue
             consequent = self._consequent[rule].tobytes()
             explained = self._explained.get(consequent, np.zeros_like(coverage.hits))

@@ -1,4 +1,7 @@
-"""Testing the mined rules on the holdout, group by group, and choosing the findings among those that hold."""
+"""Testing the mined rules on the holdout, group by group, and choosing the findings among those that hold.
+
+Where rules conclude the target, the search for causes has listed the findings already.
+"""
 
 from dataclasses import dataclass, fields
 from typing import Any, Self
@@ -13,9 +16,11 @@ from rulemill.algorithms.mining.rules import hexadecimal
 from rulemill.analyses.rules import cautions, wording
 from rulemill.analyses.rules.findings import Finding, JudgedRules, list_findings
 from rulemill.analyses.rules.search_space import Group, SearchSpace
+from rulemill.analyses.rules.searched import with_searched_rules
 from rulemill.analyses.rules.verdicts import Outcome, Sample, TestSettings, Verdicts, judge
 from rulemill.config.analysis import Findings, Mining, Target
 from rulemill.data.dataset import Dataset
+from rulemill.data.predicates import predicate
 from rulemill.data.split import GROUPS
 
 _VERDICTS = {Outcome.CONFIRMED: "confirmed", Outcome.REDUNDANT: "redundant"}  # any other is unconfirmed
@@ -44,7 +49,7 @@ class TestedRules:
     space: SearchSpace
     mined: pa.Table  # the table `rules`, as mining left it
     judged: JudgedRules
-    findings: list[Finding]
+    findings: list[Finding] | None
     cautions: list[cautions.Caution]
 
     @classmethod
@@ -55,29 +60,29 @@ class TestedRules:
         data = space.vocabulary.encode(dataset.records)
         judged = _Judge(space, data, settings).all(mined)
         tested = data.select(dataset.split.tested)
-        return cls(
-            space,
-            mined,
-            judged,
-            list_findings(judged, tested, space.vocabulary, settings.target, settings.findings),
-            cautions.gather(dataset, space.vocabulary, data, tested, target, judged.verdicts.outcome),
-        )
+        findings = None
+        if "findings" not in dataset.tables.names:
+            findings = list_findings(judged, tested, space.vocabulary, settings.findings)
+        noted = cautions.gather(dataset, space.vocabulary, data, tested, target, judged.verdicts.outcome)
+        return cls(space, mined, judged, findings, noted)
 
     def tables(self) -> dict[str, Any]:
-        vocabulary, split = self.space.vocabulary, self.space.dataset.split
+        dataset, vocabulary = self.space.dataset, self.space.vocabulary
         rules = dict(zip(self.mined.column_names, self.mined.columns, strict=True)) | self._verdict_columns()
-        if split.has_holdout:
+        if dataset.split.has_holdout:
             rules |= self._holdout_columns()
-        return {
-            "rules": rules,
-            "findings": [
-                {"rank": rank, "sentence": wording.finding(finding, vocabulary, split, self.space.mining.per)}
-                | finding.figures
-                for rank, finding in enumerate(self.findings, 1)
-            ],
-            "cautions": [
-                {"kind": caution.kind, "message": wording.caution(caution, vocabulary)} for caution in self.cautions
-            ],
+        noted = [{"kind": caution.kind, "message": wording.caution(caution, vocabulary)} for caution in self.cautions]
+        if self.findings is None:
+            return {"rules": with_searched_rules(rules, dataset.tables, self.space.mining.per), "cautions": noted}
+        findings = [{"rank": rank} | self._row(finding) for rank, finding in enumerate(self.findings, 1)]
+        return {"rules": rules, "findings": findings, "cautions": noted}
+
+    def _row(self, finding: Finding) -> dict[str, Any]:
+        dataset, vocabulary = self.space.dataset, self.space.vocabulary
+        return finding.figures | {
+            "sentence": wording.finding(finding, vocabulary, dataset.split, self.space.mining.per),
+            "condition": predicate([vocabulary.condition(item) for item in finding.conditions], dataset),
+            "consequent": ", ".join(vocabulary.names.take(finding.conclusions).to_pylist()),
         }
 
     def _verdict_columns(self) -> dict[str, Any]:

@@ -11,8 +11,8 @@ from rulemill.sql import Connection, rows
 from rulemill.text import percent, plural
 
 if TYPE_CHECKING:
-    from rulemill.analyses.rules.cautions import Caution
     from rulemill.analyses.rules.findings import Finding
+    from rulemill.data.cautions import Caution
     from rulemill.data.split import Split
     from rulemill.data.vocabulary import Vocabulary
 
@@ -26,14 +26,6 @@ REASONS = {
 }
 _CAUTIONS = {
     "repeats": "{others} and {last} repeat each other. `type: ignore` drops a column.",
-    "fixes_target": (
-        "{column} all but fixes {target}: alone, it tells {told:.0%} of the records' classes. "
-        "If {target} is worked out from it, give it `type: ignore`."
-    ),
-    "gaps": (
-        "Where {column} is missing, {item} in {inside} of {records:,} records, against {outside} elsewhere. "
-        "No rule can say so, since a gap is no item."
-    ),
     "drift": "The base rate drifts: {item} in {earlier:.1%} of the earlier records and {later:.1%} of the later ones.",
     "too_few_clusters": (
         "Some or all rules could not be tested: that takes at least {fewest} groups or distinct times among the "
@@ -41,9 +33,15 @@ _CAUTIONS = {
     ),
     "fitted_bins": "Rules on supervised bins cannot be tested without a holdout. Keep one, or choose another method.",
 }
-_FIGURES = """SELECT array_to_string(antecedent, ', ') AS antecedent, array_to_string(consequent, ', ') AS consequent,
+_NO_CAUSE = (
+    "No cause was found. Of the conditions that the config allows, none is better than guessing by more than a search "
+    "of this size finds in noise."
+)
+_NONE_HELD = "None of these held on the later records, where none is better than guessing."
+_FIGURES = """SELECT array_to_string(antecedent, ', ') AS antecedent, array_to_string(rules.consequent, ', ') AS consequent,
     round(support, 3) AS support, round(rules.confidence, 2) AS confidence, round(lift, 2) AS lift,
-    round(holdout_confidence, 2) AS holdout FROM findings JOIN rules USING (rule_id) ORDER BY rank"""
+    round(holdout_confidence, 2) AS holdout, later
+    FROM findings JOIN rules USING (rule_id) ORDER BY rank"""
 
 
 def finding(finding: Finding, vocabulary: Vocabulary, split: Split, per: str | None) -> str:
@@ -56,14 +54,15 @@ def finding(finding: Finding, vocabulary: Vocabulary, split: Split, per: str | N
     figures = finding.figures
     return (
         f"{opening} {when}, {then} in {percent(figures['confidence'])} of records, against "
-        f"{percent(figures['base_rate'])} {among}. This held on {figures['covered']:,} such {tested} records "
-        f"(95% interval {percent(figures['lower'])} to {percent(figures['upper'])}) "
-        f"and catches {percent(figures['caught'])} of the cases."
+        f"{percent(figures['base_rate'])} {among}. That is {figures['cases']:,} of {figures['covered']:,} "
+        f"{tested} records "
+        f"(95% interval {percent(figures['lower'])} to {percent(figures['upper'])}), "
+        f"and it covers {percent(figures['caught'])} of the cases."
     )
 
 
 def caution(caution: Caution, vocabulary: Vocabulary) -> str:
-    spell: dict[str, Callable] = {"item": vocabulary.phrase, "others": listing, "inside": percent, "outside": percent}
+    spell: dict[str, Callable] = {"item": vocabulary.phrase, "others": listing}
     facts = {name: spell[name](fact) if name in spell else fact for name, fact in caution.facts.items()}
     return _CAUTIONS[caution.code].format(**facts)
 
@@ -74,10 +73,14 @@ def summarise(connection: Connection, tables: set[str]) -> Summary | None:
     account = [_counts(connection), *_chosen_thresholds(connection)]
     if "findings" not in tables:
         return Summary("Findings", account=account)
-    sentences = [row["sentence"] for row in rows(connection, "FROM findings ORDER BY rank")]
-    if not sentences:
-        return Summary("Findings", [_why_none(connection)], account=account)
-    return Summary("Findings", numbered=sentences, account=account, figures=rows(connection, _FIGURES))
+    findings = rows(connection, "FROM findings ORDER BY rank")
+    if not findings:
+        reason = _NO_CAUSE if "conditions" in tables else _why_none(connection)
+        return Summary("Findings", [reason], account=account)
+    verdicts = {finding["later"] for finding in findings}
+    lines = [_NONE_HELD] if "failed" in verdicts and not verdicts & {"held", "new"} else []
+    sentences = [finding["sentence"] for finding in findings]
+    return Summary("Findings", lines, numbered=sentences, account=account, figures=rows(connection, _FIGURES))
 
 
 def unconfirmed(connection: Connection) -> dict[str, int]:
@@ -88,7 +91,9 @@ def unconfirmed(connection: Connection) -> dict[str, int]:
 
 
 def _counts(connection: Connection) -> str:
-    counts = dict(connection.execute("SELECT verdict, count(*) FROM rules GROUP BY 1").fetchall())
+    counts = dict(
+        connection.execute("SELECT verdict, count(*) FROM rules WHERE origin = 'mined' GROUP BY 1").fetchall()
+    )
     total = f"Found {plural(sum(counts.values()), 'rule')}"
     verdicts = [f"{counts[name]:,} {name}" for name in ("confirmed", "unconfirmed", "redundant") if name in counts]
     return f"{total}: {', '.join(verdicts)}." if verdicts else f"{total}."
@@ -106,7 +111,7 @@ def _chosen_thresholds(connection: Connection) -> Iterator[str]:
 
 def _why_none(connection: Connection) -> str:
     if rows(connection, "FROM rules WHERE verdict = 'confirmed' LIMIT 1"):
-        return "Every confirmed rule is one that findings.known lists, or is not about the target."
+        return "Every confirmed rule is one that findings.known lists."
     if reasons := unconfirmed(connection):
         counts = listing(f"{count:,}: {reason}" for reason, count in reasons.items())
         return f"No rule was confirmed, so on this evidence none is better than guessing ({counts})."

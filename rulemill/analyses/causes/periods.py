@@ -1,0 +1,125 @@
+"""Causes in time: a column that changed together with a period, and whether a finding held on later records."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from rulemill.analyses.causes.beam import Search, Space
+from rulemill.analyses.causes.comparison import Comparison
+from rulemill.analyses.causes.features import is_time
+from rulemill.analyses.causes.terms import Fitter, Term, meeting, others
+from rulemill.data.conditions import Period, Range
+
+SAME_RECORDS = 0.8  # the correlation from which a column's condition and a period coincide
+CLEARLY_BETTER = 5  # the evidence by which a column must beat a period that has not ended, to lead
+FEWEST_COVERED = 5  # records on one side of the boundary, below which nothing can be said of it
+FADED_SHARE = 0.5  # an effect has faded if less than this share of it is left
+CLEAR_Z = 2
+
+
+@dataclass(frozen=True)
+class Coincidence:
+    """A column's condition and a period that select much the same records."""
+
+    terms: list[Term]  # the subgroup, with one of the two
+    other: Term
+
+
+def coincidence(terms: list[Term], fitter: Fitter, space: Space) -> Coincidence | None:
+    """Which of the two should lead?
+
+    A column that left its usual range and came back has matched the period twice, so it leads. One that changed for
+    good has matched once, like all else that arrived then, so the period leads unless the column is clearly better.
+    """
+    periods = [term for term in terms if term.is_period]
+    for term in periods or terms:
+        rest = others(terms, term)
+        if space.limits.missing(other.cut.feature for other in rest):
+            continue
+        twin = _stand_in(term, rest, fitter, space)
+        if twin is None or not _coincide(meeting(terms, fitter.among), meeting([*rest, twin], fitter.among), fitter):
+            continue
+        period, column = (term, twin) if term.is_period else (twin, term)
+        dates = period if _is_bounded(period) else _stand_in(column, rest, fitter, space) or period
+        is_excursion = _is_bounded(dates) and not _is_bounded(column)  # a counter has a range for any period
+        advantage = fitter.evidence([*rest, column]) - fitter.evidence([*rest, period])
+        if is_excursion or advantage > CLEARLY_BETTER:
+            return Coincidence(fitter.placed([*rest, column]), dates)
+        return Coincidence(fitter.placed([*rest, period]), column)
+    return None
+
+
+def _is_bounded(term: Term) -> bool:
+    return isinstance(term.condition, Range) and term.condition.is_bounded
+
+
+def _stand_in(term: Term, rest: list[Term], fitter: Fitter, space: Space) -> Term | None:
+    """For a period, the condition that best matches it, and for any other condition, the period."""
+    used = [other.cut.feature for other in rest]
+    features = [
+        feature
+        for feature in space.features
+        if is_time(feature) != term.is_period and feature not in used and not space.limits.is_known([*used, feature])
+    ]
+    if not features:
+        return None
+    search = Search(space.only(features), term.holds, np.flatnonzero(fitter.among))
+    for subgroup in search.narrowed((), count=1):
+        [twin] = replace(fitter, outcomes=term.holds).placed([Term.of(subgroup.cuts[0])])
+        if _coincide(term.holds, twin.holds, fitter):
+            return twin
+    return None
+
+
+def _coincide(first: np.ndarray, second: np.ndarray, fitter: Fitter) -> bool:
+    a, b, c, d = Comparison(first, fitter.among, second, fitter.dependence).table
+    return a * d - b * c > SAME_RECORDS * math.sqrt((a + b) * (c + d) * (a + c) * (b + d))
+
+
+class Later(NamedTuple):
+    verdict: str  # as in `findings.later`
+    inside: np.ndarray  # the later records that it rests on
+
+
+def held_later(terms: Sequence[Term], fitter: Fitter, later: np.ndarray, times: np.ndarray | None) -> Later:
+    """Whether the conditions came up again in the `later` records, and had their effect there.
+
+    Where one of the conditions is a period that ended, the question is about the others, after its end.
+    """
+    lasting = [term for term in terms if not term.is_period]
+    for term in terms:
+        if isinstance(term.condition, Period) and term.condition.upper < math.inf and times is not None:
+            later = times >= term.condition.upper
+            if not lasting:
+                return Later("did_not_recur", np.zeros(len(later), bool))
+            terms = lasting
+    inside = meeting(terms, fitter.among)
+    before = fitter.compare(inside, fitter.among & ~later)
+    # If the later records are all inside, as after a lasting change, the earlier ones outside are the yardstick.
+    has_outside = np.count_nonzero(fitter.among & later & ~inside) >= FEWEST_COVERED
+    after = fitter.compare(inside & later, fitter.among & (later if has_outside else later | ~inside))
+    return Later(_verdict(before, after), inside & later)
+
+
+def _verdict(before: Comparison, after: Comparison) -> str:
+    if after.records < FEWEST_COVERED:
+        return "did_not_recur"
+    if before.records < FEWEST_COVERED:
+        return "new"
+    if after.z(after.design_effect) >= CLEAR_Z:
+        return "held"
+    has_faded = after.difference < FADED_SHARE * before.difference
+    return "failed" if has_faded and _falls_short(after, before.difference) else "unclear"
+
+
+def _falls_short(after: Comparison, expected: float) -> bool:
+    """Whether a difference is clearly less than expected, by the variance that it would have if it were not."""
+    _, _, c, d = after.table
+    outside = c / max(c + d, 1)
+    inside = min(outside + expected, 1)
+    variance = inside * (1 - inside) / after.records + outside * (1 - outside) / max(c + d, 1)
+    error = math.sqrt(variance * after.totals.dispersion * after.design_effect)
+    return expected - after.difference > CLEAR_Z * error

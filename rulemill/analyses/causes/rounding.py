@@ -1,0 +1,74 @@
+"""Placing a limit between the records' own values, and rounding it as far as they allow.
+
+Each gap between two values has the likelihood of a limit there. The limit is the shortest number in the gaps that hold
+the middle half of that likelihood. So a sharp edge keeps its digits, and a gradual one loses them.
+"""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from rulemill.analyses.causes import kernels
+from rulemill.analyses.causes.kernels import Totals
+from rulemill.data import binning
+from rulemill.data.conditions import Period, Range
+
+REACH = 4  # cells on each side of a limit, within which it may move
+MIDDLE = (0.25, 0.75)
+CALENDAR_UNITS = ("Y", "M", "D", "h", "m", "s", "ms")
+
+
+def placed(limits: Range, edges: np.ndarray, values: np.ndarray, outcomes: np.ndarray, totals: Totals) -> Range:
+    """`values` and `outcomes` are those of the records that meet the subgroup's other conditions."""
+    if limits.lower > -math.inf:
+        low, high = _gap(limits, limits.lower, edges, values, outcomes, totals)
+        limits = replace(limits, lower=_rounded(limits, low, high))
+    if limits.upper < math.inf:
+        low, high = _gap(limits, limits.upper, edges, values, outcomes, totals)
+        limits = replace(limits, upper=_rounded(limits, low, high))
+    return limits
+
+
+def _gap(
+    limits: Range, limit: float, edges: np.ndarray, values: np.ndarray, outcomes: np.ndarray, totals: Totals
+) -> tuple[float, float]:
+    """The values that one of the limits should lie above, and at or below."""
+    is_lower = limit == limits.lower
+    edges = np.concatenate([[-math.inf] * (REACH + 1), edges, [math.inf] * (REACH + 1)])
+    cell = np.searchsorted(edges, limit)
+    if is_lower:
+        window = Range(limits.measure, edges[cell - REACH], min(edges[cell + REACH], limits.upper))
+        stays = replace(limits, lower=window.upper).contains(values)
+    else:
+        window = Range(limits.measure, max(edges[cell - REACH], limits.lower), edges[cell + REACH])
+        stays = replace(limits, upper=window.lower).contains(values)
+    near = window.contains(values) & np.isfinite(values)
+    distinct, positions = np.unique(values[near], return_inverse=True)
+    if len(distinct) < 2:
+        return math.nextafter(limit, -math.inf), limit
+
+    def inside(amounts: np.ndarray) -> np.ndarray:
+        """For a limit in each gap, the sum over the values that it would take in."""
+        below = np.cumsum(amounts, dtype=float)[:-1]
+        return amounts.sum() - below if is_lower else below
+
+    records = np.count_nonzero(stays) + inside(np.bincount(positions))
+    cases = outcomes[stays].sum() + inside(np.bincount(positions, outcomes[near]))
+    ratios = kernels.evidences(records, cases, totals)
+    likelihood = np.cumsum(np.exp(ratios - ratios.max()))
+    first, last = np.searchsorted(likelihood, likelihood[-1] * np.array(MIDDLE))
+    return float(distinct[first]), float(distinct[last + 1])
+
+
+def _rounded(limits: Range, low: float, high: float) -> float:
+    middle = low / 2 + high / 2
+    if not isinstance(limits, Period):
+        return binning.shortest(low, high, ideal=middle, reach=math.inf)
+    for unit in CALENDAR_UNITS:
+        start = np.datetime64(int(middle), "us").astype(f"datetime64[{unit}]")
+        for moment in (start, start + np.ones((), f"timedelta64[{unit}]")):
+            microseconds = float(moment.astype("datetime64[us]").astype(np.int64))
+            if low < microseconds <= high:
+                return microseconds
+    return high

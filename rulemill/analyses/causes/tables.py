@@ -1,0 +1,60 @@
+"""The findings as rows."""
+
+from typing import Any
+
+import numpy as np
+
+from rulemill.algorithms.mining.rules import item_hashes, rule_hashes
+from rulemill.analyses.causes import sentences
+from rulemill.analyses.causes.findings import Finding
+from rulemill.data.cautions import Caution
+from rulemill.data.conditions import Condition, as_row
+from rulemill.data.dataset import Dataset
+from rulemill.data.predicates import predicate
+
+
+def of(dataset: Dataset, findings: list[Finding], cautions: list[Caution]) -> dict[str, Any]:
+    conditions = []
+    for rank, finding in enumerate(findings, 1):
+        sides = {"antecedent": _antecedent(finding), "consequent": [finding.cause.outcome.conclusion]}
+        conditions += [{"rank": rank, "side": side} | as_row(part) for side, parts in sides.items() for part in parts]
+    return {
+        "findings": [{"rank": rank} | _row(finding, dataset) for rank, finding in enumerate(findings, 1)],
+        "conditions": conditions,
+        "cautions": [{"kind": caution.kind, "message": sentences.caution(caution)} for caution in cautions],
+    }
+
+
+def _antecedent(finding: Finding) -> list[Condition]:
+    return [finding.group, *finding.conditions] if finding.group else finding.conditions
+
+
+def _row(finding: Finding, dataset: Dataset) -> dict[str, Any]:
+    cause = finding.cause
+    antecedent = item_hashes(condition.item for condition in _antecedent(finding)).sum(keepdims=True, dtype=np.uint64)
+    [rule_id] = rule_hashes(antecedent, item_hashes([cause.outcome.conclusion.item])).tolist()
+    row = {
+        "rule_id": f"{rule_id:016x}",
+        "sentence": sentences.finding(finding, dataset),
+        "condition": predicate(_antecedent(finding), dataset),
+        "consequent": cause.outcome.consequent,
+        "covered": finding.covered,
+        "cases": finding.cases,
+        "confidence": finding.cases / finding.covered,
+        **finding.rate._asdict(),
+        "base_rate": finding.all_cases / finding.records,
+        "rate_elsewhere": finding.rate_elsewhere,
+        "caught": finding.cases / finding.all_cases,
+        "new_cases": finding.new_cases,
+        "design_effect": cause.design_effect,
+        "p_value": cause.p,
+        "p_adjusted": max(cause.p_adjusted, cause.p),
+    }
+    if finding.shift:
+        effect, *ends = (cause.outcome.sign * size for size in finding.shift.size)
+        row |= {"effect": effect, "effect_lower": min(ends), "effect_upper": max(ends)}
+    if later := finding.later:
+        row |= {"later": later.verdict, "later_covered": later.covered, "later_cases": later.cases}
+    if cause.coincides:
+        row["coincides"] = predicate([cause.coincides.condition], dataset)
+    return row
