@@ -3,9 +3,12 @@ import csv
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import balanced_accuracy_score
 
 import rulemill
+from rulemill.algorithms import threads
+from rulemill.analyses.classification.forest import NO_SPLIT, fit_forest
 
 HEADER = "lot,line,voltage,leakage,loss,capacity\n"
 
@@ -151,3 +154,47 @@ def test_a_tick_is_a_tick_however_it_is_drawn(project):
     project.run("worn,grade\n" + "x,bad\n,ok\n,ok\n" * 50, target="grade", validation={"by": "random"})
     new = project.write("worn,line\n✓,A\nyes,A\nno,A\n", "new.csv")
     assert rulemill.score(project.config, new, track=False)["prediction"].tolist()[:2] == ["bad", "bad"]
+
+
+@pytest.fixture(scope="module")
+def flagged():
+    """16 items, of which three bear on the three classes and one is constant."""
+    random = np.random.default_rng(0)
+    indicators = random.random((16, 600)) < np.linspace(0.6, 0, 16)[:, None]
+    labels = indicators[0] * (1 + (indicators[3] ^ indicators[8]))
+    return indicators, np.where(random.random(600) < 0.3, random.integers(3, size=600), labels)
+
+
+@pytest.mark.parametrize("leaf_size", [1, 20])
+def test_the_forest_is_as_near_to_scikit_learns_as_another_seed_is(flagged, leaf_size):
+    indicators, labels = flagged
+    forest = fit_forest(indicators, labels, trees=100, leaf_size=leaf_size, seed=0)
+    peer, reseeded = (
+        RandomForestClassifier(min_samples_leaf=leaf_size, oob_score=True, random_state=seed).fit(indicators.T, labels)
+        for seed in (0, 1)
+    )
+
+    def assert_near(votes, expected, other):
+        shares = votes / votes.sum(axis=1, keepdims=True)
+        assert np.abs(shares - expected).mean() < 1.25 * np.abs(other - expected).mean()
+
+    assert_near(forest.votes(indicators), peer.predict_proba(indicators.T), reseeded.predict_proba(indicators.T))
+    assert_near(forest.out_of_bag_votes, peer.oob_decision_function_, reseeded.oob_decision_function_)
+    leaves = np.mean([np.count_nonzero(tree.items != NO_SPLIT) + 1 for tree in forest.trees])
+    assert leaves == pytest.approx(np.mean([tree.get_n_leaves() for tree in peer.estimators_]), rel=0.1)
+
+
+def test_the_forest_is_the_same_on_any_number_of_cores(flagged, monkeypatch):
+    def votes(cores):
+        monkeypatch.setattr(threads, "cores", lambda: cores)
+        forest = fit_forest(*flagged, trees=20, leaf_size=1, seed=0)
+        return np.vstack([forest.out_of_bag_votes, forest.votes(np.tile(flagged[0], 15))])
+
+    assert np.array_equal(votes(1), votes(5))
+
+
+def test_noise_gets_no_rules():
+    random = np.random.default_rng(0)
+    for _ in range(5):
+        table = pd.DataFrame(random.choice(["A", "B", "C"], (500, 8)))
+        assert len(rulemill.RuleListClassifier().fit(table, random.random(500) < 0.2).rules_) == 1

@@ -89,12 +89,12 @@ def fit(
         return guess
     columns = groups[items]
     real = np.array([bits.unpack(row, data.records) for row in data.bitsets(items).words])
-    teacher = fit_teacher(real.T, labels, costs, seed, cancel)
+    teacher = fit_teacher(real, labels, costs, seed, cancel)
     if teacher is None:
         return guess
 
     synthetic = _mix_records(real, labels, columns, costs, random)
-    taught = teacher.predict(synthetic.T)
+    taught = teacher.predict(synthetic)
     searches = [
         ListSearch(synthetic, taught, columns, most_conditions=most_conditions, default=default, cancel=cancel)
         for default in _default_classes(teacher, taught, columns)
@@ -122,7 +122,7 @@ def _mix_records(
     for column in np.unique(columns):
         in_column = columns == column
         sources = np.where(random.random(SYNTHETIC_RECORDS) < MIXING, donors, originals)
-        synthetic[in_column] = real[in_column][:, sources]
+        synthetic[in_column] = real[in_column].take(sources, axis=1)
     return synthetic
 
 
@@ -135,7 +135,7 @@ def _default_classes(teacher: Teacher, taught: np.ndarray, columns: np.ndarray) 
     defaults = [_commonest(taught)]
     _, items_per_column = np.unique(columns, return_counts=True)
     if (items_per_column == 1).any():
-        empty_record = np.zeros((1, len(columns)))
+        empty_record = np.zeros((len(columns), 1), bool)
         class_of_empty = int(teacher.predict(empty_record)[0])
         if class_of_empty not in defaults:
             defaults.append(class_of_empty)

@@ -1,13 +1,12 @@
 """The random forest that a rule list learns to agree with. It is tuned and judged on its out-of-bag predictions."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from rulemill.algorithms.significance import two_by_two, z_scores
-from rulemill.algorithms.steady import steady_warnings
-from rulemill.algorithms.threads import Cancel, cores
+from rulemill.algorithms.threads import Cancel
+from rulemill.analyses.classification.forest import Forest, fit_forest
 
 RARE = 10  # a class with fewer records weighs no more than one with this many
 TREES = 60
@@ -21,30 +20,30 @@ STANDS_OUT_Z = 4  # the z-score above which a single class is clearly recognised
 
 @dataclass(frozen=True)
 class Teacher:
-    forest: Any  # a fitted RandomForestClassifier
+    forest: Forest
+    classes: np.ndarray  # the label of each of the forest's classes
     vote_weights: np.ndarray  # for each of the forest's classes, from its cost and its rarity
 
     def predict(self, indicators: np.ndarray) -> np.ndarray:
-        """The class of each row."""
-        votes = self.forest.predict_proba(indicators.astype(np.float32))
-        return self.forest.classes_[(votes * self.vote_weights).argmax(axis=1)]
+        """The class of each record. `indicators` has a row per item and a column per record."""
+        votes = self.forest.votes(indicators)
+        return self.classes[(votes * self.vote_weights).argmax(axis=1)]
 
     def out_of_bag(self) -> np.ndarray:
         """For each training record, the position among the forest's classes that the trees without it predict."""
-        return (self.forest.oob_decision_function_ * self.vote_weights).argmax(axis=1)
+        return (self.forest.out_of_bag_votes * self.vote_weights).argmax(axis=1)
 
 
 def fit_teacher(
     indicators: np.ndarray, labels: np.ndarray, costs: np.ndarray, seed: int, cancel: Cancel
 ) -> Teacher | None:
-    """The forest with the best score, or None if it does not beat guessing. `indicators` has a row per record.
+    """The forest with the best score, or None if it does not beat guessing. `indicators` has a row per item.
 
     The score is a weighted count of the right predictions, in which each class can earn its cost.
     """
     classes, actual, class_sizes = np.unique(labels, return_inverse=True, return_counts=True)
     floored_sizes = np.maximum(class_sizes, RARE)
     record_weights = costs[classes] / floored_sizes  # of one record of each class
-    features = indicators.astype(np.float32)
 
     def score(teacher: Teacher) -> float:
         right = teacher.out_of_bag() == actual
@@ -54,8 +53,8 @@ def fit_teacher(
     best_score = 0.0
     for leaf_size in LEAF_SIZES:
         cancel.check()
-        forest = _fit_forest(features, labels, leaf_size, seed)
-        weightings = [Teacher(forest, costs[classes] / floored_sizes**power) for power in RARITY_POWERS]
+        forest = fit_forest(indicators, actual, TREES, leaf_size, seed)
+        weightings = [Teacher(forest, classes, costs[classes] / floored_sizes**power) for power in RARITY_POWERS]
         teacher = max(weightings, key=score)
         teacher_score = score(teacher)
         if teacher_score <= DEEPER_GAIN * best_score:
@@ -69,17 +68,6 @@ def fit_teacher(
         return best
     # Classes that look alike do worse than chance out of bag, which must not hide one that stands out.
     return best if _a_class_stands_out(best.out_of_bag(), actual, class_sizes) else None
-
-
-def _fit_forest(features: np.ndarray, labels: np.ndarray, leaf_size: int, seed: int) -> Any:
-    from sklearn.ensemble import RandomForestClassifier  # slow to import, and not needed to apply a list
-
-    forest = RandomForestClassifier(
-        n_estimators=TREES, min_samples_leaf=leaf_size, oob_score=True, random_state=seed, n_jobs=cores()
-    )
-    with steady_warnings:  # its threads race to reset the filters, and can leave the process with none
-        forest.fit(features, labels)
-    return forest.set_params(n_jobs=1)  # in predicting, threads would sum the votes in any order
 
 
 def _score_to_beat(record_weights: np.ndarray, class_sizes: np.ndarray) -> float:
