@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pandera.errors import SchemaError
 from pandera.pyarrow import Check, Column, DataFrameSchema
 
@@ -58,7 +59,7 @@ def conform(data: Any, schema: DataFrameSchema, checks: Sequence[Check] = ()) ->
         data = {name: [row.get(name) for row in data] for name in names}
     if not isinstance(data, pa.Table):
         data = _typed(data, schema)
-    data = schema.validate(data)
+    _still_to_check(data, schema).validate(data)
     if checks:
         DataFrameSchema(checks=list(checks), name=schema.name).validate(data)
     return data
@@ -76,3 +77,39 @@ def _typed(data: Mapping[str, Any], schema: DataFrameSchema) -> pa.Table:
             values = pa.array(values, from_pandas=True)
         columns[name] = values.cast(kind) if rows else pa.array([], kind)
     return pa.table(columns)
+
+
+def _still_to_check(data: pa.Table, schema: DataFrameSchema) -> DataFrameSchema:
+    """The schema without the columns that plainly pass.
+
+    pandera spends over a millisecond on a column however short it is, and a run writes about 200 columns.
+    """
+    if data.column_names != list(schema.columns):
+        return schema
+    doubtful = {name: declared for name, declared in schema.columns.items() if not _passes(data[name], declared)}
+    return DataFrameSchema(doubtful, schema.checks, name=schema.name)
+
+
+def _passes(values: pa.ChunkedArray, declared: Column) -> bool:
+    """True only where that is certain. pandera judges the rest, and words the error."""
+    if not declared.metadata or values.type != declared.metadata["arrow"]:
+        return False
+    if values.null_count and not declared.nullable:
+        return False
+    if pa.types.is_floating(values.type) and pc.any(pc.is_nan(values)).as_py():
+        return False
+    if declared.unique and len(values.unique()) < len(values):
+        return False
+    return all(_meets(values, check) for check in declared.checks)
+
+
+def _meets(values: pa.ChunkedArray, check: Check) -> bool:
+    """Whether it is the check of `text`, `count` or `share`, and all the values but nulls meet it."""
+    match check.name, check.statistics:
+        case "isin", {"allowed_values": choices}:
+            return set(values.unique().drop_null().to_pylist()) <= set(choices)
+        case "greater_than_or_equal_to", {"min_value": low}:
+            return not pc.any(pc.less(values, low)).as_py()
+        case "in_range", {"min_value": low, "max_value": high, "include_min": True, "include_max": True}:
+            return not pc.any(pc.or_(pc.less(values, low), pc.greater(values, high))).as_py()
+    return False
