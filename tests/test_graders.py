@@ -166,20 +166,17 @@ def flagged():
 
 
 @pytest.mark.parametrize("leaf_size", [1, 20])
-def test_the_forest_is_as_near_to_scikit_learns_as_another_seed_is(flagged, leaf_size):
+def test_the_forest_votes_as_scikit_learns_does(flagged, leaf_size):
     indicators, labels = flagged
-    forest = fit_forest(indicators, labels, trees=100, leaf_size=leaf_size, seed=0)
-    peer, reseeded = (
-        RandomForestClassifier(min_samples_leaf=leaf_size, oob_score=True, random_state=seed).fit(indicators.T, labels)
-        for seed in (0, 1)
-    )
+    forest = fit_forest(indicators, labels, trees=1000, leaf_size=leaf_size, seed=0)
+    peer = RandomForestClassifier(min_samples_leaf=leaf_size, oob_score=True, random_state=0).fit(indicators.T, labels)
 
-    def assert_near(votes, expected, other):
-        shares = votes / votes.sum(axis=1, keepdims=True)
-        assert np.abs(shares - expected).mean() < 1.25 * np.abs(other - expected).mean()
+    def distance(votes, shares):
+        return np.abs(votes / votes.sum(axis=1, keepdims=True) - shares).mean()
 
-    assert_near(forest.votes(indicators), peer.predict_proba(indicators.T), reseeded.predict_proba(indicators.T))
-    assert_near(forest.out_of_bag_votes, peer.oob_decision_function_, reseeded.oob_decision_function_)
+    # By chance, the peer's 100 trees are off by up to 0.02, and by 0.045 out of bag.
+    assert distance(forest.votes(indicators), peer.predict_proba(indicators.T)) < 0.03
+    assert distance(forest.out_of_bag_votes, peer.oob_decision_function_) < 0.055
     leaves = np.mean([np.count_nonzero(tree.items != NO_SPLIT) + 1 for tree in forest.trees])
     assert leaves == pytest.approx(np.mean([tree.get_n_leaves() for tree in peer.estimators_]), rel=0.1)
 
