@@ -2,12 +2,19 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 LOWEST ?= build/lowest
+INSTALL ?= $(BIN)/pip install
+
+# Without bytecode, each of the many processes that the tests start would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: example test lint lowest reference
 
 example: $(VENV)/installed
 	$(BIN)/rulemill run config/quality.yaml
 
+# The workers share the cores, so an idle thread of OpenMP or OpenBLAS should sleep rather than spin.
+test: export OMP_WAIT_POLICY = passive
+test: export OPENBLAS_THREAD_TIMEOUT = 4
 test: $(VENV)/installed-dev
 	$(BIN)/pytest -n auto --dist loadgroup
 
@@ -26,11 +33,16 @@ lowest: $(VENV)/installed-dev
 reference: $(VENV)/installed
 	$(BIN)/python docs/reference.py
 
-$(VENV)/installed: pyproject.toml
+$(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --editable .
+
+$(BIN)/uv: | $(BIN)/pip
+	$(BIN)/pip install --quiet uv
+
+$(VENV)/installed: pyproject.toml | $(BIN)/pip
+	$(INSTALL) --quiet --editable .
 	touch $@
 
 $(VENV)/installed-dev: $(VENV)/installed
-	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(INSTALL) --quiet --editable '.[dev]'
 	touch $@
