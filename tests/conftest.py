@@ -1,4 +1,6 @@
+import gc
 import json
+import logging
 import os
 import shutil
 import subprocess
@@ -6,14 +8,17 @@ import sys
 import threading
 from functools import cache
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from io import StringIO
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import yaml
+from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 import rulemill
+from rulemill import cli
 from rulemill.api.checking import check
 from rulemill.config.loader import load
 from rulemill.flows import environment
@@ -25,6 +30,7 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, max_examples=60, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+gc.set_threshold(100_000)  # as the command does, since sweeping the libraries' objects is slow
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -34,6 +40,26 @@ def private_prefect(tmp_path_factory):
         del os.environ[name]
     os.environ["PREFECT_HOME"] = str(tmp_path_factory.mktemp("prefect"))
     environment.prepare()
+
+
+@pytest.fixture(scope="session")
+def migrated_home(tmp_path_factory):
+    """Make a folder a Prefect home with an empty database. Migrating one is most of a server's first start."""
+    temporary = tmp_path_factory.getbasetemp()
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        temporary = temporary.parent  # which the workers share
+    template = temporary / "migrated"
+    with FileLock(temporary / "migrated.lock"):
+        if not template.exists():
+            home = tmp_path_factory.mktemp("migrating")
+            server = [sys.executable, "-m", "rulemill.flows.local_server"]
+            subprocess.run(server, stdin=subprocess.DEVNULL, env=os.environ | {"PREFECT_HOME": str(home)}, check=True)
+            home.rename(template)
+
+    def copy_to(folder):
+        return str(shutil.copytree(template, folder))
+
+    return copy_to
 
 
 @pytest.fixture(scope="session")
@@ -91,6 +117,28 @@ class Project:
         assert process.returncode == status, error
         assert "Traceback" not in error
         return subprocess.CompletedProcess(arguments, status, out, error)
+
+    def invoke(self, *arguments, status=0):
+        """As `command`, but in this process, where the libraries are already loaded. It is not for tracked runs."""
+        out = StringIO()
+        error = StringIO()
+        log = logging.getLogger("rulemill")
+        level = log.level
+        with pytest.MonkeyPatch.context() as patch:
+            patch.chdir(self.folder)
+            patch.setattr(sys, "argv", ["rulemill", *map(str, arguments)])
+            patch.setattr(sys, "stdout", out)
+            patch.setattr(sys, "stderr", error)
+            # The command changes these for the rest of its process.
+            patch.setattr(sys, "unraisablehook", sys.unraisablehook)
+            patch.setattr(log, "handlers", [])
+            patch.setattr(log, "propagate", log.propagate)
+            with pytest.raises(SystemExit) as ending:
+                cli.main()
+        log.setLevel(level)
+        assert ending.value.code == status, error.getvalue()
+        assert "Traceback" not in error.getvalue()
+        return subprocess.CompletedProcess(arguments, status, out.getvalue(), error.getvalue())
 
 
 @pytest.fixture

@@ -73,7 +73,7 @@ def test_bad_data_exits_2_and_leaves_the_results_whole(project):
         "cut off": gzip.compress(good.encode())[:-12],
     }.items():
         project.write(content)
-        assert cause in project.command("run", "plant.yaml", "--no-track", status=2).stderr
+        assert cause in project.invoke("run", "plant.yaml", "--no-track", status=2).stderr
         assert rulemill.results(project.config) == first
     assert len(first.table("clean")) == 40
 
@@ -81,8 +81,8 @@ def test_bad_data_exits_2_and_leaves_the_results_whole(project):
 def test_one_datasets_fault_does_not_hold_up_the_next(project):
     project.write("source: absent.csv", "broken.yaml")
     project.write("x,grade\n1.5,ok\n2.5,bad\n")
-    assert "rulemill run data.yaml" in project.command("init", "data.csv").stdout
-    done = project.command("run", "broken.yaml", "data.yaml", "--no-track", status=2)
+    assert "rulemill run data.yaml" in project.invoke("init", "data.csv").stdout
+    done = project.invoke("run", "broken.yaml", "data.yaml", "--no-track", status=2)
     assert "absent.csv" in done.stderr and "report.html" in done.stdout
 
 

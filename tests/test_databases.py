@@ -70,10 +70,10 @@ def postgres():
 
 
 @pytest.mark.xdist_group("prefect")
-def test_postgres_and_its_password_reaches_no_record(project, postgres):
+def test_postgres_and_its_password_reaches_no_record(project, postgres, migrated_home):
     url = f"postgresql://{postgres.username}:${{LAB_PASSWORD}}@{postgres.host}:{postgres.port}/{postgres.database}"
     project.configure(source={"url": url, "table": "Lots"})
-    home = str(project.folder / "prefect")
+    home = migrated_home(project.folder / "prefect")
     good = project.command("run", "plant.yaml", LAB_PASSWORD=postgres.password, PREFECT_HOME=home)
     clean = rulemill.results(project.config).table("clean")
     assert (clean["x"][2], clean["late"][1], clean["made"][0]) == (0.75, "true", datetime.datetime(2024, 1, 1, 10))

@@ -22,7 +22,7 @@ def hostile(project):
 
 
 def test_a_workbook_has_every_table_and_no_formula(hostile):
-    hostile.command("export", "plant.yaml", "out/plant.xlsx")
+    hostile.invoke("export", "plant.yaml", "out/plant.xlsx")
     book = openpyxl.load_workbook(hostile.folder / "out/plant.xlsx")
     assert {*book.sheetnames} == {"summary", *rulemill.results(hostile.config).tables()} - {"format"}
     assert not [cell for sheet in book for row in sheet for cell in row if cell.data_type == "f" or cell.hyperlink]

@@ -63,7 +63,7 @@ def test_init_shows_words_among_numbers_and_does_not_call_them_missing(project):
 
 def test_init_leaves_a_config_to_mend(project):
     project.write("lead,kind\n" + "1.5,a\n2.5,b\n3.5,a,extra\n" * 20, "odd.csv")
-    assert "Wrote odd.yaml, but" in project.command("init", "odd.csv", status=2).stderr
+    assert "Wrote odd.yaml, but" in project.invoke("init", "odd.csv", status=2).stderr
 
 
 def test_init_lists_every_column_of_a_wide_file(project):

@@ -28,6 +28,13 @@ RULEMILL = [sys.executable, "-m", "rulemill"]
 MB = 1 << 20
 
 
+@pytest.fixture(autouse=True)
+def no_bytecode(monkeypatch):
+    """Under a limit on file size, Python saves a module's bytecode cut short, and every later import of it fails."""
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+
+
 @pytest.fixture
 def plant(project, lots):
     settings = {"target": "quality", "columns": {"lot": "id"}, "mining": {"max_length": 2}}

@@ -103,7 +103,7 @@ def test_a_given_count_and_the_commands(three_causes):
     assert (len(result.table("clusters")), "rule_distances" in result.tables()) == (5, False)
     listed = three_causes.command("nearest", "plant.yaml", result.table("rules")["rule_id"][0], "--count", "2")
     assert len(listed.stdout.splitlines()) == 4
-    assert "no rule nope" in three_causes.command("nearest", "plant.yaml", "nope", status=2).stderr
+    assert "no rule nope" in three_causes.invoke("nearest", "plant.yaml", "nope", status=2).stderr
 
 
 @pytest.mark.parametrize(("text", "rules"), [("a\nb\n", 0), ("a,b\nb\n", 1), ("a,b\n", 2), ("a,b,c\n", 9)])

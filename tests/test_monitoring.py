@@ -127,7 +127,7 @@ def test_the_best_grades_ranges_hold_their_stated_share(plant):
 
 def test_a_new_level_can_be_accepted(plant):
     (alert,) = plant.check(plant.batch(confidence=0.5), plant.batch(confidence=0.5)).table("alerts")["alert_id"]
-    assert "Accepted" in plant.project.command("accept", "plant.yaml", alert).stdout
+    assert "Accepted" in plant.project.invoke("accept", "plant.yaml", alert).stdout
     assert not plant.check(*(plant.batch(confidence=0.5) for _ in range(4))).table("checks")["flagged"].any()
     assert plant.check(plant.batch(confidence=0.99)).raised
     with pytest.raises(rulemill.RulemillError, match="no open alert"):
@@ -370,7 +370,7 @@ def test_silence_is_quiet_until_the_freshness_limit(plant):
     assert plant.project.command("monitor", "plant.yaml", "--no-track").stdout == "No new batch.\n"
     plant.configure(freshness="0.3s")
     time.sleep(0.3)
-    assert "No new data has come" in plant.project.command("monitor", "plant.yaml", "--no-track", status=3).stdout
+    assert "No new data has come" in plant.project.invoke("monitor", "plant.yaml", "--no-track", status=3).stdout
     assert not plant.check().raised
     plant.configure(freshness="1h")
     assert plant.check(plant.batch()).table("alerts")["status"].tolist() == ["ended"]
@@ -406,12 +406,12 @@ def test_the_baseline_moves_only_by_its_command(plant):
     pinned = plant.check(plant.batch(confidence=0.5)).id
     plant.project.write(pd.concat([plant.batch(confidence=0.5) for _ in range(12)]))
     latest = rulemill.run(plant.project.config, track=False).id
-    plant.project.command("prune", "plant.yaml")
+    plant.project.invoke("prune", "plant.yaml")
     assert plant.check(plant.batch(confidence=0.5)).id == pinned
-    assert latest in plant.project.command("baseline", "plant.yaml").stdout
+    assert latest in plant.project.invoke("baseline", "plant.yaml").stdout
     after = plant.check(plant.batch(confidence=0.5))
     assert (after.id, after.table("checks")["flagged"].any(), len(after.table("open_alerts"))) == (latest, False, 0)
-    assert "ended" in plant.project.command("query", "plant.yaml", "SELECT status FROM alerts").stdout
+    assert "ended" in plant.project.invoke("query", "plant.yaml", "SELECT status FROM alerts").stdout
 
 
 def test_a_later_ledger_is_refused(plant):

@@ -81,7 +81,7 @@ def test_the_holdout_plays_no_part_in_fitting(project):
 def test_nothing_to_learn_is_said(project):
     result = project.run("a,b\nb,c\nc,a\n" * 9, source={"layout": "baskets"}, networks={})
     assert result.table("hubs").empty
-    assert "there are no hubs" in project.command("run", "plant.yaml", "--no-track").stdout
+    assert "there are no hubs" in project.invoke("run", "plant.yaml", "--no-track").stdout
     result = project.run("a,b\n" * 40, source={"layout": "baskets"}, networks={})
     assert all("same value throughout" in sentence for sentence in result.table("models")["sentence"])
     with pytest.raises(rulemill.RulemillError, match="nothing to predict"):

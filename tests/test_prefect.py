@@ -18,10 +18,10 @@ STEPS = ["read", "clean", "split", "discretize", "mine", "validate", "classify",
 
 
 @pytest.fixture(scope="module")
-def server(tmp_path_factory):
-    home = tmp_path_factory.mktemp("server")
+def server(tmp_path_factory, migrated_home):
+    home = migrated_home(tmp_path_factory.mktemp("server") / "home")
     command, pipe = [sys.executable, "-m", "rulemill.flows.local_server"], subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=os.environ | {"PREFECT_HOME": str(home)}) as process:
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=os.environ | {"PREFECT_HOME": home}) as process:
         yield f"http://127.0.0.1:{int(process.stdout.readline())}/api"
 
 
@@ -90,8 +90,8 @@ def test_two_runs_at_once_on_temporary_servers_record_every_task(plant):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
-def test_the_temporary_server_dies_with_a_killed_run(plant):
-    with plant.start("run", "plant.yaml") as process:
+def test_the_temporary_server_dies_with_a_killed_run(plant, migrated_home):
+    with plant.start("run", "plant.yaml", PREFECT_HOME=migrated_home(plant.folder / "home")) as process:
         next(line for line in process.stderr if "Running" in line)
         (child,) = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
         process.send_signal(signal.SIGKILL)

@@ -132,7 +132,7 @@ def test_unclear_rows_stop_the_run_and_a_key_settles_them(project):
 def test_a_title_is_no_basket(project, around):
     baskets = "rust\nrust,dent\npit,dent,rust\ndent,pit\n" * 5
     project.write(around.format(baskets))
-    project.command("init", "data.csv", "-o", "plant.yaml")
+    project.invoke("init", "data.csv", "-o", "plant.yaml")
     clean = rulemill.run(project.config, track=False, until="clean").table("clean")
     assert clean["items"].tolist() == [line.split(",") for line in baskets.split()]
 

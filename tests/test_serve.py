@@ -1,6 +1,5 @@
 """`rulemill serve` from end to end, on its own Prefect server, and runs on a Dask cluster."""
 
-import asyncio
 import json
 import os
 import re
@@ -21,8 +20,8 @@ import psutil
 import pytest
 from conftest import ROOT, Project
 from test_monitoring import Plant
-from websockets.asyncio.client import connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus
+from websockets.sync.client import connect
 
 import rulemill
 
@@ -95,7 +94,8 @@ class Served:
 
 
 @pytest.fixture
-def serve(project):
+def serve(project, migrated_home):
+    migrated_home(project.folder / "home")
     with ExitStack() as stack:
 
         def start(**options):
@@ -108,7 +108,10 @@ def serve(project):
 
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
-    """One `serve` with its default settings, for the tests that leave it running."""
+    """One `serve` with its default settings and a new home, for the tests that leave it running.
+
+    Those come last in this file, since even an idle server takes time from the other tests.
+    """
     project = Project(tmp_path_factory.mktemp("shared"))
     plant = Plant(project)
     plant.configure(schedule=None)
@@ -123,109 +126,6 @@ def shows_deployments(page):
     page.get_by_role("link", name="Deployments").first.click()
     page.get_by_text("rulemill-monitor").first.wait_for()
     return "/login" not in page.url
-
-
-def test_every_route_needs_the_password(shared):
-    paths = httpx.get(f"{shared.ui}/openapi.json").json()["paths"]
-    routes = [(method, re.sub("{.*?}", "health", path)) for path in paths for method in paths[path]]
-    assert len(routes) > 150
-    for api in (f"{shared.ui}/api", shared.tls_api):
-        for auth in (None, ("rulemill", "wrong")):
-            with httpx.Client(base_url=api, auth=auth, verify=shared.trusted) as client:
-                unguarded = {route for route in routes if client.request(*route).status_code != 401}
-            assert unguarded == {("get", "/health"), ("get", "/ready")}
-    for path in ("/", "/ui-settings", "/sign-in", "/sign-in?", "/sign-in?wrong"):
-        answer = httpx.get(shared.ui + path)
-        assert answer.status_code == (403 if "sign-in" in path else 200)
-        assert not holds_password(answer.content, shared)
-
-
-@pytest.mark.parametrize(
-    "path", ["events/in", "events/out", "logs/out", "task_runs/subscriptions/scheduled", "work_pools/a/workers/connect"]
-)
-def test_every_websocket_needs_the_password(shared, path):
-    async def admits(api, token, subprotocols=("prefect",)):
-        trusted = shared.trusted if api.startswith("https") else None
-        url = f"{api.replace('http', 'ws')}/{path}"
-        try:
-            async with connect(url, subprotocols=subprotocols, ssl=trusted, proxy=None) as websocket:
-                await websocket.send(json.dumps({"type": "auth", "token": token}))
-                return json.loads(await asyncio.wait_for(websocket.recv(), 30)) == {"type": "auth_success"}
-        except (ConnectionClosed, InvalidStatus):
-            return False
-
-    for api in (f"{shared.ui}/api", shared.tls_api):
-        assert asyncio.run(admits(api, shared.password))
-        assert not asyncio.run(admits(api, None))
-        assert not asyncio.run(admits(api, "rulemill:wrong"))
-        assert not asyncio.run(admits(api, None, subprotocols=None))
-
-
-def test_a_browser_signs_in_by_the_file_or_by_the_password(shared, browser):
-    with browser.new_context() as context:
-        page = context.new_page()
-        visited = []
-        page.on("request", lambda request: visited.append(request.url))
-        page.goto(shared.sign_in_file, wait_until="commit")
-        assert shows_deployments(page)
-        assert not holds_password(" ".join(visited).encode(), shared)
-    with browser.new_context() as context:
-        page = context.new_page()
-        page.goto(shared.ui)
-        page.locator("input[type=password]").fill(shared.password)
-        page.keyboard.press("Enter")
-        assert shows_deployments(page)
-
-
-def test_the_owners_commands_get_in_and_another_users_do_not(shared, lots):
-    project = shared.project
-    project.write(lots[:300], "lots.csv")
-    project.write("source: lots.csv\ntarget: quality", "lots.yaml")
-    named = {"PREFECT_API_URL": f"{shared.ui}/api"}
-    project.command("run", "lots.yaml", **shared.home)
-    project.command("score", "lots.yaml", "lots.csv", "-o", "graded.csv", **shared.home, **named)
-    project.command("monitor", "plant.yaml", **shared.home)
-    assert {"lots", "lots.csv", "plant"} <= {run["name"] for run in shared.runs("Completed", "Alert")}
-    assert "Set PREFECT_API_AUTH_STRING" in project.command("run", "lots.yaml", status=2, **named).stderr
-    with project.start("serve", "lots.yaml", **shared.home) as second:
-        lines = [second.stdout.readline() for _ in range(4)]
-        second.terminate()
-    assert lines == ["rulemill/lots: on demand\n", *shared.lines[2:]]
-    assert second.returncode == 0
-
-
-def test_the_manuals_prefect_commands_start_runs_that_leak_nothing(shared):
-    manual = (ROOT / "docs/serving.md").read_text("utf-8")
-    script = re.search(r"### Prefect's own command\s+```sh\n(.*?)```", manual, re.S)[1]
-    script = script.replace("http://127.0.0.1:4200", shared.ui)
-    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    subprocess.run(["sh", "-ec", script], env=os.environ | shared.home | path, check=True, capture_output=True)
-    command_lines = set()
-
-    def ended():
-        for process in shared.processes():
-            with suppress(psutil.NoSuchProcess):
-                command_lines.add(" ".join(process.cmdline()))
-        runs = [run for run in shared.runs("Completed", "Alert") if run["deployment_id"]]
-        return runs if len(runs) == 2 else None
-
-    assert all(run["name"].startswith("plant 20") for run in until(ended))
-    assert "trial" in shared.project.command("runs", "plant.yaml").stdout
-
-    assert len(command_lines) >= 3  # serve, its server and a run
-    with closing(sqlite3.connect(shared.folder / "prefect.db")) as database:
-        records = "".join(database.iterdump())
-    assert "plant-findings" in records
-    for text in (*command_lines, *shared.lines, records):
-        assert not holds_password(text.encode(), shared)
-    files = [file for file in shared.project.folder.rglob("*") if file.is_file()]
-    holders = {file.name for file in files if holds_password(file.read_bytes(), shared)}
-    assert holders == {"rulemill-password", "rulemill-server.json"}
-    assert [file.name for file in shared.folder.iterdir() if file.stat().st_mode & 0o077] == []
-
-
-def holds_password(content, served):
-    return served.auth[1].encode() in content or b64encode(served.password.encode()) in content
 
 
 @contextmanager
@@ -340,7 +240,110 @@ def test_a_schedule_a_dropped_file_a_trigger_and_a_crash(project, webhook, serve
     assert "Traceback" not in served.errors.read_text()
 
 
-def test_two_dask_workers_give_the_tables_of_one_process(project, shared):
+def test_every_route_needs_the_password(shared):
+    paths = httpx.get(f"{shared.ui}/openapi.json").json()["paths"]
+    routes = [(method, re.sub("{.*?}", "health", path)) for path in paths for method in paths[path]]
+    assert len(routes) > 150
+    for api in (f"{shared.ui}/api", shared.tls_api):
+        for auth in (None, ("rulemill", "wrong")):
+            with httpx.Client(base_url=api, auth=auth, verify=shared.trusted) as client:
+                unguarded = {route for route in routes if client.request(*route).status_code != 401}
+            assert unguarded == {("get", "/health"), ("get", "/ready")}
+    for path in ("/", "/ui-settings", "/sign-in", "/sign-in?", "/sign-in?wrong"):
+        answer = httpx.get(shared.ui + path)
+        assert answer.status_code == (403 if "sign-in" in path else 200)
+        assert not holds_password(answer.content, shared)
+
+
+@pytest.mark.parametrize(
+    "path", ["events/in", "events/out", "logs/out", "task_runs/subscriptions/scheduled", "work_pools/a/workers/connect"]
+)
+def test_every_websocket_needs_the_password(shared, path):
+    def admits(api, token, subprotocols=("prefect",)):
+        trusted = shared.trusted if api.startswith("https") else None
+        url = f"{api.replace('http', 'ws')}/{path}"
+        try:
+            with connect(url, subprotocols=subprotocols, ssl=trusted, proxy=None) as websocket:
+                websocket.send(json.dumps({"type": "auth", "token": token}))
+                return json.loads(websocket.recv(timeout=30)) == {"type": "auth_success"}
+        except (ConnectionClosed, InvalidStatus):
+            return False
+
+    for api in (f"{shared.ui}/api", shared.tls_api):
+        assert admits(api, shared.password)
+        assert not admits(api, None)
+        assert not admits(api, "rulemill:wrong")
+        assert not admits(api, None, subprotocols=None)
+
+
+def test_a_browser_signs_in_by_the_file_or_by_the_password(shared, browser):
+    with browser.new_context() as context:
+        page = context.new_page()
+        visited = []
+        page.on("request", lambda request: visited.append(request.url))
+        page.goto(shared.sign_in_file, wait_until="commit")
+        assert shows_deployments(page)
+        assert not holds_password(" ".join(visited).encode(), shared)
+    with browser.new_context() as context:
+        page = context.new_page()
+        page.goto(shared.ui)
+        page.locator("input[type=password]").fill(shared.password)
+        page.keyboard.press("Enter")
+        assert shows_deployments(page)
+
+
+def test_the_owners_commands_get_in_and_another_users_do_not(shared, lots):
+    project = shared.project
+    project.write(lots[:300], "lots.csv")
+    project.write("source: lots.csv\ntarget: quality", "lots.yaml")
+    named = {"PREFECT_API_URL": f"{shared.ui}/api"}
+    project.command("run", "lots.yaml", **shared.home)
+    project.command("score", "lots.yaml", "lots.csv", "-o", "graded.csv", **shared.home, **named)
+    project.command("monitor", "plant.yaml", **shared.home)
+    assert {"lots", "lots.csv", "plant"} <= {run["name"] for run in shared.runs("Completed", "Alert")}
+    assert "Set PREFECT_API_AUTH_STRING" in project.command("run", "lots.yaml", status=2, **named).stderr
+    with project.start("serve", "lots.yaml", **shared.home) as second:
+        lines = [second.stdout.readline() for _ in range(4)]
+        second.terminate()
+    assert lines == ["rulemill/lots: on demand\n", *shared.lines[2:]]
+    assert second.returncode == 0
+
+
+def test_the_manuals_prefect_commands_start_runs_that_leak_nothing(shared):
+    manual = (ROOT / "docs/serving.md").read_text("utf-8")
+    script = re.search(r"### Prefect's own command\s+```sh\n(.*?)```", manual, re.S)[1]
+    script = script.replace("http://127.0.0.1:4200", shared.ui)
+    path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
+    subprocess.run(["sh", "-ec", script], env=os.environ | shared.home | path, check=True, capture_output=True)
+    command_lines = set()
+
+    def ended():
+        for process in shared.processes():
+            with suppress(psutil.NoSuchProcess):
+                command_lines.add(" ".join(process.cmdline()))
+        runs = [run for run in shared.runs("Completed", "Alert") if run["deployment_id"]]
+        return runs if len(runs) == 2 else None
+
+    assert all(run["name"].startswith("plant 20") for run in until(ended))
+    assert "trial" in shared.project.command("runs", "plant.yaml").stdout
+
+    assert len(command_lines) >= 3  # serve, its server and a run
+    with closing(sqlite3.connect(shared.folder / "prefect.db")) as database:
+        records = "".join(database.iterdump())
+    assert "plant-findings" in records
+    for text in (*command_lines, *shared.lines, records):
+        assert not holds_password(text.encode(), shared)
+    files = [file for file in shared.project.folder.rglob("*") if file.is_file()]
+    holders = {file.name for file in files if holds_password(file.read_bytes(), shared)}
+    assert holders == {"rulemill-password", "rulemill-server.json"}
+    assert [file.name for file in shared.folder.iterdir() if file.stat().st_mode & 0o077] == []
+
+
+def holds_password(content, served):
+    return served.auth[1].encode() in content or b64encode(served.password.encode()) in content
+
+
+def test_two_dask_workers_give_the_tables_of_one_process(project, shared, migrated_home):
     from distributed import LocalCluster
 
     project.write((ROOT / "config/data/quality-simulated.csv").read_bytes())
@@ -351,11 +354,13 @@ def test_two_dask_workers_give_the_tables_of_one_process(project, shared):
     for name, sections in configs.items():
         project.write(json.dumps({"source": "data.csv"} | sections), f"{name}.yaml")
     alone = [rulemill.run(project.folder / f"{name}.yaml", track=False) for name in configs]
+    home = migrated_home(project.folder / "home")
     with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0") as cluster:
-        project.command("run", "groups.yaml", "branches.yaml", "--refresh", "--dask", cluster.scheduler_address)
+        on_dask = ("--dask", cluster.scheduler_address)
+        project.command("run", "groups.yaml", "branches.yaml", "--refresh", *on_dask, PREFECT_HOME=home)
         done = {prefix.name: prefix.state_counts["memory"] for prefix in cluster.scheduler.task_prefixes.values()}
         project.write("source: data.csv", "served.yaml")
-        project.command("run", "served.yaml", "--until", "clean", "--dask", cluster.scheduler_address, **shared.home)
+        project.command("run", "served.yaml", "--until", "clean", *on_dask, **shared.home)
     recorded = shared.post("task_runs/filter", flow_runs={"name": {"any_": ["served"]}})
     assert sorted(task["name"] for task in recorded if task["state_name"] == "Completed") == ["clean", "read"]
     assert done["branch"] > 3

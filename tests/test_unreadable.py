@@ -31,7 +31,7 @@ def test_a_word_that_recurs_among_numbers_can_be_a_finding(project):
     table.loc[table["colonies"].eq("TNTC").idxmax(), "colonies"] = "tntc"
     table.loc[5, "heat"] = "smudged"
     project.configure(table, target={"column": "result", "adverse": "NG"})
-    printed = project.command("run", "plant.yaml", "--no-track").stdout
+    printed = project.invoke("run", "plant.yaml", "--no-track").stdout
     overgrown = table["colonies"].str.upper() == "TNTC"
     assert "1. When colonies is TNTC, result is NG in 100% of records" in printed
     assert f"colonies is TNTC in {overgrown.sum()} rows" in printed
