@@ -39,14 +39,9 @@ def plant(rows=2000):
 def outcome(project, names):
     """The types in order, and the findings with each column known by its position."""
     result = project.run(plant().set_axis(names, axis=1), target=names[-1], until="validate")
-    items = result.table("items").set_index("item")
-    findings = [
-        ({(names.index(items["column"][item]), item.rpartition("=")[2]) for item in sides}, covered, confidence)
-        for sides, covered, confidence in result.query(
-            "SELECT antecedent || consequent, covered, findings.confidence FROM findings JOIN rules USING (rule_id) "
-            "ORDER BY rank"
-        ).to_numpy()
-    ]
+    query = """SELECT "column", conditions.lower, conditions.upper, "values"::VARCHAR, covered, confidence
+        FROM findings JOIN conditions USING (rank) ORDER BY ALL"""
+    findings = {(names.index(column), *map(str, rest)) for column, *rest in result.query(query).to_numpy()}
     return result.table("columns")["type"].tolist(), findings
 
 
@@ -64,7 +59,7 @@ def test_renaming_the_columns_changes_neither_types_nor_findings(project, plainl
     names = [" ".join(name.split()) for name in names]
     types, findings = outcome(project, names)
     assert (types, findings) == plainly_named
-    assert {column for sides, _, _ in findings for column, _ in sides} >= {1, 2}
+    assert {column for column, *_ in findings} >= {1, 2}
 
 
 def proposed(project, table):

@@ -76,26 +76,16 @@ def test_nyc_visits(project, data):
 
 def test_seismic_bumps_lead_with_hazards(project, data):
     result = project.run(source={"path": data / "seismic-bumps.csv"}, target="class", until="validate")
-    first = result.query("FROM findings JOIN rules USING (rule_id) ORDER BY rank").iloc[0]
+    first = result.query("SELECT rules.* FROM findings JOIN rules USING (rule_id) ORDER BY rank").iloc[0]
     assert (first["consequent"], first["verdict"]) == (["class=1"], "confirmed")
     assert set(result.table("left_out")["column"]) == {"nbumps6", "nbumps7", "nbumps89"}
 
 
 def test_steel_findings_cover_the_faults_and_different_plates(project, data):
     result = project.run(source={"path": data / "steel_plates.csv"}, target="fault", until="validate")
-    findings = result.query("FROM findings JOIN rules USING (rule_id)")
-    assert findings["consequent"].explode().nunique() >= 6
-    plates, items = result.table("clean"), result.table("items").set_index("item")
-
-    def holds(name):
-        item, values = items.loc[name], plates[items["column"][name]]
-        return (
-            values.between(item["lower"], item["upper"], "left")
-            if item["kind"] == "range"
-            else values == int(item["value"])
-        )
-
-    covers = np.array([np.all([*map(holds, names)], axis=0) for names in findings["antecedent"]], float)
+    findings = result.table("findings")
+    assert findings["consequent"].nunique() == 7
+    covers = result.query(f"SELECT {', '.join(findings['condition'])} FROM clean").to_numpy(float).T
     shared = covers @ covers.T
     jaccard = shared / (covers.sum(1) + covers.sum(1)[:, None] - shared)
     assert np.triu(jaccard, 1).max() < 0.5

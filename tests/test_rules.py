@@ -214,7 +214,7 @@ def test_rule_ids_depend_only_on_the_items(project, table):
 
 
 def test_the_support_curve_counts_rules_with_and_without_the_lift_filter(example):
-    curve, rules = example.result.table("support_curve"), example.result.table("rules")
+    curve, rules = example.result.table("support_curve"), example.result.query("FROM rules WHERE origin = 'mined'")
     assert curve["rules_with_lift"].tolist() == [(rules["support"] >= s).sum() for s in curve["min_support"]]
     assert curve["rules"][0] > curve["rules_with_lift"][0] == len(rules)
 

@@ -5,6 +5,7 @@ from functools import cache
 import duckdb
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pytest
 from conftest import Project
 from pandera.errors import SchemaError
@@ -12,7 +13,7 @@ from pandera.pyarrow import DataFrameSchema
 
 from benchmarks import monitoring
 from rulemill.algorithms.mining.rules import Rules
-from rulemill.schemas import TABLES, conform
+from rulemill.schemas import TABLES, base, conform
 from rulemill.schemas.rules import count_agrees_with_confidence, support_of
 
 FIRST, LAST = "rowid = 0", "rowid = (SELECT max(rowid) FROM t)"
@@ -107,9 +108,19 @@ BREAKS = {
     },
     "findings": {
         "numbered(rank)": [drop(FIRST), drop(SECOND)],
-        "lower <= confidence <= upper": put("lower = upper, upper = lower"),
-        "base_rate <= confidence": put("base_rate = upper"),
-        "cases_add_up": [put("new_cases = covered"), put("confidence = confidence + 0.001")],
+        "lower <= expected <= confidence <= upper": [put("lower = upper, upper = lower"), put("expected = upper")],
+        "rate_elsewhere <= confidence": put("rate_elsewhere = upper"),
+        "new_cases <= cases <= covered": put("new_cases = covered"),
+        "confidence_agrees": put("confidence = confidence + 0.001"),
+        "null_together(effect, effect_lower, effect_upper)": put("effect = 1"),
+        "effect_lower <= effect <= effect_upper": put("effect_lower = 2, effect = 1, effect_upper = 3"),
+        "null_together(later, later_covered, later_cases)": put("later = 'held', later_covered = NULL"),
+        "later_cases <= later_covered": put("later_cases = 2, later_covered = 1"),
+        "p_value <= p_adjusted": put("p_value = 1"),
+    },
+    "conditions": {
+        "one_row_per(rank, side, item)": REPEAT,
+        "kind_has_its_limits": [put("upper = lower", "kind = 'range'"), put('"values" = NULL', "kind = 'among'")],
     },
     "profiles": {"one_row_per(consequent, column)": REPEAT},
     "rule_list": {
@@ -323,8 +334,9 @@ def test_an_empty_table_passes(name):
 def test_counts_must_agree_with_the_mined_records(true_table, broken):
     rules, mined = TABLES["rules"], true_table("split")["mined"][0].as_py()
     crisp, fuzzy = [support_of(mined, fuzzy=False)], [support_of(mined, fuzzy=True)]
-    conform(true_table("rules"), rules, [*crisp, count_agrees_with_confidence])
-    more, fewer = (broken("rules", put(f"count = count + {change}", LAST)) for change in (1, -1))
+    is_mined = pc.field("origin") == "mined"
+    conform(true_table("rules").filter(is_mined), rules, [*crisp, count_agrees_with_confidence])
+    more, fewer = (broken("rules", put(f"count = count + {change}", LAST)).filter(is_mined) for change in (1, -1))
     conform(more, rules, fuzzy)  # a record may hold the rule only in part
     for table, checks in ((more, crisp), (fewer, crisp), (fewer, fuzzy)):
         with pytest.raises(SchemaError, match="count_agrees_with_support"):
@@ -348,3 +360,25 @@ def test_a_wrong_measure_stops_the_run_and_is_not_stored(project, monkeypatch):
         patch.setattr(Rules, "measures", lambda rules: measures(rules) | {"leverage": np.zeros(len(rules))})
         project.run(table, target="grade", until="mine")
     assert (project.run(table, target="grade", until="mine").table("rules")["leverage"] > 0).all()
+
+
+@pytest.mark.parametrize(
+    ("declared", "sound", "unsound"),
+    [
+        (base.count("A count."), [0, 3], [3, -1]),
+        (base.count("A count."), [0, 3], [3, None]),
+        (base.count("A count."), [0, 3], [0.0, 3.0]),
+        (base.count("A count.", null=True), [None, 3], [None, -1]),
+        (base.share("A share."), [0.0, 1.0], [0.5, 1.01]),
+        (base.share("A share.", null=True), [None, 1.0], [None, -0.01]),
+        (base.number("A number."), [float("inf")], [float("nan")]),
+        (base.text("A choice.", "a", "b", null=True), ["a", None], ["a", "c"]),
+        (base.text("A name.", unique=True), ["a", "b"], ["a", "a"]),
+    ],
+)
+def test_a_column_is_held_to_its_declaration(declared, sound, unsound):
+    schema = base.table("example", "An example.", value=declared)
+    conform(pa.table({"value": sound}), schema)
+    for columns in ({"value": unsound}, {"value": sound, "extra": sound}):
+        with pytest.raises(SchemaError):
+            conform(pa.table(columns), schema)

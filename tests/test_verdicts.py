@@ -92,12 +92,6 @@ def test_holdout_figures_and_p_values_match_a_recount(project, planted):
             expected = max(stats.fisher_exact(table, "greater").pvalue for table in tables)
             assert rule.p_value == pytest.approx(expected, rel=1e-6, abs=0)
             assert rule.p_adjusted >= rule.p_value
-    finding = result.table("findings").iloc[0]
-    covered = held.query("a == 'x' and b == 'x'")
-    assert finding["sentence"].startswith(
-        f"When a is x and b is x, grade is bad in {(covered['grade'] == 'bad').mean():.0%}"
-    )
-    assert finding["caught"] == (covered["grade"] == "bad").sum() / (held["grade"] == "bad").sum()
 
 
 def test_a_relation_that_vanishes_is_no_better_than_guessing(project, planted):
@@ -107,7 +101,7 @@ def test_a_relation_that_vanishes_is_no_better_than_guessing(project, planted):
     assert result.query("SELECT reason FROM rules WHERE antecedent = ['a=x', 'b=x']")["reason"].tolist() == [
         "did not hold"
     ]
-    assert result.table("findings").empty
+    assert result.table("findings")["later"].tolist() == ["failed"]
     assert "no better than guessing" in result.table("grader_metrics")["sentence"][0]
     assert result.table("cautions")["kind"].tolist() == ["drift", "drift"]
     assert "none is better than guessing" in result.report.read_text()
@@ -116,7 +110,9 @@ def test_a_relation_that_vanishes_is_no_better_than_guessing(project, planted):
 def test_the_weather_example_reaches_the_papers_negative_verdict(tmp_path):
     result = rulemill.run(ROOT / "config/weather.yaml", track=False, overrides=[f"workspace={tmp_path}"])
     assert not result.table("grader_metrics")["beats_guessing"].any()
-    assert set(result.table("rules")["group"]) == {
+    assert "failed" in (later := set(result.table("findings")["later"])) and later <= {"failed", "unclear"}
+    assert "None of these held on the later records" in result.report.read_text()
+    assert set(result.query("FROM rules WHERE origin = 'mined'")["group"]) == {
         f"weather={name}" for name in ("sunny", "cloudy", "overcast", "rain")
     }
 
@@ -135,7 +131,8 @@ def test_undeclared_batches_confirm_nothing(project):
     random, batch = np.random.default_rng(0), np.repeat(np.arange(80), 40)
     table = pd.DataFrame({name: random.normal(size=80)[batch] + random.normal(0, 0.3, 3200) for name in "abc"})
     table["grade"] = random.choice(["bad", "ok"], 80, p=[0.3, 0.7])[batch]
-    assert len(project.run(table, until="validate", target="grade", validation={"by": "random"}).table("findings"))
+    unaware = project.run(table, until="validate", target="grade", validation={"by": "random"})
+    assert "confirmed" in set(unaware.table("rules")["verdict"])
     result = project.run(table, target="grade")
     assert result.table("findings").empty
     assert "neighbouring rows are alike" in result.report.read_text()
@@ -163,10 +160,11 @@ def test_without_a_holdout_only_unsupervised_bins_can_be_tested(project):
     table = pd.DataFrame({"x": random.random(1000).round(3), "kind": random.choice(["a", "b"], 1000)})
     table["grade"] = np.where(random.random(1000) < table["x"] ** 3, "bad", "ok")
     sections = {"target": "grade", "validation": {"holdout": 0}, "until": "validate"}
+    confirmed = "FROM rules WHERE verdict = 'confirmed' AND origin = 'mined'"
     result = project.run(table, **sections)
-    assert "mined records" in result.table("findings")["sentence"][0]
+    assert len(result.query(confirmed))
     assert result.table("rules")["holdout_confidence"].isna().all()
-    assert project.run(table, discretize={"method": "supervised"}, **sections).table("findings").empty
+    assert project.run(table, discretize={"method": "supervised"}, **sections).query(confirmed).empty
 
 
 def test_identical_measurements_stay_on_one_side(project):
@@ -183,7 +181,7 @@ def test_records_without_a_target_are_not_mined(project, planted):
     assert rule["confidence"][0] == (table.dropna().query("c == 'x'")["grade"] == "ok").mean()
 
 
-def test_known_relations_stay_out_and_giveaway_columns_are_named(project, planted):
+def test_known_relations_stay_out_and_repeated_columns_are_named(project, planted):
     table = planted.assign(
         points=np.where(planted["grade"] == "bad", 30, 5) + np.arange(3000) % 7, twin=planted["c"] + "!"
     )
@@ -191,22 +189,15 @@ def test_known_relations_stay_out_and_giveaway_columns_are_named(project, plante
     assert result.table("findings")["sentence"][0].startswith("When a is x and b is x")
     assert not result.table("findings")["sentence"].str.contains("points").any()
     cautions = dict(result.table("cautions").to_numpy())
-    assert cautions["fixes_target"].startswith("points all but fixes grade")
     assert cautions["repeats"].startswith("c and twin repeat each other")
 
 
-def test_adverse_classes_lead_and_the_best_comes_last(example):
-    classes = example.result.query("SELECT consequent[1] c FROM findings JOIN rules USING (rule_id) ORDER BY rank")["c"]
-    assert classes.unique().tolist() == ["quality=bad", "quality=ok", "quality=best"]
-
-
-def test_one_cause_of_two_defects_and_a_gap_that_tells(project):
-    random = np.random.default_rng(0)
-    feeder, lost = random.integers(1, 30, 4000), random.random(4000) < 0.1
-    kinds = np.where(feeder == 17, random.choice(["dent", "scratch"], 4000), "ok")
-    table = pd.DataFrame({"feeder": feeder, "torque": np.where(lost, np.nan, random.random(4000).round(2))})
-    result = project.run(table.assign(q=np.where(lost & (random.random(4000) < 0.5), "loose", kinds)), target="q")
-    sentences = " ".join(result.table("findings")["sentence"])
-    assert "When feeder is 17, q is dent" in sentences and "When feeder is 17, q is scratch" in sentences
-    (caution,) = result.table("cautions").query("kind == 'gaps'")["message"]
-    assert caution.startswith("Where torque is missing, q is loose in") and f"of {lost.sum()} records" in caution
+def test_without_a_target_the_findings_are_confirmed_rules_with_the_holdouts_figures(project, planted):
+    result = project.run(planted, until="validate")
+    held = planted[(result.table("records")["part"] == "holdout").to_numpy()]
+    finding = result.query("FROM findings WHERE consequent = 'grade=bad' ORDER BY rank").iloc[0]
+    covered = held.query("a == 'x' and b == 'x'")
+    cases = (covered["grade"] == "bad").sum()
+    assert finding["condition"] == "\"a\" = 'x' AND \"b\" = 'x'"
+    assert f"That is {cases} of {len(covered)} held-out records" in finding["sentence"]
+    assert finding["caught"] == cases / (held["grade"] == "bad").sum()

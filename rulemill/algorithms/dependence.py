@@ -127,8 +127,8 @@ def _bartlett(x: Residuals, y: Residuals, sizes: np.ndarray) -> np.ndarray:
     x_remainder = x.squares.copy()
     y_remainder = y.squares.copy()
     while x_sums.shape[1] > 1:
-        x_energy, x_sums = haar_step(x_sums, records)
-        y_energy, y_sums = haar_step(y_sums, records)
+        x_energy, x_sums = _haar_step(x_sums, records)
+        y_energy, y_sums = _haar_step(y_sums, records)
         coefficients = x_sums.shape[1]
         variance += x_energy * y_energy / coefficients
         x_remainder -= x_energy
@@ -140,7 +140,7 @@ def _bartlett(x: Residuals, y: Residuals, sizes: np.ndarray) -> np.ndarray:
     return _divide(variance * (records - 1), x.squares * y.squares)
 
 
-def haar_step(sums: np.ndarray, records: float) -> tuple[np.ndarray, np.ndarray]:
+def _haar_step(sums: np.ndarray, records: float) -> tuple[np.ndarray, np.ndarray]:
     """Pair neighbouring stretches. Returns the sum of squares that lies between partners, and each pair's sum."""
     earlier = sums[:, ::2]
     later = sums[:, 1::2]

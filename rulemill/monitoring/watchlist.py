@@ -29,7 +29,8 @@ def confirmed_rules(tables: StoredTables) -> list[dict[str, Any]]:
     about_a_period = "SELECT rank FROM conditions WHERE kind = 'period'" if "conditions" in tables.names else "0"
     query = f"""SELECT rule_id, antecedent, rules.consequent, rank NOT NULL AS finding
         FROM rules LEFT JOIN findings USING (rule_id)
-        WHERE if(rank IS NULL, verdict = 'confirmed', later IS DISTINCT FROM 'failed' AND rank NOT IN ({about_a_period}))
+        WHERE if(rank IS NULL, verdict = 'confirmed',
+            later IS DISTINCT FROM 'failed' AND rank NOT IN ({about_a_period}))
         ORDER BY rank NULLS LAST, rules.p_adjusted, rule_id LIMIT {MOST_RULES}"""
     return tables.connection.sql(query).to_arrow_table().to_pylist()
 

@@ -35,10 +35,11 @@ _ADDED = {
 
 
 def apply(connection: Connection) -> None:
-    """A view with the missing columns hides each table that lacks some."""
+    """A view with the missing columns hides each table that lacks some. Other threads find it in `memory`."""
     stored = rows(connection, "SELECT table_name, column_name FROM duckdb_columns() WHERE database_name = 'results'")
     for table, added in _ADDED.items():
         columns = {row["column_name"] for row in stored if row["table_name"] == table}
         missing = [f'{expression} AS "{name}"' for name, expression in added.items() if name not in columns]
         if columns and missing:
-            connection.execute(f"CREATE TEMP VIEW {table} AS SELECT *, {', '.join(missing)} FROM results.{table}")
+            connection.execute(f"CREATE VIEW memory.{table} AS SELECT *, {', '.join(missing)} FROM results.{table}")
+            connection.execute(f"CREATE TEMP VIEW {table} AS FROM memory.{table}")

@@ -19,8 +19,10 @@ class StoredTables(Tables):
         self.connection = connection
         self.names = table_names(connection)
         [(database,)] = connection.execute("SELECT current_database()").fetchall()
+        in_memory = connection.execute("SELECT view_name FROM duckdb_views() WHERE database_name = 'memory'").fetchall()
+        databases = dict.fromkeys(self.names, database) | {name: "memory" for (name,) in in_memory}  # see `migrations`
         # No cache refers to `self`, so the columns are freed with it and need not wait for the garbage collector.
-        self._select = partial(_select, connection, database)
+        self._select = partial(_select, connection, databases)
         self._block = lru_cache(BLOCKS_KEPT)(self._select)
         self._blocks_by_table: dict[str, dict[str, str]] = {}
 
@@ -53,9 +55,9 @@ def _listed(columns: Sequence[str]) -> str:
     return ", ".join(map(quoted, columns))
 
 
-def _select(connection: Connection, database: str, name: str, columns: str, rest: str = "") -> pa.Table:
+def _select(connection: Connection, databases: dict[str, str], name: str, columns: str, rest: str = "") -> pa.Table:
     with connection.cursor() as cursor:  # each thread needs its own
-        return cursor.sql(f"SELECT {columns} FROM {database}.{quoted(name)} {rest}").to_arrow_table()
+        return cursor.sql(f"SELECT {columns} FROM {databases[name]}.{quoted(name)} {rest}").to_arrow_table()
 
 
 def write(connection: Connection, database: str, name: str, table: pa.Table) -> None:

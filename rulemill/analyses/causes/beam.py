@@ -41,11 +41,6 @@ class Cut:
         sides = codes <= cells[-1], (codes >= cells[0]) & (codes < self.feature.size)
         return [Cut(self.feature, chosen, self.price - range_price + limit_price) for chosen in sides]
 
-    def adjoins(self, other: "Cut") -> bool:
-        """Whether two cuts of one feature share a code, or on a scale, have neighbouring ones."""
-        reach = np.convolve(self.chosen, [True] * 3, "same") if isinstance(self.feature, Scale) else self.chosen
-        return bool((reach & other.chosen).any())
-
 
 @dataclass(frozen=True)
 class Subgroup:

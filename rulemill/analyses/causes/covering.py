@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rulemill.analyses.causes import pairs, periods
+from rulemill.analyses.causes import overlap, pairs, periods
 from rulemill.analyses.causes.beam import Search, Space, Subgroup
 from rulemill.analyses.causes.dependence import Dependence
 from rulemill.analyses.causes.features import Scale, is_time
@@ -21,7 +21,6 @@ PAIR_SAMPLE = 15_000  # likewise, of which the pairs are screened on those that 
 MOST_SLICES = 4  # that are passed over, before the search gives up
 PAIR_DISCOUNT = 3  # a pair of columns costs this much less than a limit on each,
 PAIR_MARGIN = 0.08  # and must beat the plain columns by this share of their score, being harder to act on
-LEAST_NEW = 1 / 3  # the share of a finding's cases that earlier ones must have left unexplained
 
 
 @dataclass(frozen=True)
@@ -49,10 +48,6 @@ class Cause:
         """Bonferroni's correction, weighted towards simple subgroups."""
         return math.exp(min(math.log(self.p) + self.price, 0)) if self.p else 0.0
 
-    @property
-    def columns(self) -> set[str]:
-        return {column for term in self.terms for column in term.condition.columns}
-
 
 @dataclass(frozen=True)
 class Covering:
@@ -68,17 +63,14 @@ class Covering:
         unexplained = self.question.records
         earlier: list[Cause] = []
         slices = 0
-        while slices <= MOST_SLICES and (cause := self._next(unexplained)):
-            cases = meeting(cause.terms, self.question.records) & cause.outcome.cases
-            is_near_copy = np.count_nonzero(cases & unexplained) < LEAST_NEW * np.count_nonzero(cases)
-            if is_near_copy or any(_is_slice(cause, other) for other in earlier):
-                slices += 1
-            else:
-                earlier.append(cause)
-                yield cause
-            if not cause.explains.any():
-                return
-            unexplained = unexplained & ~cause.explains
+        while slices <= MOST_SLICES and (best := self._next(unexplained)) and best.explains.any():
+            for cause in self._branches(best, unexplained) or [best]:
+                if self._repeats(cause, earlier, unexplained):
+                    slices += 1
+                else:
+                    earlier.append(cause)
+                    yield cause
+            unexplained = unexplained & ~best.explains
 
     def fitter(self, outcome: Outcome, among: np.ndarray) -> Fitter:
         return Fitter(self.dataset.records, outcome.values, among, self.dependence)
@@ -92,6 +84,30 @@ class Covering:
             spaces = [self._inflated(outcome, among) for outcome in self.question.outcomes]
             cause = self._tested(*self._best(rows, spaces), among)
         return cause
+
+    def _branches(self, cause: Cause, among: np.ndarray) -> list[Cause]:
+        """Each is tested without the others' records. Unless all pass as they are, the cause stays whole."""
+        if cause.coincides:
+            return []
+        shared = [term.cut for term in cause.terms]
+        cuts = overlap.branches(cause.terms, self.fitter(cause.outcome, among), self.space)
+        branches = []
+        for cut in cuts:
+            rivals = np.logical_or.reduce([Term.of(other).holds for other in cuts if other is not cut])
+            branch = self._tested(cause.outcome, Subgroup((*shared, cut)), among & ~(cause.explains & rivals))
+            if branch is None or len(branch.terms) <= len(shared):
+                return []
+            branches.append(branch)
+        return branches
+
+    def _repeats(self, cause: Cause, earlier: list[Cause], unexplained: np.ndarray) -> bool:
+        if any(overlap.is_a_slice(cause.terms, other.terms, cause.outcome is other.outcome) for other in earlier):
+            return True
+        records = self.question.records
+        fitter = self.fitter(cause.outcome, records)
+        return bool(earlier) and overlap.is_a_correction(
+            cause.terms, cause.outcome.cases, records & ~unexplained, fitter
+        )
 
     def _best(self, rows: np.ndarray, spaces: list[Space]) -> tuple[Outcome, Subgroup]:
         """Of a number's two sides, that whose subgroup is the exception: the other's would be all the rest."""
@@ -200,17 +216,3 @@ class Covering:
 
 def _score(subgroup: Subgroup) -> float:
     return subgroup.score
-
-
-def _is_slice(cause: Cause, earlier: Cause) -> bool:
-    """Whether it only carries an earlier finding further, as the next step of a gradual effect does.
-
-    It has no column of its own, and no condition that is apart from the earlier one on that column. For a number, the
-    other end of the same slope is a slice too.
-    """
-    if not cause.columns <= earlier.columns:
-        return False
-    if cause.outcome is not earlier.outcome:
-        return True
-    before = {term.cut.feature: term.cut for term in earlier.terms}
-    return all(term.cut.adjoins(before[term.cut.feature]) for term in cause.terms if term.cut.feature in before)

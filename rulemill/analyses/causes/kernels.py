@@ -55,22 +55,22 @@ def _log_likelihood(records: float, cases: float) -> float:
 
 @kernel
 def encode(values: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """For each value, the number of edges at or below it. The search has no branches, which would be mispredicted."""
-    width = 1
-    while width <= len(edges):
-        width *= 2
-    padded = np.full(width, np.nan)
+    """For each value, the number of edges at or below it.
+
+    It is a binary search that takes each step for all the values in turn, which leaves no branch to mispredict.
+    """
+    padded = np.full(CODES, np.nan)
     for position in range(len(edges)):
-        padded[position] = edges[position]
-    codes = np.empty(len(values), np.uint8)
+        padded[position + 1] = edges[position]
+    codes = np.zeros(len(values), np.uint8)
+    for step in (128, 64, 32, 16, 8, 4, 2, 1):
+        if step <= len(edges):
+            ahead = padded[step:]
+            for record in range(len(values)):
+                codes[record] += step * (ahead[codes[record]] <= values[record])
     for record in range(len(values)):
-        value = values[record]
-        code = np.uint64(0)
-        step = np.uint64(width // 2)
-        while step:
-            code += step * np.uint64(padded[code + step - np.uint64(1)] <= value)
-            step >>= np.uint64(1)
-        codes[record] = NO_VALUE if math.isnan(value) else np.uint8(code)
+        if math.isnan(values[record]):
+            codes[record] = NO_VALUE
     return codes
 
 
@@ -88,42 +88,16 @@ def select(rows: np.ndarray, codes: np.ndarray, chosen: np.ndarray) -> np.ndarra
 @kernel
 def tally(inside: np.ndarray, among: np.ndarray, outcomes: np.ndarray) -> tuple[float, float, float, float]:
     """Of some records: their number, the number inside a subgroup, and the sum of the outcomes of each of those."""
-    records = 0.0
-    covered = 0.0
-    total = 0.0
-    cases = 0.0
+    records = 0
+    covered = 0
+    total = 0
+    cases = 0
     for record in range(len(among)):
         records += among[record]
-        covered += among[record] * inside[record]
+        covered += among[record] & inside[record]
         total += among[record] * outcomes[record]
-        cases += among[record] * inside[record] * outcomes[record]
-    return records, covered, total, cases
-
-
-@kernel
-def sums_by_cluster(
-    clusters: np.ndarray,
-    count: int,
-    inside: np.ndarray,
-    among: np.ndarray,
-    outcomes: np.ndarray,
-    share_inside: float,
-    mean_outcome: float,
-) -> np.ndarray:
-    """The fields of `dependence._Sums`."""
-    sums = np.zeros((6, count))
-    for record in range(len(among)):
-        if among[record]:
-            cluster = clusters[record]
-            x = inside[record] - share_inside
-            y = outcomes[record] - mean_outcome
-            sums[0, cluster] += 1
-            sums[1, cluster] += x
-            sums[2, cluster] += y
-            sums[3, cluster] += x * x
-            sums[4, cluster] += y * y
-            sums[5, cluster] += x * y
-    return sums
+        cases += (among[record] & inside[record]) * outcomes[record]
+    return float(records), float(covered), float(total), float(cases)
 
 
 @kernel

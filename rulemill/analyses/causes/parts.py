@@ -52,8 +52,11 @@ def find(features: list[Feature], answers: Answers, records: Records) -> list[st
 
 
 def _could_be_a_part(feature: Feature) -> bool:
-    is_word = isinstance(feature, Flag) and isinstance(feature.holds, Word)
-    return not is_word and not is_time(feature)
+    """A period, a word among numbers and a group of a taxonomy are no columns that someone worked out."""
+    if not isinstance(feature, Flag):
+        return not is_time(feature)
+    is_group = isinstance(feature.holds, Present) and feature.holds.members
+    return not is_group and not isinstance(feature.holds, Word)
 
 
 def _marks(features: list[Feature], cases: np.ndarray, others: np.ndarray) -> list[Feature]:

@@ -38,7 +38,8 @@ _NO_CAUSE = (
     "of this size finds in noise."
 )
 _NONE_HELD = "None of these held on the later records, where none is better than guessing."
-_FIGURES = """SELECT array_to_string(antecedent, ', ') AS antecedent, array_to_string(rules.consequent, ', ') AS consequent,
+_FIGURES = """SELECT array_to_string(antecedent, ', ') AS antecedent,
+    array_to_string(rules.consequent, ', ') AS consequent,
     round(support, 3) AS support, round(rules.confidence, 2) AS confidence, round(lift, 2) AS lift,
     round(holdout_confidence, 2) AS holdout, later
     FROM findings JOIN rules USING (rule_id) ORDER BY rank"""
