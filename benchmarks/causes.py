@@ -10,6 +10,7 @@ table's regions. A finding that is no region's nearest is surplus, and so is any
 import argparse
 from collections.abc import Iterable
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -17,14 +18,23 @@ import pandas as pd
 import rulemill
 from benchmarks import peers
 from benchmarks.planted import BASIC_KINDS, KINDS, NOISES, Truth, covers, evaluate, planted, pure_noise, seeded
+from rulemill.flows import in_memory
+from rulemill.result.base import BaseResult
+from rulemill.tasks.step import DATASET
 
 SIZES = [5000, 500]
 FRESH_RECORDS = 50_000
 
 
+def search(frame: pd.DataFrame, **config: Any) -> BaseResult:
+    """`analyse`, without the steps that the findings do not depend on."""
+    steps = [step for step in in_memory.STEPS if step.name in (*DATASET, "causes")]
+    with patch.object(in_memory, "STEPS", steps):
+        return rulemill.analyse(frame, **config)
+
+
 def findings_of(frame: pd.DataFrame, **config: Any) -> pd.DataFrame:
-    """The one way by which the benchmarks of the search get rulemill's findings."""
-    return rulemill.analyse(frame, **config).table("findings")
+    return search(frame, **config).table("findings")
 
 
 def print_row(*cells: object) -> None:

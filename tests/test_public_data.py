@@ -7,6 +7,7 @@ from conftest import ROOT
 
 import rulemill
 from benchmarks import grading
+from benchmarks.causes import findings_of
 from rulemill.api.checking import init
 
 RECORDS = {
@@ -104,3 +105,16 @@ def test_public_configs(path, data, tmp_path, monkeypatch):
     monkeypatch.setenv("RULEMILL_DATA", str(data))
     result = rulemill.run(path, track=False, overrides=[f"workspace={tmp_path}"])
     assert len(result.table("findings")) > 0
+
+
+def test_tennessee_eastmans_excursions_are_named_with_their_variables(data):
+    findings = findings_of(data / "tennessee_eastman.csv.gz", target="state").set_index("consequent")
+    assert findings["condition"]["state=fault1"].startswith(('"XMEAS1" >=', '"XMV3" >='))
+    assert findings["condition"]["state=fault4"].startswith('"XMV10" >=')
+    assert findings["later"][["state=fault1", "state=fault4"]].tolist() == ["did_not_recur"] * 2
+
+
+def test_concretes_findings_lead_with_age_and_the_mix(data):
+    first, second, *_ = findings_of(data / "concrete.csv", target="strength").itertuples()
+    assert '"age"' in first.condition and first.effect < -10
+    assert all(f'"{name}"' in first.condition + second.condition for name in ("cement", "water"))

@@ -57,7 +57,9 @@ class BaseResult(ABC):
         """The result of some SQL, as on `connect`. A list, such as a rule's antecedent, comes as a Python list."""
         with self.connect(history_in(query)) as connection, sql.blamed_on(()):
             table = sql.fetch(connection, query)
-        frame = table.to_pandas()
+        # Arrow mixes up the types of columns with one name, such as those of a join, so they go by position.
+        frame = table.rename_columns([*map(str, range(table.num_columns))]).to_pandas()
+        frame.columns = table.column_names
         for position, column in enumerate(table.columns):
             if hasattr(column.type, "value_field"):
                 frame.isetitem(position, type(frame.iloc[:, position])(column.to_pylist(), dtype=object))

@@ -14,10 +14,12 @@ from rulemill.config.variables import Key
 from rulemill.data.conditions import Blank, Measure, Period, Range, Word
 from rulemill.data.dataset import Dataset
 from rulemill.data.items import why_unmined
+from rulemill.report.section import grouped
 from rulemill.text import fold
 
 MOST_ITEMS = 500  # events, counts and groups; the commonest are taken
 MOST_CODES = 32  # whole numbers with no more values than this may be codes, such as machines, so sets are tried too
+_REQUIRE = ("mining", "antecedent", "require")
 
 
 @dataclass(frozen=True)
@@ -29,29 +31,24 @@ class Candidates:
 
     def features(self, barred: Collection[str | None]) -> list[Feature]:
         """A column of which the config names single items gives just its items."""
-        dataset, vocabulary = self.dataset, self.dataset.vocabulary
-        permitted = vocabulary.permitted(self.side, "antecedent") & vocabulary.single
-        for name in barred:
-            permitted &= ~vocabulary.of_column(name)
+        vocabulary = self.dataset.vocabulary
+        permitted = vocabulary.permitted(self.side, "antecedent")
+        required = self._items((term for term in self.side.require if not self.column_named(term)), _REQUIRE)
         by_item = vocabulary.of_kind("event", "count", "group")
-        required = [term for term in self.side.require if not self.column_named(term)]
+        items_of = vocabulary.items[vocabulary.single].groupby("column").groups
         whole_columns = []
-        for name, column in dataset.columns.items():
-            is_usable = column["type"] in ("number", "category") and not why_unmined(dataset, column)
-            if name in barred or name == dataset.layout.item or not (is_usable or name == self.time):
-                continue
-            items = vocabulary.of_column(name) & vocabulary.single
-            if not items.any():
+        for name in filter(self._is_usable, self.dataset.columns):
+            items = items_of.get(name)
+            if items is None:
                 if self._is_permitted_by_name(name):
                     whole_columns.append(name)
-            elif permitted[items].all() and not self._items(required, ("mining", "antecedent", "require"))[items].any():
+            elif permitted[items].all() and not required[items].any():
                 whole_columns.append(name)
             else:
-                by_item = by_item | items
-        by_column = parallel_map(lambda name: list(self._of_column(name)), whole_columns)
-        features = [feature for features in by_column for feature in features]
-        features += self._of_items(permitted & by_item)
-        return [feature for feature in features if not set(feature.columns) & set(barred)]
+                by_item = by_item | vocabulary.items.index.isin(items)
+        by_column = parallel_map(lambda name: [] if name in barred else list(self._of_column(name)), whole_columns)
+        features = [feature for features in by_column for feature in features] + self._of_items(permitted & by_item)
+        return [feature for feature in features if not any(column in barred for column in feature.columns)]
 
     def column_named(self, term: str) -> str | None:
         return next((name for name in self.dataset.columns if fold(name) == fold(term)), None)
@@ -63,12 +60,17 @@ class Candidates:
         return frozenset(self.dataset.vocabulary.items["item"][self._items([term], key)])
 
     def required(self, features: list[Feature]) -> list[frozenset[Feature]]:
-        terms = [self.names(term, ("mining", "antecedent", "require")) for term in self.side.require]
+        terms = [self.names(term, _REQUIRE) for term in self.side.require]
         return [frozenset(feature for feature in features if names_of(feature) & names) for names in terms]
 
     @cached_property
-    def _bins(self) -> list[dict]:
-        return self.dataset.tables.rows("bins")
+    def _bins(self) -> dict[str, list[dict]]:
+        return grouped(self.dataset.tables.rows("bins"), "column")
+
+    def _is_usable(self, name: str) -> bool:
+        column = self.dataset.columns[name]
+        is_mined = column["type"] in ("number", "category") and not why_unmined(self.dataset, column)
+        return name == self.time or (is_mined and name != self.dataset.layout.item)
 
     def _items(self, terms: Iterable[str], key: Key) -> np.ndarray:
         return self.dataset.vocabulary.matching(terms, key)
@@ -104,7 +106,7 @@ class Candidates:
         values = records.numbers(name)
         whole = pa.types.is_integer(records.column(name).type)
         if name in self.binned:
-            if bins := [row for row in self._bins if row["column"] == name]:
+            if bins := self._bins.get(name):
                 everything = Range(Measure(name), closed=bins[0]["closed"], whole=whole)
                 edges = np.array([row["lower"] for row in bins[1:]])
                 yield Scale.on_bins(values, everything, edges, supervised=bins[0]["method"] == "supervised")
@@ -118,7 +120,7 @@ class Candidates:
     def _of_items(self, wanted: np.ndarray) -> list[Feature]:
         vocabulary = self.dataset.vocabulary
         commonest = vocabulary.items["count"][wanted].nlargest(MOST_ITEMS).index.sort_values()
-        may_be_absent = vocabulary.of_kind("event", "count", "group") & ~self._items(self.side.require, ("mining",))
+        may_be_absent = vocabulary.of_kind("event", "count", "group") & ~self._items(self.side.require, _REQUIRE)
         return [
             Flag.of(
                 vocabulary.condition(item), self.dataset.incidence.holding(vocabulary.only(item)), may_be_absent[item]

@@ -29,11 +29,15 @@ def gather(dataset: Dataset, questions: list[Question], parts: list[str], findin
 def _nearly_fixed(findings: list[Finding], target: str | None) -> Iterator[Caution]:
     """One condition that gets nine tenths of a class right may be its cause, or else its definition."""
     for finding in findings:
-        errors = (finding.covered - finding.cases) + (finding.all_cases - finding.cases)
-        is_exact = finding.all_cases >= FEWEST_CASES and errors <= ERRORS_LEFT * finding.all_cases
-        in_one_period = finding.cause.coincides or finding.cause.terms[0].is_period
+        errors = (finding.inside.records - finding.inside.cases) + (finding.overall.cases - finding.inside.cases)
+        is_exact = finding.overall.cases >= FEWEST_CASES and errors <= ERRORS_LEFT * finding.overall.cases
+        in_one_period = finding.cause.coincides or finding.cause.has_period
         if is_exact and len(finding.conditions) == 1 and not finding.shift and not in_one_period:
-            facts = {"names": finding.conditions[0].columns, "target": target, "told": 1 - errors / finding.records}
+            facts = {
+                "names": finding.conditions[0].columns,
+                "target": target,
+                "told": 1 - errors / finding.overall.records,
+            }
             yield Caution("fixes_target", "nearly_fixed", facts)
 
 

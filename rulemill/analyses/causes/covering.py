@@ -44,6 +44,10 @@ class Cause:
     coincides: Term | None = None  # see `periods.coincidence`
 
     @property
+    def has_period(self) -> bool:
+        return any(term.is_period for term in self.terms)
+
+    @property
     def p_adjusted(self) -> float:
         """Bonferroni's correction, weighted towards simple subgroups."""
         return math.exp(min(math.log(self.p) + self.price, 0)) if self.p else 0.0

@@ -1,7 +1,11 @@
 """From causes to findings: each one's figures beside the others of its outcome."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,24 +25,40 @@ class Timeline:
     later: np.ndarray
     times: np.ndarray | None  # NaN if it is undated; None where the order is the file's
 
+    def span(self, chosen: np.ndarray) -> tuple[float, float] | None:
+        """The times of the first and last of some records."""
+        if self.times is None or np.isnan(self.times[chosen]).all():
+            return None
+        return np.nanmin(self.times[chosen]), np.nanmax(self.times[chosen])
 
-@dataclass(frozen=True)
-class LaterRecords:
-    verdict: str
-    covered: int
+
+class Counts(NamedTuple):
+    records: int
     cases: int
+
+    @classmethod
+    def of(cls, chosen: np.ndarray, is_case: np.ndarray) -> "Counts":
+        return cls(int(np.count_nonzero(chosen)), int(np.count_nonzero(chosen & is_case)))
+
+    @property
+    def rate(self) -> float:
+        return self.cases / max(self.records, 1)
+
+
+class LaterRecords(NamedTuple):
+    verdict: str
+    inside: Counts
 
 
 @dataclass(frozen=True)
 class Finding:
     cause: Cause
     group: Condition | None  # with `mining.per`
-    records: int  # that have a target, in its group
-    all_cases: int
-    covered: int
-    cases: int
-    new_cases: int  # that no earlier finding covers
-    rate_elsewhere: float  # among the records that no finding of its outcome covers
+    overall: Counts  # of the records that have a target, in its group
+    inside: Counts
+    alone: Counts  # of those, the ones that no other finding of its outcome covers
+    new_cases: int  # that no earlier one covers
+    elsewhere: Counts  # the records that none covers
     rate: Estimate
     shift: Shift | None  # for a numeric target; its size is in the direction of the outcome
     later: LaterRecords | None
@@ -57,49 +77,56 @@ def findings_of(
     """The figures are of the `labelled` records, with any that a known relation kept from the search."""
     causes = _refitted(causes, covering)
     insides = [meeting(cause.terms, labelled) for cause in causes]
-    in_periods = np.zeros(len(labelled), bool)  # they stay in the yardstick for later records, or it might be empty
-    for cause, inside in zip(causes, insides, strict=True):
-        if any(term.is_period for term in cause.terms):
-            in_periods |= inside
+
+    def covered_by(chosen: Iterable[bool]) -> np.ndarray:
+        return reduce(np.logical_or, compress(insides, chosen), np.zeros(len(labelled), bool))
+
+    # Periods stay in the yardstick for the later records, or it might be empty.
+    in_periods = covered_by(cause.has_period for cause in causes)
     findings = []
-    explained = np.zeros(len(labelled), bool)
-    for cause, inside in zip(causes, insides, strict=True):
-        alike = [other for rival, other in zip(causes, insides, strict=True) if rival.outcome is cause.outcome]
-        elsewhere = covering.question.records & ~np.logical_or.reduce(alike)
+    for position, (cause, inside) in enumerate(zip(causes, insides, strict=True)):
         is_case = cause.outcome.cases
-        if not elsewhere.any() or not inside.any() or is_case[inside].mean() <= is_case[elsewhere].mean():
+        in_rivals = covered_by(other is not cause and other.outcome is cause.outcome for other in causes)
+        in_earlier = covered_by(other.outcome is cause.outcome for other in causes[:position])
+        elsewhere = covering.question.records & ~inside & ~in_rivals
+        counts, counts_elsewhere = Counts.of(inside, is_case), Counts.of(elsewhere, is_case)
+        if not counts_elsewhere.records or counts.rate <= counts_elsewhere.rate:
             continue
-        design_effect = covering.dependence.design_effect(inside, inside | elsewhere, cause.outcome.values)
-        allowance = estimates.optimism(cause.z, cause.price, covering.standard.alpha, sum(map(_fitted, cause.terms)))
-        covered, cases = _count(inside), _count(inside & is_case)
-        shift = None
-        if cause.outcome.numbers is not None:
-            signed = cause.outcome.sign * cause.outcome.numbers
-            shift = estimates.shift(signed[inside], signed[elsewhere], design_effect, allowance)
-        later = seen = None
+        rate, shift = _estimates(cause, covering, inside, elsewhere)
+        later = None
         if timeline:
             fitter = covering.fitter(cause.outcome, inside | elsewhere | in_periods)
             verdict, rests_on = periods.held_later(cause.terms, fitter, timeline.later, timeline.times)
-            later = LaterRecords(verdict, _count(rests_on), _count(rests_on & is_case))
-        if timeline and timeline.times is not None and not np.isnan(timeline.times[inside]).all():
-            seen = np.nanmin(timeline.times[inside]), np.nanmax(timeline.times[inside])
+            later = LaterRecords(verdict, Counts.of(rests_on, is_case))
         finding = Finding(
             cause=cause,
             group=group,
-            records=_count(labelled),
-            all_cases=_count(labelled & is_case),
-            covered=covered,
-            cases=cases,
-            new_cases=_count(inside & is_case & ~explained),
-            rate_elsewhere=is_case[elsewhere].mean(),
-            rate=estimates.rate(cases, covered, design_effect, allowance),
+            overall=Counts.of(labelled, is_case),
+            inside=counts,
+            alone=Counts.of(inside & ~in_rivals, is_case),
+            new_cases=Counts.of(inside & ~in_earlier, is_case).cases,
+            elsewhere=counts_elsewhere,
+            rate=rate,
             shift=shift,
             later=later,
-            seen=seen,
+            seen=timeline.span(inside) if timeline else None,
         )
         findings.append(finding)
-        explained |= inside & is_case
     return findings
+
+
+def _estimates(
+    cause: Cause, covering: Covering, inside: np.ndarray, elsewhere: np.ndarray
+) -> tuple[Estimate, Shift | None]:
+    outcome = cause.outcome
+    design_effect = covering.dependence.design_effect(inside, inside | elsewhere, outcome.values)
+    allowance = estimates.optimism(cause.z, cause.price, covering.standard.alpha, sum(map(_fitted, cause.terms)))
+    counts = Counts.of(inside, outcome.cases)
+    rate = estimates.rate(counts.cases, counts.records, design_effect, allowance)
+    if outcome.numbers is None:
+        return rate, None
+    signed = outcome.sign * outcome.numbers
+    return rate, estimates.shift(signed[inside], signed[elsewhere], design_effect, allowance)
 
 
 def _refitted(causes: list[Cause], covering: Covering) -> list[Cause]:
@@ -109,10 +136,10 @@ def _refitted(causes: list[Cause], covering: Covering) -> list[Cause]:
     records = covering.question.records
     refitted = list(causes)
     for position, cause in enumerate(causes):
-        rivals = [meeting(other.terms, records) for other in refitted if other is not cause]
-        own = meeting(cause.terms, records) & ~np.logical_or.reduce(rivals)
-        if 2 * _count(own) > _count(meeting(cause.terms, records)):
-            fitter = covering.fitter(cause.outcome, records & ~np.logical_or.reduce(rivals))
+        in_rivals = np.logical_or.reduce([meeting(other.terms, records) for other in refitted if other is not cause])
+        inside = meeting(cause.terms, records)
+        if 2 * np.count_nonzero(inside & ~in_rivals) > np.count_nonzero(inside):
+            fitter = covering.fitter(cause.outcome, records & ~in_rivals)
             refitted[position] = replace(cause, terms=fitter.placed(cause.terms))
     return refitted
 
@@ -123,7 +150,3 @@ def _fitted(term: Term) -> int:
     if isinstance(feature, Scale) and isinstance(condition, Range) and feature.size > 2:
         return (condition.lower > -math.inf) + (condition.upper < math.inf)
     return isinstance(feature, Categories) and feature.size > 2
-
-
-def _count(records: np.ndarray) -> int:
-    return int(np.count_nonzero(records))

@@ -160,9 +160,8 @@ def _meets_thresholds(finding: Finding, mining: Mining) -> bool:
     """Those that the config states. With the target as `per`, they are of another kind of rule."""
     if mining.per and not finding.group:
         return True
-    confidence = finding.cases / finding.covered
     return (
-        finding.cases / finding.records >= (mining.min_support or 0)
-        and confidence >= (mining.min_confidence or 0)
-        and confidence * finding.records / finding.all_cases >= mining.min_lift
+        finding.inside.cases / finding.overall.records >= (mining.min_support or 0)
+        and finding.inside.rate >= (mining.min_confidence or 0)
+        and finding.inside.rate / finding.overall.rate >= mining.min_lift
     )

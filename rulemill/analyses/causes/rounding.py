@@ -1,7 +1,7 @@
 """Placing a limit between the records' own values, and rounding it as far as they allow.
 
 Each gap between two values has the likelihood of a limit there. The limit is the shortest number in the gaps that hold
-the middle half of that likelihood. So a sharp edge keeps its digits, and a gradual one loses them.
+the middle 90% of that likelihood. So a sharp edge keeps its digits, and a gradual one loses them.
 """
 
 import math
@@ -15,25 +15,27 @@ from rulemill.data import binning
 from rulemill.data.conditions import Period, Range
 
 REACH = 4  # cells on each side of a limit, within which it may move
-MIDDLE = (0.25, 0.75)
+QUANTILES = (0.05, 0.5, 0.95)
+# With much evidence the likelihood is surer than a gradual edge warrants, so it is flattened, by up to a few times.
+FLATTENING, MOST_FLATTENING = 1 / 400, 4
 CALENDAR_UNITS = ("Y", "M", "D", "h", "m", "s", "ms")
 
 
 def placed(limits: Range, edges: np.ndarray, values: np.ndarray, outcomes: np.ndarray, totals: Totals) -> Range:
     """`values` and `outcomes` are those of the records that meet the subgroup's other conditions."""
     if limits.lower > -math.inf:
-        low, high = _gap(limits, limits.lower, edges, values, outcomes, totals)
-        limits = replace(limits, lower=_rounded(limits, low, high))
+        likely = _likely(limits, limits.lower, edges, values, outcomes, totals)
+        limits = replace(limits, lower=_rounded(limits, *likely))
     if limits.upper < math.inf:
-        low, high = _gap(limits, limits.upper, edges, values, outcomes, totals)
-        limits = replace(limits, upper=_rounded(limits, low, high))
+        likely = _likely(limits, limits.upper, edges, values, outcomes, totals)
+        limits = replace(limits, upper=_rounded(limits, *likely))
     return limits
 
 
-def _gap(
+def _likely(
     limits: Range, limit: float, edges: np.ndarray, values: np.ndarray, outcomes: np.ndarray, totals: Totals
-) -> tuple[float, float]:
-    """The values that one of the limits should lie above, and at or below."""
+) -> tuple[float, float, float]:
+    """The values that one of the limits should lie above, near, and at or below."""
     is_lower = limit == limits.lower
     edges = np.concatenate([[-math.inf] * (REACH + 1), edges, [math.inf] * (REACH + 1)])
     cell = np.searchsorted(edges, limit)
@@ -46,7 +48,7 @@ def _gap(
     near = window.contains(values) & np.isfinite(values)
     distinct, positions = np.unique(values[near], return_inverse=True)
     if len(distinct) < 2:
-        return math.nextafter(limit, -math.inf), limit
+        return math.nextafter(limit, -math.inf), limit, limit
 
     def inside(amounts: np.ndarray) -> np.ndarray:
         """For a limit in each gap, the sum over the values that it would take in."""
@@ -56,13 +58,13 @@ def _gap(
     records = np.count_nonzero(stays) + inside(np.bincount(positions))
     cases = outcomes[stays].sum() + inside(np.bincount(positions, outcomes[near]))
     ratios = kernels.evidences(records, cases, totals)
-    likelihood = np.cumsum(np.exp(ratios - ratios.max()))
-    first, last = np.searchsorted(likelihood, likelihood[-1] * np.array(MIDDLE))
-    return float(distinct[first]), float(distinct[last + 1])
+    flattening = np.clip(FLATTENING * ratios.max(), 1, MOST_FLATTENING)
+    likelihood = np.cumsum(np.exp((ratios - ratios.max()) / flattening))
+    first, median, last = np.searchsorted(likelihood, likelihood[-1] * np.array(QUANTILES))
+    return float(distinct[first]), float(distinct[median] / 2 + distinct[median + 1] / 2), float(distinct[last + 1])
 
 
-def _rounded(limits: Range, low: float, high: float) -> float:
-    middle = low / 2 + high / 2
+def _rounded(limits: Range, low: float, middle: float, high: float) -> float:
     if not isinstance(limits, Period):
         return binning.shortest(low, high, ideal=middle, reach=math.inf)
     for unit in CALENDAR_UNITS:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from rulemill.analyses.causes.estimates import Shift
-from rulemill.analyses.causes.findings import Finding
+from rulemill.analyses.causes.findings import Counts, Finding
 from rulemill.data.cautions import Caution
 from rulemill.data.conditions import Period, moment
 from rulemill.data.dataset import Dataset
@@ -13,6 +13,7 @@ from rulemill.errors import listing
 from rulemill.text import percent
 
 MOST_NAMED = 20  # columns in a caution
+OWES_TO_OTHERS = 0.8  # a finding whose rate alone is under this share of its whole rate says so
 _CAUTIONS = {
     "parts": (
         "Left out of the findings, as parts of {target} or as fixing it: {names}. "
@@ -52,13 +53,21 @@ def caution(caution: Caution) -> str:
 
 def _rate(finding: Finding, dataset: Dataset) -> str:
     conclusion = dataset.vocabulary.describe(finding.cause.outcome.conclusion)
+    inside, alone = finding.inside, finding.alone
     expected, lower, upper = map(percent, finding.rate)
-    return (
-        f"{conclusion} in {percent(finding.cases / finding.covered)} of records "
-        f"({finding.cases:,} of {finding.covered:,}), against {percent(finding.rate_elsewhere)} elsewhere. "
-        f"Allowing for the search, expect {expected} (95% interval {lower} to {upper}). "
-        f"It covers {percent(finding.cases / finding.all_cases)} of the cases."
-    )
+    sentences = [
+        f"{conclusion} in {percent(inside.rate)} of records ({_of(inside)}), "
+        f"against {percent(finding.elsewhere.rate)} elsewhere.",
+        f"Allowing for the search, expect {expected} (95% interval {lower} to {upper}).",
+        f"It covers {percent(inside.cases / finding.overall.cases)} of the cases.",
+    ]
+    if alone.records and alone.rate < OWES_TO_OTHERS * inside.rate:
+        sentences.append(f"Where no other finding applies, its rate is {percent(alone.rate)} ({_of(alone)}).")
+    return " ".join(sentences)
+
+
+def _of(counts: Counts) -> str:
+    return f"{counts.cases:,} of {counts.records:,}"
 
 
 def _shift(finding: Finding, shift: Shift, dataset: Dataset) -> str:
@@ -74,7 +83,7 @@ def _shift(finding: Finding, shift: Shift, dataset: Dataset) -> str:
     expected, lower, upper = map(amount, shift.size)
     return (
         f"{outcome.consequent} is {difference}: typically {amount(outcome.sign * shift.inside)} in these "
-        f"{finding.covered:,} records, against {amount(outcome.sign * shift.outside)} elsewhere. "
+        f"{finding.inside.records:,} records, against {amount(outcome.sign * shift.outside)} elsewhere. "
         f"Allowing for the search, expect a difference of {expected} (95% interval {lower} to {upper})."
     )
 
@@ -87,9 +96,9 @@ def _in_time(finding: Finding, dataset: Dataset) -> Iterator[str]:
         yield f"The period cannot be told apart from this: {dataset.vocabulary.describe(twin.condition)}."
     if not (later := finding.later):
         return
-    has_dates = twin or any(term.is_period for term in finding.cause.terms)
+    has_dates = twin or finding.cause.has_period
     if later.verdict in ("did_not_recur", "new") and finding.seen and not has_dates:
         first, last = map(moment, finding.seen)
         yield f"These records are from {first} to {last}."
-    counts = f" in {later.covered:,} records" if finding.shift else f" ({later.cases:,} of {later.covered:,})"
+    counts = f" in {later.inside.records:,} records" if finding.shift else f" ({_of(later.inside)})"
     yield _LATER[later.verdict].format(counts=counts)

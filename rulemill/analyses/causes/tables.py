@@ -38,13 +38,13 @@ def _row(finding: Finding, dataset: Dataset) -> dict[str, Any]:
         "sentence": sentences.finding(finding, dataset),
         "condition": predicate(_antecedent(finding), dataset),
         "consequent": cause.outcome.consequent,
-        "covered": finding.covered,
-        "cases": finding.cases,
-        "confidence": finding.cases / finding.covered,
+        "covered": finding.inside.records,
+        "cases": finding.inside.cases,
+        "confidence": finding.inside.rate,
         **finding.rate._asdict(),
-        "base_rate": finding.all_cases / finding.records,
-        "rate_elsewhere": finding.rate_elsewhere,
-        "caught": finding.cases / finding.all_cases,
+        "base_rate": finding.overall.rate,
+        "rate_elsewhere": finding.elsewhere.rate,
+        "caught": finding.inside.cases / finding.overall.cases,
         "new_cases": finding.new_cases,
         "design_effect": cause.design_effect,
         "p_value": cause.p,
@@ -54,7 +54,7 @@ def _row(finding: Finding, dataset: Dataset) -> dict[str, Any]:
         effect, *ends = (cause.outcome.sign * size for size in finding.shift.size)
         row |= {"effect": effect, "effect_lower": min(ends), "effect_upper": max(ends)}
     if later := finding.later:
-        row |= {"later": later.verdict, "later_covered": later.covered, "later_cases": later.cases}
+        row |= {"later": later.verdict, "later_covered": later.inside.records, "later_cases": later.inside.cases}
     if cause.coincides:
         row["coincides"] = predicate([cause.coincides.condition], dataset)
     return row
