@@ -37,14 +37,6 @@ def evidence(records: float, cases: float, totals: Totals) -> float:
 
 
 @kernel
-def evidences(records: np.ndarray, cases: np.ndarray, totals: Totals) -> np.ndarray:
-    ratios = np.empty(len(records))
-    for subgroup in range(len(records)):
-        ratios[subgroup] = evidence(records[subgroup], cases[subgroup], totals)
-    return ratios
-
-
-@kernel
 def _log_likelihood(records: float, cases: float) -> float:
     """Binomial, at the records' own rate."""
     if cases <= 0 or cases >= records:

@@ -57,11 +57,22 @@ def _likely(
 
     records = np.count_nonzero(stays) + inside(np.bincount(positions))
     cases = outcomes[stays].sum() + inside(np.bincount(positions, outcomes[near]))
-    ratios = kernels.evidences(records, cases, totals)
+    ratios = _fits(records, cases, totals)
     flattening = np.clip(FLATTENING * ratios.max(), 1, MOST_FLATTENING)
     likelihood = np.cumsum(np.exp((ratios - ratios.max()) / flattening))
     first, median, last = np.searchsorted(likelihood, likelihood[-1] * np.array(QUANTILES))
     return float(distinct[first]), float(distinct[median] / 2 + distinct[median + 1] / 2), float(distinct[last + 1])
+
+
+def _fits(records: np.ndarray, cases: np.ndarray, totals: Totals) -> np.ndarray:
+    """For each of some subgroups, the variance that it explains, on the scale of the best one's log-likelihood ratio.
+
+    That puts the limit on a gradual edge where the rate is halfway. The ratio itself would put it near the foot.
+    """
+    excess = np.maximum(cases - records * totals.cases / totals.records, 0)
+    explained = excess**2 / np.maximum(records * (totals.records - records), 1)
+    best = explained.argmax()
+    return explained * kernels.evidence(records[best], cases[best], totals) / (explained[best] or 1)
 
 
 def _rounded(limits: Range, low: float, middle: float, high: float) -> float:
