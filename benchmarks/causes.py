@@ -27,8 +27,8 @@ FRESH_RECORDS = 50_000
 
 
 def search(frame: pd.DataFrame, **config: Any) -> BaseResult:
-    """`analyse`, without the steps that the findings do not depend on."""
-    steps = [step for step in in_memory.STEPS if step.name in (*DATASET, "causes")]
+    """`analyse`, without the steps that the findings and the operating window do not depend on."""
+    steps = [step for step in in_memory.STEPS if step.name in (*DATASET, "causes", "window")]
     with patch.object(in_memory, "STEPS", steps):
         return rulemill.analyse(frame, **config)
 

@@ -40,6 +40,13 @@ def test_the_notebook_examples_run(project, monkeypatch, capsys):
     assert (project.folder / "lots.html").exists()
 
 
+@pytest.mark.parametrize("name", ["causes.md", "decisions.md"])
+def test_a_worked_example_prints_what_its_page_shows(name, capsys):
+    page = ROOT / "docs" / name
+    exec(blocks(page, "python")[0], {})
+    assert " ".join(capsys.readouterr().out.split()) in " ".join(page.read_text("utf-8").split())
+
+
 def test_the_readme_quotes_the_example(example):
     assert example.result.table("findings")["sentence"][0] in " ".join(PAGES[0].read_text("utf-8").split())
 

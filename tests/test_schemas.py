@@ -11,7 +11,7 @@ from conftest import Project
 from pandera.errors import SchemaError
 from pandera.pyarrow import DataFrameSchema
 
-from benchmarks import monitoring
+from benchmarks import causes, decisions, monitoring
 from rulemill.algorithms.mining.rules import Rules
 from rulemill.schemas import TABLES, base, conform
 from rulemill.schemas.rules import count_agrees_with_confidence, support_of
@@ -31,6 +31,7 @@ def drop(where):
 
 # By table and check, one or several statements that each break it. The table is called t.
 ALERT_BREAKS = {"adverse_agrees": put("adverse = NOT adverse"), "named_batch_has_a_number": put("number = NULL")}
+WINDOW_BREAKS = {"rate_agrees": put("cases = cases + 1"), "lower <= rate <= upper": put("lower = upper, upper = lower")}
 BREAKS = {
     "quarantine": {"value_has_its_column": put('"column" = NULL', "value IS NOT NULL")},
     "repairs": {"one_row_per(column, repair)": REPEAT},
@@ -116,12 +117,15 @@ BREAKS = {
         "effect_lower <= effect <= effect_upper": put("effect_lower = 2, effect = 1, effect_upper = 3"),
         "null_together(later, later_covered, later_cases)": put("later = 'held', later_covered = NULL"),
         "later_cases <= later_covered": put("later_cases = 2, later_covered = 1"),
+        "null_together(confounding, confounded_by)": put("confounding = 'reversed', confounded_by = NULL"),
         "p_value <= p_adjusted": put("p_value = 1"),
     },
     "conditions": {
         "one_row_per(rank, side, item)": REPEAT,
         "kind_has_its_limits": [put("upper = lower", "kind = 'range'"), put('"values" = NULL', "kind = 'among'")],
     },
+    "operating_window": WINDOW_BREAKS,
+    "window_trade_off": WINDOW_BREAKS | {"numbered(step)": put("step = 9")},
     "profiles": {"one_row_per(consequent, column)": REPEAT},
     "rule_list": {
         "numbered(position)": drop(FIRST),
@@ -285,6 +289,9 @@ def true_table(examples, tmp_path_factory):
     results = [examples(name).result for name in ("quality", "defects", "inspections", "mine_risk")]
     results.append(monitoring.watched(tmp_path_factory.mktemp("watched"), baseline, [worse]))
     results.append(Project(tmp_path_factory.mktemp("sets")).run(worse, mining={"itemsets": "frequent"}, until="mine"))
+    plant = decisions.plant(random)
+    plant = decisions.with_defects(plant, np.where(plant["heat"] > 215, 0.4, 0.02), random)
+    results.append(causes.search(plant, target="y", columns={"heat": {"controllable": True}}))
     tables = {"deliveries": conform([PENDING], TABLES["deliveries"])}
     for result in results:
         names = TABLES.keys() & result.tables()

@@ -143,6 +143,34 @@ def query(
 
 
 @app.command()
+def explain(
+    config: ConfigPath,
+    finding: Annotated[str, Argument(metavar="FINDING", help='A rank, or a SQL condition such as "pressure > 60".')],
+    records: Annotated[Path | None, Option(metavar="OUT.csv", help="Write the records that it selects.")] = None,
+    run: RunId = None,
+) -> None:
+    """Show the evidence for a finding, or for a hunch of your own."""
+    from rulemill.api.pipeline import results
+    from rulemill.sources.files import refuse_overwriting
+    from rulemill.spreadsheets.delimited import save_csv
+
+    result = results(config, run)
+    if records:
+        refuse_overwriting(records, result.pipeline.config.source)
+        if records.suffix.lower() != ".csv":
+            raise RulemillError(f"{records} must end in .csv, which is the format of the records.")
+    explanation = result.explain(finding)
+    say(explanation.sentence)
+    for heading, table in explanation.tables():
+        say(f"\n{heading}")
+        output.show_table([*table], table.itertuples(index=False))
+    say(f"\n{explanation.selection}")
+    if records:
+        save_csv(explanation.rows, records)
+        say(f"Wrote them to {records}.")
+
+
+@app.command()
 def export(
     config: ConfigPath,
     out: Annotated[Path, Argument(metavar="OUT", help="A workbook, OUT.xlsx, or a folder for CSV files.")],

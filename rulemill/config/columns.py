@@ -60,6 +60,8 @@ class Column(Section, frozen=True):
     """median, mean, mode or a value. By default the median of numbers and the mode of categories."""
     bins: Bins | None = None
     """For numbers: overrides `discretize`."""
+    controllable: bool = False
+    """A setting that you can choose. The run gives an operating window on such columns."""
 
     @model_validator(mode="before")
     @classmethod
@@ -78,6 +80,8 @@ class Column(Section, frozen=True):
         for key, types in fits.items():
             if getattr(self, key) is not None and self.type not in (*types, "ignore"):
                 raise ConfigError(f"needs `type: {types[0]}`, but the type is {self.type}.", (key,))
+        if self.controllable and self.type not in (None, "number", "category"):
+            raise ConfigError(f"needs numbers or categories, but the type is {self.type}.", ("controllable",))
         if self.min is not None and self.max is not None and self.min > self.max:
             raise ConfigError(f"is {self.min:g}, above the max of {self.max:g}.", ("min",))
         if self.fill is not None and self.if_missing != "fill":

@@ -97,6 +97,9 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
         for key, bins in methods.items():
             if bins and bins.method == "supervised" and not self.target:
                 raise ConfigError("is supervised, which needs a `target`.", (*key, "method"))
+        for name in self.controllable:
+            if self.target_column in (None, name):
+                raise ConfigError("needs a `target` in another column.", ("columns", name, "controllable"))
         if self.target and self.mining.max_consequent > 1 and not self.mining.consequent.allow:
             raise ConfigError(
                 "is above 1, but a rule concludes one value of the target. Say in mining.consequent.allow "
@@ -117,6 +120,10 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
     @property
     def target_column(self) -> str | None:
         return self.target.column if self.target else None
+
+    @property
+    def controllable(self) -> list[str]:
+        return [name for name, column in self.columns.items() if column.controllable]
 
     @property
     def mines(self) -> bool:

@@ -45,13 +45,14 @@ class Plan:
 
     @classmethod
     def of(cls, config: Config) -> "Plan":
-        """Bins and fills are left out, so that a change in them does not clean again."""
+        """Bins, fills and what is controllable are left out, so that a change in them does not clean again."""
         source, target = config.source, config.target_column
         columns = {
             name: column.model_copy(
                 update={
                     "bins": Bins() if column.bins and name == target else None,
                     "fill": None,
+                    "controllable": False,
                     "if_missing": "set_aside" if column.if_missing == "set_aside" else "keep",
                 }
             )

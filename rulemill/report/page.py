@@ -41,6 +41,10 @@ def for_notebook(overview: Overview) -> str:
     return _environment().get_template("notebook.html").render(overview=overview)
 
 
+def explanation_for_notebook(explanation: object) -> str:
+    return _environment().get_template("explanation.html").render(explanation=explanation)
+
+
 def _in_order(sections: list[Section], tables: set[str]) -> list[Section]:
     """How the data was prepared comes after the findings; or where there are none, last."""
     present = [section for section in sections if section.table in (None, *tables)]

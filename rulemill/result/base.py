@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from rulemill.data.dataset import Dataset
+    from rulemill.result.explanation import Explanation
 
 
 class BaseResult(ABC):
@@ -72,6 +73,14 @@ class BaseResult(ABC):
 
         with self.dataset() as dataset:
             return score(self.pipeline, dataset, self.title, records, sheet)
+
+    @machine.faults()
+    def explain(self, finding: int | str) -> Explanation:
+        """The evidence for a finding, by its rank, or for a SQL condition of your own such as "pressure > 60"."""
+        from rulemill.result.explanation import Explanation
+
+        with self.dataset() as dataset, self.connect(history=()) as connection:
+            return Explanation.of(finding, self.pipeline.config, dataset, connection)
 
     def save_report(self, path: str | Path) -> Path:
         """Write the HTML report, which is one file that works offline."""

@@ -6,6 +6,7 @@ from rulemill.schemas.base import ITEM_LIST, column, count, flag, number, share,
 from rulemill.schemas.invariants import agree, implies, invariant, null_together, numbered, one_row_per, ordered
 
 LATER = ("held", "failed", "did_not_recur", "new", "unclear")
+DOUBTS = ("reversed", "vanishes", "inseparable")
 
 
 @invariant
@@ -35,6 +36,7 @@ TABLES = [
         ordered("effect_lower", "effect", "effect_upper"),
         null_together("later", "later_covered", "later_cases"),
         ordered("later_cases", "later_covered"),
+        null_together("confounding", "confounded_by"),
         ordered("p_value", "p_adjusted"),
         rank=count("From 1.", unique=True),
         rule_id=text("Its row of `rules`.", unique=True),
@@ -63,6 +65,10 @@ TABLES = [
         later_covered=count("Those that meet its condition, but for any period that has ended.", null=True),
         later_cases=count("The cases among them.", null=True),
         coincides=text("A predicate: the period, or for a period the condition, that has the same records.", null=True),
+        confounding=text(
+            "What becomes of a condition within another column, if it does not stand.", *DOUBTS, null=True
+        ),
+        confounded_by=text("That column. For periods it is the time, or `source_row`.", null=True),
     ),
     table(
         "conditions",

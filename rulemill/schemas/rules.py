@@ -184,6 +184,7 @@ TABLES = [
         verdict=text("The outcome.", "confirmed", "unconfirmed", "redundant", **_LATER),
         reason=text("Why it is not confirmed.", **_LATER),
         reason_code=text("The same as a code.", *REASON_CODES, **_LATER),
+        reversed_within=text("For a confirmed rule: a column within whose values the opposite holds.", **_LATER),
         origin=text(
             "A finding that was not mined as well is from the search. Its items are in `conditions`, it is measured on "
             "all the records, and it has no holdout figures.",

@@ -18,7 +18,7 @@ def _of_its_rule(expression: str) -> str:
 
 # By table, the columns that 0.1.0 lacks, and what stands for each.
 _ADDED = {
-    "rules": {"reason_code": _REASON_CODE, "origin": "'mined'"},
+    "rules": {"reason_code": _REASON_CODE, "reversed_within": "NULL::VARCHAR", "origin": "'mined'"},
     "split": {"group": "NULL::VARCHAR", "noticed_group": "false"},
     "findings": {
         "condition": "NULL::VARCHAR",
@@ -29,7 +29,7 @@ _ADDED = {
         **{name: _of_its_rule(f"rules.{name}") for name in ("design_effect", "p_value", "p_adjusted")},
         "later": "NULL::VARCHAR",
         **dict.fromkeys(["later_covered", "later_cases"], "NULL::BIGINT"),
-        "coincides": "NULL::VARCHAR",
+        **dict.fromkeys(["coincides", "confounding", "confounded_by"], "NULL::VARCHAR"),
     },
 }
 

@@ -15,12 +15,13 @@ MOST_CONDITIONS = 4  # unless `mining.max_length` is given
 
 
 def run(job: Job, **settings: Any) -> dict[str, Any]:
-    from rulemill.analyses.causes.model import Causes, CauseSettings
+    from rulemill.analyses.causes.model import Causes
+    from rulemill.analyses.causes.study import CauseSettings, Study
 
-    causes = Causes.fit(job.dataset, CauseSettings(**settings))
-    if causes is None:
+    study = Study(job.dataset, CauseSettings(**settings))
+    if not study.questions:  # the config lets no rule conclude the target
         return {}
-    tables = causes.tables()
+    tables = Causes.fit(study).tables()
     return tables | {"cautions": Appended(tables["cautions"])}
 
 

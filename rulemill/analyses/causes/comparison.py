@@ -43,6 +43,12 @@ class Comparison:
         a, b, c, d = self.table
         return a / max(a + b, 1) - c / max(c + d, 1)
 
+    @property
+    def correlation(self) -> float:
+        """Between being inside and a class: the phi coefficient."""
+        a, b, c, d = self.table
+        return (a * d - b * c) / (math.sqrt((a + b) * (c + d) * (a + c) * (b + d)) or 1)
+
     @cached_property
     def evidence(self) -> float:
         """The log-likelihood ratio, if the records were independent."""

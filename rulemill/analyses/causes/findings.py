@@ -9,27 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rulemill.analyses.causes import estimates, periods
+from rulemill.analyses.causes import estimates, periods, strata
 from rulemill.analyses.causes.covering import Cause, Covering
 from rulemill.analyses.causes.estimates import Estimate, Shift
 from rulemill.analyses.causes.features import Categories, Scale
-from rulemill.analyses.causes.terms import Term, meeting
+from rulemill.analyses.causes.strata import Check
+from rulemill.analyses.causes.study import Study
+from rulemill.analyses.causes.terms import Term, meeting, others
 from rulemill.data.conditions import Condition, Range
-
-
-@dataclass(frozen=True)
-class Timeline:
-    """The arrays have an entry per record."""
-
-    order: np.ndarray
-    later: np.ndarray
-    times: np.ndarray | None  # NaN if it is undated; None where the order is the file's
-
-    def span(self, chosen: np.ndarray) -> tuple[float, float] | None:
-        """The times of the first and last of some records."""
-        if self.times is None or np.isnan(self.times[chosen]).all():
-            return None
-        return np.nanmin(self.times[chosen]), np.nanmax(self.times[chosen])
 
 
 class Counts(NamedTuple):
@@ -50,6 +37,13 @@ class LaterRecords(NamedTuple):
     inside: Counts
 
 
+class Doubt(NamedTuple):
+    """A condition that does not stand within some other column, or within periods."""
+
+    condition: Condition
+    check: Check
+
+
 @dataclass(frozen=True)
 class Finding:
     cause: Cause
@@ -62,6 +56,7 @@ class Finding:
     rate: Estimate
     shift: Shift | None  # for a numeric target; its size is in the direction of the outcome
     later: LaterRecords | None
+    doubt: Doubt | None
     seen: tuple[float, float] | None  # the times of its first and last record
 
     @property
@@ -72,9 +67,10 @@ class Finding:
 
 
 def findings_of(
-    causes: list[Cause], covering: Covering, labelled: np.ndarray, group: Condition | None, timeline: Timeline | None
+    causes: list[Cause], covering: Covering, labelled: np.ndarray, group: Condition | None, study: Study
 ) -> list[Finding]:
     """The figures are of the `labelled` records, with any that a known relation kept from the search."""
+    timeline = study.timeline
     causes = _refitted(causes, covering)
     insides = [meeting(cause.terms, labelled) for cause in causes]
 
@@ -96,7 +92,7 @@ def findings_of(
         later = None
         if timeline:
             fitter = covering.fitter(cause.outcome, inside | elsewhere | in_periods)
-            verdict, rests_on = periods.held_later(cause.terms, fitter, timeline.later, timeline.times)
+            verdict, rests_on = periods.held_later(cause.terms, fitter, timeline)
             later = LaterRecords(verdict, Counts.of(rests_on, is_case))
         finding = Finding(
             cause=cause,
@@ -109,10 +105,24 @@ def findings_of(
             rate=rate,
             shift=shift,
             later=later,
+            doubt=_doubt(cause, labelled, study),
             seen=timeline.span(inside) if timeline else None,
         )
         findings.append(finding)
     return findings
+
+
+def _doubt(cause: Cause, labelled: np.ndarray, study: Study) -> Doubt | None:
+    """The gravest. Where a period is already named, time has nothing to add."""
+    named = [*cause.terms, cause.coincides] if cause.coincides else cause.terms
+    used = {column for term in named for column in term.condition.columns}
+    doubts = []
+    for term in cause.terms:
+        among = meeting(others(cause.terms, term), labelled)
+        for layers in study.strata:
+            if layers.column not in used:
+                doubts.append(Doubt(term.condition, strata.check(term.holds, among, cause.outcome.values, layers)))
+    return min((doubt for doubt in doubts if doubt.check.verdict), key=lambda doubt: doubt.check.gravity, default=None)
 
 
 def _estimates(

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -11,13 +11,48 @@ from rulemill.analyses.causes.beam import Search, Space
 from rulemill.analyses.causes.comparison import Comparison
 from rulemill.analyses.causes.features import is_time
 from rulemill.analyses.causes.terms import Fitter, Term, meeting, others
+from rulemill.data import holdout
 from rulemill.data.conditions import Period, Range
+from rulemill.data.dataset import Dataset
+from rulemill.data.splitting import UNDATED
 
+LATER_SHARE = 0.3  # of the records, where the holdout is not the latest of them
 SAME_RECORDS = 0.8  # the correlation from which a column's condition and a period coincide
 CLEARLY_BETTER = 5  # the evidence by which a column must beat a period that has not ended, to lead
 FEWEST_COVERED = 5  # records on one side of the boundary, below which nothing can be said of it
 FADED_SHARE = 0.5  # an effect has faded if less than this share of it is left
 CLEAR_Z = 2
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """The arrays have an entry per record."""
+
+    order: np.ndarray
+    later: np.ndarray
+    times: np.ndarray | None  # NaN if it is undated; None where the order is the file's
+
+    @classmethod
+    def of(cls, dataset: Dataset, time: str | None, labelled: np.ndarray) -> Self | None:
+        """None if the records are in no order."""
+        split = dataset.split
+        times = dataset.records.numbers(time) if time else None
+        if times is not None and np.isnan(times).all():
+            times = None
+        order = split.timestamps if times is None else np.nan_to_num(times, nan=UNDATED)
+        if order is None:
+            return None
+        if split.has_holdout and split.by == ("row" if times is None else "time"):
+            return cls(order, split.holdout, times)
+        later = np.zeros(len(order), bool)
+        later[labelled] = holdout.latest(order[labelled], LATER_SHARE)
+        return cls(order, later, times)
+
+    def span(self, chosen: np.ndarray) -> tuple[float, float] | None:
+        """The times of the first and last of some records."""
+        if self.times is None or np.isnan(self.times[chosen]).all():
+            return None
+        return np.nanmin(self.times[chosen]), np.nanmax(self.times[chosen])
 
 
 @dataclass(frozen=True)
@@ -75,8 +110,7 @@ def _stand_in(term: Term, rest: list[Term], fitter: Fitter, space: Space) -> Ter
 
 
 def _coincide(first: np.ndarray, second: np.ndarray, fitter: Fitter) -> bool:
-    a, b, c, d = Comparison(first, fitter.among, second, fitter.dependence).table
-    return a * d - b * c > SAME_RECORDS * math.sqrt((a + b) * (c + d) * (a + c) * (b + d))
+    return Comparison(first, fitter.among, second, fitter.dependence).correlation > SAME_RECORDS
 
 
 class Later(NamedTuple):
@@ -84,11 +118,12 @@ class Later(NamedTuple):
     inside: np.ndarray  # the later records that it rests on
 
 
-def held_later(terms: Sequence[Term], fitter: Fitter, later: np.ndarray, times: np.ndarray | None) -> Later:
-    """Whether the conditions came up again in the `later` records, and had their effect there.
+def held_later(terms: Sequence[Term], fitter: Fitter, timeline: Timeline) -> Later:
+    """Whether the conditions came up again in the later records, and had their effect there.
 
     Where one of the conditions is a period that ended, the question is about the others, after its end.
     """
+    later, times = timeline.later, timeline.times
     lasting = [term for term in terms if not term.is_period]
     for term in terms:
         if isinstance(term.condition, Period) and term.condition.upper < math.inf and times is not None:

@@ -25,10 +25,10 @@ def placed(limits: Range, edges: np.ndarray, values: np.ndarray, outcomes: np.nd
     """`values` and `outcomes` are those of the records that meet the subgroup's other conditions."""
     if limits.lower > -math.inf:
         likely = _likely(limits, limits.lower, edges, values, outcomes, totals)
-        limits = replace(limits, lower=_rounded(limits, *likely))
+        limits = replace(limits, lower=rounded(limits, *likely))
     if limits.upper < math.inf:
         likely = _likely(limits, limits.upper, edges, values, outcomes, totals)
-        limits = replace(limits, upper=_rounded(limits, *likely))
+        limits = replace(limits, upper=rounded(limits, *likely))
     return limits
 
 
@@ -75,7 +75,8 @@ def _fits(records: np.ndarray, cases: np.ndarray, totals: Totals) -> np.ndarray:
     return explained * kernels.evidence(records[best], cases[best], totals) / (explained[best] or 1)
 
 
-def _rounded(limits: Range, low: float, middle: float, high: float) -> float:
+def rounded(limits: Range, low: float, middle: float, high: float) -> float:
+    """The roundest number or time above `low`, at or below `high`, and near the middle."""
     if not isinstance(limits, Period):
         return binning.shortest(low, high, ideal=middle, reach=math.inf)
     for unit in CALENDAR_UNITS:

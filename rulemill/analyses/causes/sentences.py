@@ -4,7 +4,9 @@ import math
 from collections.abc import Iterator
 
 from rulemill.analyses.causes.estimates import Shift
+from rulemill.analyses.causes.evidence import Evidence
 from rulemill.analyses.causes.findings import Counts, Finding
+from rulemill.analyses.causes.strata import Check
 from rulemill.data.cautions import Caution
 from rulemill.data.conditions import Period, moment
 from rulemill.data.dataset import Dataset
@@ -29,6 +31,11 @@ _CAUTIONS = {
     ),
     "uneven_groups": "How often {outcome} differs by {column}. It is commonest in {names}.",
 }
+_DOUBTS = {
+    "reversed": "But {effect} is reversed within each {stratum}, so look to the {stratum} instead.",
+    "vanishes": "But {effect} mostly vanishes within each {stratum}, so it cannot be told apart from the {stratum}.",
+    "inseparable": "But {effect} cannot be told apart from the {stratum}, since the two change together.",
+}
 _LATER = {
     "held": "It held later{counts}.",
     "failed": "It failed later{counts}, so do not count on it.",
@@ -43,7 +50,38 @@ def finding(finding: Finding, dataset: Dataset) -> str:
     when = " and ".join(map(describe, finding.conditions))
     opening = f"Where {describe(finding.group)}: when" if finding.group else "When"
     then = _shift(finding, finding.shift, dataset) if finding.shift else _rate(finding, dataset)
-    return " ".join([f"{opening} {when}, {then}", *_in_time(finding, dataset)])
+    sentences = [f"{opening} {when}, {then}", *_in_time(finding, dataset)]
+    if doubt := finding.doubt:
+        sentences.append(_doubt(doubt.check, describe(doubt.condition) if len(finding.conditions) > 1 else None))
+    return " ".join(sentences)
+
+
+def hunch(evidence: Evidence) -> str:
+    """For a condition of the user's own."""
+    [part] = evidence.parts
+    inside, outside = evidence.figures(evidence.inside), evidence.figures(evidence.labelled & ~evidence.inside)
+    if evidence.outcome.numbers is None:
+        conclusion = evidence.study.dataset.vocabulary.describe(evidence.outcome.conclusion)
+        counts = Counts(inside["records"], inside["cases"])
+        then = f"{conclusion} in {percent(counts.rate)} of records ({_of(counts)}), against {percent(outside['rate'])}"
+    else:
+        then = (
+            f"the median {evidence.outcome.consequent} is {inside['median']:.4g} in {inside['records']:,} records, "
+            f"against {outside['median']:.4g}"
+        )
+    p = "p below 0.001" if evidence.p_value < 0.001 else f"p = {evidence.p_value:.2g}"
+    if evidence.p_value > evidence.study.settings.alpha:
+        return f"When {part.words}, {then} elsewhere. That could be chance ({p})."
+    sentence = f"When {part.words}, {then} elsewhere. If you chose it without looking, that is beyond chance ({p})."
+    doubts = [check for _, check in evidence.checks if check.verdict]
+    return f"{sentence} {_doubt(min(doubts, key=lambda check: check.gravity), None)}" if doubts else sentence
+
+
+def _doubt(check: Check, condition: str | None) -> str:
+    layers = check.strata
+    stratum = layers.column if not layers.is_time else "period" if layers.column else "stretch of the file"
+    effect = f"the part played by “{condition}”" if condition else "it"
+    return _DOUBTS[check.verdict or ""].format(effect=effect, stratum=stratum)
 
 
 def caution(caution: Caution) -> str:

@@ -11,6 +11,7 @@ from rulemill.data.cautions import Caution
 from rulemill.data.conditions import Condition, as_row
 from rulemill.data.dataset import Dataset
 from rulemill.data.predicates import predicate
+from rulemill.sources.extract import ROW
 
 
 def of(dataset: Dataset, findings: list[Finding], cautions: list[Caution]) -> dict[str, Any]:
@@ -55,6 +56,8 @@ def _row(finding: Finding, dataset: Dataset) -> dict[str, Any]:
         row |= {"effect": effect, "effect_lower": min(ends), "effect_upper": max(ends)}
     if later := finding.later:
         row |= {"later": later.verdict, "later_covered": later.inside.records, "later_cases": later.inside.cases}
+    if doubt := finding.doubt:
+        row |= {"confounding": doubt.check.verdict, "confounded_by": doubt.check.strata.column or ROW}
     if cause.coincides:
         row["coincides"] = predicate([cause.coincides.condition], dataset)
     return row

@@ -45,5 +45,6 @@ def _row(finding: dict[str, Any], conditions: list[dict[str, Any]], per: str | N
         "verdict": "unconfirmed" if failed else "confirmed",
         "reason": REASONS["did_not_hold"] if failed else None,
         "reason_code": "did_not_hold" if failed else None,
+        "reversed_within": finding["confounded_by"] if finding["confounding"] == "reversed" else None,
         "origin": "search",
     }

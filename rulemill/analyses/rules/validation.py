@@ -15,6 +15,7 @@ from rulemill.algorithms.mining.lattice import Lattice
 from rulemill.algorithms.mining.rules import hexadecimal
 from rulemill.analyses.rules import cautions, wording
 from rulemill.analyses.rules.findings import Finding, JudgedRules, list_findings
+from rulemill.analyses.rules.reversals import reversing_columns
 from rulemill.analyses.rules.search_space import Group, SearchSpace
 from rulemill.analyses.rules.searched import with_searched_rules
 from rulemill.analyses.rules.verdicts import Outcome, Sample, TestSettings, Verdicts, judge
@@ -49,6 +50,7 @@ class TestedRules:
     space: SearchSpace
     mined: pa.Table  # the table `rules`, as mining left it
     judged: JudgedRules
+    reversed_within: np.ndarray  # for each rule, a column or None
     findings: list[Finding] | None
     cautions: list[cautions.Caution]
 
@@ -64,7 +66,13 @@ class TestedRules:
         if "findings" not in dataset.tables.names:
             findings = list_findings(judged, tested, space.vocabulary, settings.findings)
         noted = cautions.gather(dataset, space.vocabulary, data, tested, target, judged.verdicts.outcome)
-        return cls(space, mined, judged, findings, noted)
+        confirmed = np.flatnonzero(judged.verdicts.outcome == Outcome.CONFIRMED)
+        sides = judged.antecedent.take(confirmed), judged.consequent.take(confirmed)
+        labelled = data.select(dataset.split.training | dataset.split.holdout)
+        reversed_within = np.full(len(mined), None, object)
+        barred = target, settings.mining.per
+        reversed_within[confirmed] = reversing_columns(*sides, labelled, space.vocabulary, barred, dataset.cancel)
+        return cls(space, mined, judged, reversed_within, findings, noted)
 
     def tables(self) -> dict[str, Any]:
         dataset, vocabulary = self.space.dataset, self.space.vocabulary
@@ -96,6 +104,7 @@ class TestedRules:
             "verdict": pa.array([_VERDICTS.get(outcome, "unconfirmed") for outcome in Outcome]).take(verdicts.outcome),
             "reason": pc.binary_join_element_wise(reasons, self.judged.parents, ""),
             "reason_code": pa.array(codes).take(verdicts.outcome),
+            "reversed_within": pa.array(self.reversed_within, pa.string()),
         }
 
     def _holdout_columns(self) -> dict[str, Any]:

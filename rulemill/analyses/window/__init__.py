@@ -1,0 +1,1 @@
+"""The operating window: which settings to keep to, and what that would gain."""
