@@ -98,9 +98,27 @@ def test_a_numeric_target_is_a_number_whatever_its_outliers(parts, random):
     [finding] = findings_of(table, target="y").itertuples()
     assert (finding.condition, finding.consequent) == ('"pressure" < 2', "y")
     assert finding.effect_lower < -9 < finding.effect_upper < -8
-    assert " MPa lower: typically 31" in finding.sentence
+    assert " MPa lower. It is typically 31" in finding.sentence
     binned = findings_of(table, target="y", columns={"y": {"bins": {"edges": [35]}}})
     assert binned["consequent"].tolist() == ["y=(-inf, 35)"]
+
+
+def test_the_causes_of_a_number_add_up(parts, random):
+    effects = 10 * (parts["machine"] == "B") - 8 * (parts["heat"] >= 210) + 6 * (parts["pressure"] < 3)
+    findings = findings_of(parts.assign(y=random.normal(50, 2, 3000) + effects), target="y")
+    assert dict(findings[["condition", "effect"]].to_numpy()) == pytest.approx(
+        {"\"machine\" = 'B'": 10, '"heat" >= 210': -8, '"pressure" < 3': 6}, abs=0.4
+    )
+
+
+def test_a_column_may_matter_when_blank_and_in_steps(parts, random):
+    rate = np.select([parts["heat"] >= 220, parts["heat"] >= 200], [0.95, 0.15], 0.02)
+    [finding] = findings_of(parts.assign(y=bad_where(random, rate > 0, rate)), target="y").itertuples()
+    assert "heat is at least 220" in finding.sentence and "heat is at least 20" in finding.sentence
+
+    table = parts.assign(heat=parts["heat"].mask(parts.index % 10 == 0))
+    findings = findings_of(table.assign(y=bad_where(random, ~(table["heat"] < 210))), target="y")
+    assert sorted(findings["condition"]) == ['"heat" >= 210', '"heat" IS NULL']
 
 
 def test_one_cause_of_two_defects_and_a_blank_that_tells(random):
@@ -150,7 +168,11 @@ def test_parts_of_the_target_are_named_and_left_out_until_they_are_put_back(part
     result = search(table, target="y")
     assert result.table("findings")["condition"].tolist() == [HOT, LOW]
     assert "parts of y or as fixing it: dent, scratch, repair." in result.table("cautions")["message"][0]
-    assert findings_of(table, target="y", findings={"include": "scratch"})["condition"][0] == '"scratch" = 1'
+    assert findings_of(table, target="y", findings={"include": "dent"})["condition"].tolist() == [
+        HOT,
+        LOW,
+        '"dent" = 1',
+    ]
 
 
 @pytest.mark.parametrize(
@@ -185,6 +207,10 @@ class TestInTime:
         [finding] = self.findings(random, excursion, {"pressure": pressure}, inside=1).itertuples()
         assert finding.condition.startswith('"pressure" >= ') and finding.later == "did_not_recur"
         assert "from 2024-01-26 until 2024-02-07 12:00:00" in finding.sentence
+
+    def test_excursions_do_not_hide_each_other(self, random):
+        findings = self.findings(random, np.isin(self.hour // 120, [2, 6, 10]), {"heat": random.normal(size=2000)})
+        assert findings["later"].tolist() == ["did_not_recur"] * 3
 
     def test_what_arrived_with_a_lasting_change_is_not_offered_as_its_cause(self, random):
         late = self.hour >= 1608

@@ -82,5 +82,8 @@ def test_the_tutorial_runs_and_quotes_its_results(project, data):
             continue
         printed += project.command(*shlex.split(line)[1:]).stdout
         project.write(*blocks(page, "yaml"), "wine.yaml")
-    quoted = " ".join(re.search(r"```\n(When .*?)```", page.read_text("utf-8"), re.S)[1].split())
-    assert all(text in printed for text in (quoted, "3,982 rules: 26 confirmed", "nothing new"))
+    quoted = [
+        " ".join(text.split()) for text in re.findall(r"```\n((?:When|Run) .*?)```", page.read_text("utf-8"), re.S)
+    ]
+    assert len(quoted) == 2
+    assert all(text in printed for text in (*quoted, "3,982 rules: 26 confirmed", "nothing new"))

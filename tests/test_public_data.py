@@ -115,6 +115,5 @@ def test_tennessee_eastmans_excursions_are_named_with_their_variables(data):
 
 
 def test_concretes_findings_lead_with_age_and_the_mix(data):
-    first, second, *_ = findings_of(data / "concrete.csv", target="strength").itertuples()
-    assert '"age"' in first.condition and first.effect < -10
-    assert all(f'"{name}"' in first.condition + second.condition for name in ("cement", "water"))
+    first = findings_of(data / "concrete.csv", target="strength").iloc[0]
+    assert '"age"' in first["condition"] and '"cement"' in first["condition"] and abs(first["effect"]) > 10

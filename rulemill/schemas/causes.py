@@ -41,7 +41,7 @@ TABLES = [
         rank=count("From 1.", unique=True),
         rule_id=text("Its row of `rules`.", unique=True),
         sentence=text("The finding in words."),
-        covered=count("Records that meet its condition."),
+        covered=count("Records that meet its condition, and have a value of any target."),
         confidence=share("The share of those that are cases."),
         lower=share("The lower end of a 95% interval for that share in new records."),
         upper=share("The upper end."),
@@ -52,9 +52,12 @@ TABLES = [
         consequent=text("The item that makes a record a case, such as `quality=bad`; or a numeric target's column."),
         cases=count("The cases among its records."),
         expected=share("`confidence`, less what the search has added to it by chance."),
-        rate_elsewhere=share("The share of cases where no finding with this consequent applies."),
+        rate_elsewhere=share(
+            "The share of cases where no finding of that class applies; for a number, where this one does not."
+        ),
         effect=number(
-            "For a numeric target: how much higher it is than elsewhere, allowing for the search.", null=True
+            "For a numeric target: how much higher it is, allowing for the search and for the other findings.",
+            null=True,
         ),
         effect_lower=number("The lower end of its 95% interval.", null=True),
         effect_upper=number("The upper end.", null=True),

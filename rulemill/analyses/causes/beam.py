@@ -191,9 +191,11 @@ class Search:
     def scored(self, cuts: tuple[Cut, ...]) -> Subgroup:
         if not self._is_complete(cuts):
             return Subgroup(cuts, -math.inf)
+        return Subgroup(cuts, self.evidence(cuts) - self._price(cuts))
+
+    def evidence(self, cuts: tuple[Cut, ...]) -> float:
         inside = self.rows_of(cuts)
-        ratio = kernels.evidence(float(len(inside)), float(self.outcomes[inside].sum()), self.totals)
-        return Subgroup(cuts, ratio - self._price(cuts))
+        return kernels.evidence(float(len(inside)), float(self.outcomes[inside].sum()), self.totals)
 
     def narrowed(self, cuts: tuple[Cut, ...], count: int) -> list[Subgroup]:
         """The best subgroups that have one more condition, each on a different feature."""

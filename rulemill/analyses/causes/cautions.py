@@ -32,7 +32,7 @@ def _nearly_fixed(findings: list[Finding], target: str | None) -> Iterator[Cauti
         errors = (finding.inside.records - finding.inside.cases) + (finding.overall.cases - finding.inside.cases)
         is_exact = finding.overall.cases >= FEWEST_CASES and errors <= ERRORS_LEFT * finding.overall.cases
         in_one_period = finding.cause.coincides or finding.cause.has_period
-        if is_exact and len(finding.conditions) == 1 and not finding.shift and not in_one_period:
+        if is_exact and len(finding.conditions) == 1 and not finding.numbers and not in_one_period:
             facts = {
                 "names": finding.conditions[0].columns,
                 "target": target,

@@ -53,22 +53,25 @@ def rate(cases: int, records: int, design_effect: float, allowance: Optimism) ->
 
 
 class Shift(NamedTuple):
-    inside: float  # the typical value
-    outside: float
-    size: Estimate  # how much higher it is inside
+    """How much higher a number is inside a subgroup."""
+
+    observed: float
+    estimate: Estimate
 
 
 def shift(inside: np.ndarray, outside: np.ndarray, design_effect: float, allowance: Optimism) -> Shift:
-    """Between trimmed means, with Yuen's (1974) standard error. Where nearly all values are equal, none is trimmed."""
-    for trimmed in (TRIMMED, 0):
-        inside_mean, inside_variance = _trimmed_mean(inside, trimmed)
-        outside_mean, outside_variance = _trimmed_mean(outside, trimmed)
-        if inside_mean != outside_mean:
-            break
+    """Between typical values, with Yuen's (1974) standard error."""
+    (inside_mean, inside_variance), (outside_mean, outside_variance) = typical(inside, outside)
     difference = inside_mean - outside_mean
     error = math.sqrt((inside_variance + outside_variance) * design_effect)
     expected, lower = (max(difference - errors * error, min(difference, 0)) for errors in allowance)
-    return Shift(inside_mean, outside_mean, Estimate(expected, lower, difference + Z_95 * error))
+    return Shift(difference, Estimate(expected, lower, difference + Z_95 * error))
+
+
+def typical(inside: np.ndarray, outside: np.ndarray) -> list[tuple[float, float]]:
+    """The trimmed mean of each, and its variance. Where nearly all values are equal, none is trimmed."""
+    first, second = _trimmed_mean(inside, TRIMMED), _trimmed_mean(outside, TRIMMED)
+    return [first, second] if first[0] != second[0] else [_trimmed_mean(inside, 0), _trimmed_mean(outside, 0)]
 
 
 def _trimmed_mean(values: np.ndarray, share: float) -> tuple[float, float]:

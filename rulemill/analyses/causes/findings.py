@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cached_property, reduce
 from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 
-from rulemill.analyses.causes import estimates, periods, strata
+from rulemill.analyses.causes import additive, estimates, gradient, periods, strata
 from rulemill.analyses.causes.covering import Cause, Covering
 from rulemill.analyses.causes.estimates import Estimate, Shift
 from rulemill.analyses.causes.features import Categories, Scale
@@ -37,6 +37,15 @@ class LaterRecords(NamedTuple):
     inside: Counts
 
 
+class Numbers(NamedTuple):
+    """For a numeric target."""
+
+    inside: float  # its typical value
+    elsewhere: float
+    shift: Shift  # in the direction of the outcome
+    is_net: bool  # of other findings
+
+
 class Doubt(NamedTuple):
     """A condition that does not stand within some other column, or within periods."""
 
@@ -52,9 +61,10 @@ class Finding:
     inside: Counts
     alone: Counts  # of those, the ones that no other finding of its outcome covers
     new_cases: int  # that no earlier one covers
-    elsewhere: Counts  # the records that none covers
+    elsewhere: Counts  # the records that none covers; for a number, all that it does not cover
     rate: Estimate
-    shift: Shift | None  # for a numeric target; its size is in the direction of the outcome
+    numbers: Numbers | None
+    steps: list[tuple[gradient.Step, Counts]]
     later: LaterRecords | None
     doubt: Doubt | None
     seen: tuple[float, float] | None  # the times of its first and last record
@@ -70,46 +80,79 @@ def findings_of(
     causes: list[Cause], covering: Covering, labelled: np.ndarray, group: Condition | None, study: Study
 ) -> list[Finding]:
     """The figures are of the `labelled` records, with any that a known relation kept from the search."""
-    timeline = study.timeline
-    causes = _refitted(causes, covering)
-    insides = [meeting(cause.terms, labelled) for cause in causes]
+    listed = _Listed(_refitted(causes, covering), covering, labelled, study)
+    return [finding for position in range(len(causes)) if (finding := listed.finding(position, group))]
 
-    def covered_by(chosen: Iterable[bool]) -> np.ndarray:
-        return reduce(np.logical_or, compress(insides, chosen), np.zeros(len(labelled), bool))
 
-    # Periods stay in the yardstick for the later records, or it might be empty.
-    in_periods = covered_by(cause.has_period for cause in causes)
-    findings = []
-    for position, (cause, inside) in enumerate(zip(causes, insides, strict=True)):
-        is_case = cause.outcome.cases
-        in_rivals = covered_by(other is not cause and other.outcome is cause.outcome for other in causes)
-        in_earlier = covered_by(other.outcome is cause.outcome for other in causes[:position])
-        elsewhere = covering.question.records & ~inside & ~in_rivals
-        counts, counts_elsewhere = Counts.of(inside, is_case), Counts.of(elsewhere, is_case)
+@dataclass(frozen=True)
+class _Listed:
+    """The causes of one question."""
+
+    causes: list[Cause]
+    covering: Covering
+    labelled: np.ndarray
+    study: Study
+
+    def finding(self, position: int, group: Condition | None) -> Finding | None:
+        """None if, beside all the others, it is no worse than elsewhere."""
+        cause, inside = self.causes[position], self._insides[position]
+        outcome, timeline = cause.outcome, self.study.timeline
+        in_rivals = self._covered_by(other is not cause and outcome.numbers is None for other in self.causes)
+        in_earlier = self._covered_by(other.outcome.sign == outcome.sign for other in self.causes[:position])
+        elsewhere = self.covering.question.records & ~inside & ~in_rivals
+        counts, counts_elsewhere = Counts.of(inside, outcome.cases), Counts.of(elsewhere, outcome.cases)
         if not counts_elsewhere.records or counts.rate <= counts_elsewhere.rate:
-            continue
-        rate, shift = _estimates(cause, covering, inside, elsewhere)
-        later = None
-        if timeline:
-            fitter = covering.fitter(cause.outcome, inside | elsewhere | in_periods)
-            verdict, rests_on = periods.held_later(cause.terms, fitter, timeline)
-            later = LaterRecords(verdict, Counts.of(rests_on, is_case))
-        finding = Finding(
+            return None
+
+        fitter = self.covering.fitter(outcome, inside | elsewhere)
+        design_effect = fitter.compare(inside).design_effect
+        alpha = self.covering.standard.alpha
+        allowance = estimates.optimism(cause.z, cause.price, alpha, fitted=sum(map(_fitted, cause.terms)))
+        numbers, steps = None, []
+        if outcome.numbers is None:
+            steps = gradient.further_steps(cause.terms, fitter, inside, elsewhere)
+        else:
+            net = outcome.sign * self._net_numbers[position]
+            shift = estimates.shift(net[inside], net[elsewhere], design_effect, allowance)
+            if shift.observed <= 0:
+                return None
+            (here, _), (there, _) = estimates.typical(outcome.numbers[inside], outcome.numbers[elsewhere])
+            numbers = Numbers(here, there, shift, is_net=len(self.causes) > 1)
+        return Finding(
             cause=cause,
             group=group,
-            overall=Counts.of(labelled, is_case),
+            overall=Counts.of(self.labelled, outcome.cases),
             inside=counts,
-            alone=Counts.of(inside & ~in_rivals, is_case),
-            new_cases=Counts.of(inside & ~in_earlier, is_case).cases,
+            alone=Counts.of(inside & ~in_rivals, outcome.cases),
+            new_cases=Counts.of(inside & ~in_earlier, outcome.cases).cases,
             elsewhere=counts_elsewhere,
-            rate=rate,
-            shift=shift,
-            later=later,
-            doubt=_doubt(cause, labelled, study),
+            rate=estimates.rate(counts.cases, counts.records, design_effect, allowance),
+            numbers=numbers,
+            steps=[(step, Counts.of(step.records, outcome.cases)) for step in steps],
+            later=self._later(cause, inside | elsewhere),
+            doubt=_doubt(cause, self.labelled, self.study),
             seen=timeline.span(inside) if timeline else None,
         )
-        findings.append(finding)
-    return findings
+
+    @cached_property
+    def _insides(self) -> list[np.ndarray]:
+        return [meeting(cause.terms, self.labelled) for cause in self.causes]
+
+    @cached_property
+    def _net_numbers(self) -> list[np.ndarray]:
+        numbers = self.study.answers.numbers
+        return [] if numbers is None else additive.net_of_the_others(numbers, self._insides, self.labelled)
+
+    def _covered_by(self, chosen: Iterable[bool]) -> np.ndarray:
+        return reduce(np.logical_or, compress(self._insides, chosen), np.zeros(len(self.labelled), bool))
+
+    def _later(self, cause: Cause, compared: np.ndarray) -> LaterRecords | None:
+        """The records of other findings' periods stay in the comparison, or there might be none that is later."""
+        if not self.study.timeline:
+            return None
+        fitter = self.covering.fitter(cause.outcome, compared | self._covered_by(c.has_period for c in self.causes))
+        verdict, rests_on = periods.held_later(cause.terms, fitter, self.study.timeline)
+        return LaterRecords(verdict, Counts.of(rests_on, cause.outcome.cases))
 
 
 def _doubt(cause: Cause, labelled: np.ndarray, study: Study) -> Doubt | None:
@@ -123,20 +166,6 @@ def _doubt(cause: Cause, labelled: np.ndarray, study: Study) -> Doubt | None:
             if layers.column not in used:
                 doubts.append(Doubt(term.condition, strata.check(term.holds, among, cause.outcome.values, layers)))
     return min((doubt for doubt in doubts if doubt.check.verdict), key=lambda doubt: doubt.check.gravity, default=None)
-
-
-def _estimates(
-    cause: Cause, covering: Covering, inside: np.ndarray, elsewhere: np.ndarray
-) -> tuple[Estimate, Shift | None]:
-    outcome = cause.outcome
-    design_effect = covering.dependence.design_effect(inside, inside | elsewhere, outcome.values)
-    allowance = estimates.optimism(cause.z, cause.price, covering.standard.alpha, sum(map(_fitted, cause.terms)))
-    counts = Counts.of(inside, outcome.cases)
-    rate = estimates.rate(counts.cases, counts.records, design_effect, allowance)
-    if outcome.numbers is None:
-        return rate, None
-    signed = outcome.sign * outcome.numbers
-    return rate, estimates.shift(signed[inside], signed[elsewhere], design_effect, allowance)
 
 
 def _refitted(causes: list[Cause], covering: Covering) -> list[Cause]:

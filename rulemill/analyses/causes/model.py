@@ -10,6 +10,7 @@ from rulemill.analyses.causes import tables
 from rulemill.analyses.causes.beam import Limits, Space
 from rulemill.analyses.causes.cautions import gather
 from rulemill.analyses.causes.covering import Cause, Covering, Standard
+from rulemill.analyses.causes.finder import Finder
 from rulemill.analyses.causes.findings import Finding, findings_of
 from rulemill.analyses.causes.known import without_known
 from rulemill.analyses.causes.study import Study
@@ -62,7 +63,7 @@ def _searches(study: Study) -> Iterator[_Search]:
         for group, members in groups:
             within = replace(question, records=unknown & members)
             if within.records.any():
-                covering = Covering(dataset, within, limited, study.dependence, standard, draws)
+                covering = Covering(Finder(dataset, within, limited, draws), study.dependence, standard)
                 yield _Search(covering, question.records & members, group)
 
 

@@ -1,6 +1,6 @@
 """What is to be explained: each class of the target, or for a number, that it is high or low."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -30,7 +30,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Question:
-    """A class, or both sides of a number. A record that one finding covers is not searched for the next."""
+    """A class, or both sides of a number, the low one first."""
 
     outcomes: list[Outcome]
     records: np.ndarray  # whether each has an answer
@@ -102,6 +102,19 @@ def questions(dataset: Dataset, answers: Answers, target: Target, side: Side, co
         outcome = Outcome(conditions.of_item(vocabulary.items.iloc[item]), cases, values=cases)
         asked.append(Question([outcome], given, USUAL_QUOTA if item == best and len(classes) > 1 else count))
     return asked
+
+
+def ranked_apart(sides: list[Outcome], inside: np.ndarray, among: np.ndarray) -> list[Outcome]:
+    """A number's two sides, with a subgroup's records and the others each ranked among themselves.
+
+    That takes out the subgroup's effect, whether it shifts the values or stretches them.
+    """
+    low, high = sides
+    ranks = np.zeros(len(among))
+    for stratum in (among & inside, among & ~inside):
+        _, positions, ties = np.unique(high.values[stratum], return_inverse=True, return_counts=True)
+        ranks[stratum] = (np.cumsum(ties) - ties / 2)[positions] / len(positions)
+    return [replace(low, values=1 - ranks), replace(high, values=ranks)]
 
 
 def _about_a_number(column: str, numbers: np.ndarray, quota: int) -> Question:

@@ -6,7 +6,7 @@ import numpy as np
 
 from rulemill.analyses.causes.beam import Cut, Search, Space
 from rulemill.analyses.causes.terms import Fitter, Term, meeting
-from rulemill.data.conditions import Range
+from rulemill.data.conditions import Among, Range
 
 LEAST_NEW = 1 / 3  # the share of a finding's cases that earlier ones must have left unexplained
 CLEAR_Z = 3
@@ -21,21 +21,25 @@ def is_a_correction(terms: list[Term], cases: np.ndarray, explained: np.ndarray,
     return fitter.compare(~inside, explained).z(design_effect=1) >= CLEAR_Z
 
 
-def is_a_slice(terms: list[Term], earlier: list[Term], same_outcome: bool) -> bool:
+def is_a_slice(terms: list[Term], earlier: list[Term], same_side: bool) -> bool:
     """Whether a subgroup only carries an earlier one further, as the next step of a gradual effect does.
 
-    It has no column of its own, and no condition that is apart from the earlier one on that column. For a number, the
-    other end of the same slope is a slice too.
+    Each of its conditions continues the earlier one on that column, or is on the values of a measurement in it. For a
+    number, the other end of the same slope is a slice too.
     """
-    if not _columns(terms) <= _columns(earlier):
-        return False
     before = {term.cut.feature: term.cut for term in earlier}
-    shared = [term for term in terms if term.cut.feature in before]
-    return not same_outcome or all(_continues(term, before[term.cut.feature]) for term in shared)
+    measured = {column for term in earlier if isinstance(term.condition, Range) for column in term.condition.columns}
 
+    def is_more_of_it(term: Term) -> bool:
+        if same_side and term.cut.feature in before:
+            return _continues(term, before[term.cut.feature])
+        return (
+            isinstance(term.condition, Range | Among)
+            and not term.is_period
+            and measured.issuperset(term.condition.columns)
+        )
 
-def _columns(terms: list[Term]) -> set[str]:
-    return {column for term in terms for column in term.condition.columns}
+    return all(map(is_more_of_it, terms))
 
 
 def _continues(term: Term, earlier: Cut) -> bool:

@@ -1,13 +1,14 @@
 """Causes in time: a column that changed together with a period, and whether a finding held on later records."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from rulemill.analyses.causes.beam import Search, Space
+from rulemill.analyses.causes import kernels
+from rulemill.analyses.causes.beam import Cut, Search, Space, Subgroup
 from rulemill.analyses.causes.comparison import Comparison
 from rulemill.analyses.causes.features import is_time
 from rulemill.analyses.causes.terms import Fitter, Term, meeting, others
@@ -18,6 +19,8 @@ from rulemill.data.splitting import UNDATED
 
 LATER_SHARE = 0.3  # of the records, where the holdout is not the latest of them
 SAME_RECORDS = 0.8  # the correlation from which a column's condition and a period coincide
+MOST_EXCURSIONS, EXCURSION_SCORE = 4, 10  # beside one that is being tested
+MOSTLY_CALM = 0.7  # of the records; with fewer, the episodes are no exceptions
 CLEARLY_BETTER = 5  # the evidence by which a column must beat a period that has not ended, to lead
 FEWEST_COVERED = 5  # records on one side of the boundary, below which nothing can be said of it
 FADED_SHARE = 0.5  # an effect has faded if less than this share of it is left
@@ -34,7 +37,7 @@ class Timeline:
 
     @classmethod
     def of(cls, dataset: Dataset, time: str | None, labelled: np.ndarray) -> Self | None:
-        """None if the records are in no order."""
+        """None if the records are in no order, or all of one time."""
         split = dataset.split
         times = dataset.records.numbers(time) if time else None
         if times is not None and np.isnan(times).all():
@@ -46,7 +49,7 @@ class Timeline:
             return cls(order, split.holdout, times)
         later = np.zeros(len(order), bool)
         later[labelled] = holdout.latest(order[labelled], LATER_SHARE)
-        return cls(order, later, times)
+        return cls(order, later, times) if later.any() else None
 
     def span(self, chosen: np.ndarray) -> tuple[float, float] | None:
         """The times of the first and last of some records."""
@@ -111,6 +114,35 @@ def _stand_in(term: Term, rest: list[Term], fitter: Fitter, space: Space) -> Ter
 
 def _coincide(first: np.ndarray, second: np.ndarray, fitter: Fitter) -> bool:
     return Comparison(first, fitter.among, second, fitter.dependence).correlation > SAME_RECORDS
+
+
+def tightened(subgroup: Subgroup, fitter: Fitter, space: Space) -> Subgroup:
+    """A period that spans several excursions is cut down to one."""
+    for period in (cut for cut in subgroup.cuts if is_time(cut.feature)):
+        inside = np.flatnonzero(meeting(map(Term.of, subgroup.cuts), fitter.among))
+        worst = Search(space.only([period.feature]), fitter.outcomes, inside).narrowed((), count=1)
+        if worst and worst[0].score >= EXCURSION_SCORE:
+            _, range_price = kernels.run_prices(period.feature.size)
+            price = space.prices[space.positions[period.feature]] + range_price
+            tighter = Cut(period.feature, period.chosen & worst[0].cuts[0].chosen, price)
+            return tightened(replace(subgroup, cuts=(*subgroup.without(period), tighter)), fitter, space)
+    return subgroup
+
+
+def without_excursions(inside: np.ndarray, fitter: Fitter, space: Space) -> Iterator[np.ndarray]:
+    """The fitter's records without the period that stands out the most outside a subgroup, then without the next."""
+    times = [feature for feature in space.features if is_time(feature)]
+    calm = fitter.among
+    for _ in range(MOST_EXCURSIONS) if times else ():
+        outside = replace(fitter, among=calm & ~inside)
+        worst = Search(space.only(times), fitter.outcomes, np.flatnonzero(outside.among)).narrowed((), count=1)
+        if not worst or worst[0].score < EXCURSION_SCORE:
+            return
+        [period] = outside.placed([Term.of(worst[0].cuts[0])])
+        calm = calm & (inside | ~period.holds)
+        if np.count_nonzero(calm & ~inside) < MOSTLY_CALM * fitter.totals.records:
+            return
+        yield calm
 
 
 class Later(NamedTuple):

@@ -1,7 +1,8 @@
 """Placing a limit between the records' own values, and rounding it as far as they allow.
 
 Each gap between two values has the likelihood of a limit there. The limit is the shortest number in the gaps that hold
-the middle 90% of that likelihood. So a sharp edge keeps its digits, and a gradual one loses them.
+the middle 90% of that likelihood, or that fit all but as well as the best.
+So a sharp edge keeps its digits, and a gradual one loses them.
 """
 
 import math
@@ -16,8 +17,7 @@ from rulemill.data.conditions import Period, Range
 
 REACH = 4  # cells on each side of a limit, within which it may move
 QUANTILES = (0.05, 0.5, 0.95)
-# With much evidence the likelihood is surer than a gradual edge warrants, so it is flattened, by up to a few times.
-FLATTENING, MOST_FLATTENING = 1 / 400, 4
+ALL_BUT_AS_GOOD = 0.01  # the share of its evidence that a subgroup may lose to a rounder limit
 CALENDAR_UNITS = ("Y", "M", "D", "h", "m", "s", "ms")
 
 
@@ -58,10 +58,14 @@ def _likely(
     records = np.count_nonzero(stays) + inside(np.bincount(positions))
     cases = outcomes[stays].sum() + inside(np.bincount(positions, outcomes[near]))
     ratios = _fits(records, cases, totals)
-    flattening = np.clip(FLATTENING * ratios.max(), 1, MOST_FLATTENING)
-    likelihood = np.cumsum(np.exp((ratios - ratios.max()) / flattening))
+    losses = ratios.max() - ratios
+    likelihood = np.cumsum(np.exp(-losses))
     first, median, last = np.searchsorted(likelihood, likelihood[-1] * np.array(QUANTILES))
-    return float(distinct[first]), float(distinct[median] / 2 + distinct[median + 1] / 2), float(distinct[last + 1])
+    # Along a gradual edge the fit wanders at random, by about the root of the number of records that are passed.
+    wandering = 2 * np.sqrt(np.abs(records - records[ratios.argmax()]))
+    as_good = np.flatnonzero(losses <= np.minimum(ALL_BUT_AS_GOOD * ratios.max(), wandering))
+    low, high = distinct[min(first, as_good[0])], distinct[max(last, as_good[-1]) + 1]
+    return float(low), float(distinct[median] / 2 + distinct[median + 1] / 2), float(high)
 
 
 def _fits(records: np.ndarray, cases: np.ndarray, totals: Totals) -> np.ndarray:

@@ -3,9 +3,8 @@
 import math
 from collections.abc import Iterator
 
-from rulemill.analyses.causes.estimates import Shift
 from rulemill.analyses.causes.evidence import Evidence
-from rulemill.analyses.causes.findings import Counts, Finding
+from rulemill.analyses.causes.findings import Counts, Finding, Numbers
 from rulemill.analyses.causes.strata import Check
 from rulemill.data.cautions import Caution
 from rulemill.data.conditions import Period, moment
@@ -31,6 +30,10 @@ _CAUTIONS = {
     ),
     "uneven_groups": "How often {outcome} differs by {column}. It is commonest in {names}.",
 }
+_STEPS = {
+    True: "It is worst where {where}: {rate}.",
+    False: "The risk starts before that limit: where {where}, it is {rate} in the records that this adds.",
+}
 _DOUBTS = {
     "reversed": "But {effect} is reversed within each {stratum}, so look to the {stratum} instead.",
     "vanishes": "But {effect} mostly vanishes within each {stratum}, so it cannot be told apart from the {stratum}.",
@@ -39,6 +42,7 @@ _DOUBTS = {
 _LATER = {
     "held": "It held later{counts}.",
     "failed": "It failed later{counts}, so do not count on it.",
+    "ended": "It failed later: after that period, the other conditions no longer had this effect{counts}.",
     "unclear": "The later records are too few to tell whether it held{counts}.",
     "new": "It is new, so there are no later records to try it on.",
     "did_not_recur": "It did not recur in the later records.",
@@ -49,7 +53,7 @@ def finding(finding: Finding, dataset: Dataset) -> str:
     describe = dataset.vocabulary.describe
     when = " and ".join(map(describe, finding.conditions))
     opening = f"Where {describe(finding.group)}: when" if finding.group else "When"
-    then = _shift(finding, finding.shift, dataset) if finding.shift else _rate(finding, dataset)
+    then = _shift(finding, finding.numbers, dataset) if finding.numbers else _rate(finding, dataset)
     sentences = [f"{opening} {when}, {then}", *_in_time(finding, dataset)]
     if doubt := finding.doubt:
         sentences.append(_doubt(doubt.check, describe(doubt.condition) if len(finding.conditions) > 1 else None))
@@ -101,6 +105,9 @@ def _rate(finding: Finding, dataset: Dataset) -> str:
     ]
     if alone.records and alone.rate < OWES_TO_OTHERS * inside.rate:
         sentences.append(f"Where no other finding applies, its rate is {percent(alone.rate)} ({_of(alone)}).")
+    for step, counts in finding.steps:
+        where, rate = dataset.vocabulary.describe(step.condition), f"{percent(counts.rate)} ({_of(counts)})"
+        sentences.append(_STEPS[step.is_inside].format(where=where, rate=rate))
     return " ".join(sentences)
 
 
@@ -108,20 +115,20 @@ def _of(counts: Counts) -> str:
     return f"{counts.cases:,} of {counts.records:,}"
 
 
-def _shift(finding: Finding, shift: Shift, dataset: Dataset) -> str:
-    outcome = finding.cause.outcome
+def _shift(finding: Finding, numbers: Numbers, dataset: Dataset) -> str:
+    outcome, size = finding.cause.outcome, numbers.shift.observed
     unit = dataset.columns[outcome.consequent]["unit"]
-    size = abs(shift.inside - shift.outside)
-    decimals = 1 - math.floor(math.log10(size)) if 0 < size < math.inf else 0  # two digits of the difference
+    decimals = max(1 - math.floor(math.log10(size)), 0) if size < math.inf else 0  # two digits of the difference
 
     def amount(value: float) -> str:
-        return f"{round(value, decimals) + 0.0:,.{max(decimals, 0)}f}"
+        return f"{round(value, decimals) + 0.0:,.{decimals}f}"
 
     difference = " ".join(filter(None, [amount(size), unit, "higher" if outcome.sign > 0 else "lower"]))
-    expected, lower, upper = map(amount, shift.size)
+    expected, lower, upper = map(amount, numbers.shift.estimate)
     return (
-        f"{outcome.consequent} is {difference}: typically {amount(outcome.sign * shift.inside)} in these "
-        f"{finding.inside.records:,} records, against {amount(outcome.sign * shift.outside)} elsewhere. "
+        f"{outcome.consequent} is {difference}{', other findings being equal' if numbers.is_net else ''}. "
+        f"It is typically {amount(numbers.inside)} in these {finding.inside.records:,} records, and "
+        f"{amount(numbers.elsewhere)} elsewhere. "
         f"Allowing for the search, expect a difference of {expected} (95% interval {lower} to {upper})."
     )
 
@@ -138,5 +145,6 @@ def _in_time(finding: Finding, dataset: Dataset) -> Iterator[str]:
     if later.verdict in ("did_not_recur", "new") and finding.seen and not has_dates:
         first, last = map(moment, finding.seen)
         yield f"These records are from {first} to {last}."
-    counts = f" in {later.inside.records:,} records" if finding.shift else f" ({_of(later.inside)})"
-    yield _LATER[later.verdict].format(counts=counts)
+    counts = f" in {later.inside.records:,} records" if finding.numbers else f" ({_of(later.inside)})"
+    has_ended = later.verdict == "failed" and finding.cause.has_period
+    yield _LATER["ended" if has_ended else later.verdict].format(counts=counts)

@@ -61,8 +61,8 @@ class Study:
     @cached_property
     def parts(self) -> list[str]:
         """The names of the columns that are left out as parts of the target."""
-        checked = [feature for feature in self._permitted if parts.name_of(feature) not in self._included]
-        return parts.find(checked, self.answers, self.dataset.records)
+        names = parts.find(self._permitted, self.answers, self.dataset.records)
+        return [name for name in names if name not in self._included]
 
     @cached_property
     def features(self) -> list[Feature]:

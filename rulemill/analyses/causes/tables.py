@@ -51,8 +51,8 @@ def _row(finding: Finding, dataset: Dataset) -> dict[str, Any]:
         "p_value": cause.p,
         "p_adjusted": max(cause.p_adjusted, cause.p),
     }
-    if finding.shift:
-        effect, *ends = (cause.outcome.sign * size for size in finding.shift.size)
+    if finding.numbers:
+        effect, *ends = (cause.outcome.sign * size for size in finding.numbers.shift.estimate)
         row |= {"effect": effect, "effect_lower": min(ends), "effect_upper": max(ends)}
     if later := finding.later:
         row |= {"later": later.verdict, "later_covered": later.inside.records, "later_cases": later.inside.cases}

@@ -20,6 +20,11 @@ def values(connection: Connection, tables: set[str]) -> dict[str, Any]:
 
 def _unshown(connection: Connection, tables: set[str]) -> Iterator[str]:
     items = rows(connection, _ITEMS)
+    if "conditions" in tables:  # a column that a finding names is not among what could not be shown
+        parts = rows(connection, "FROM conditions JOIN findings USING (rank)")
+        named = {name for part in parts if part["side"] == "antecedent" for name in (part["column"], part["other"])}
+        named |= {part["consequent"] for part in parts}
+        items = [item for item in items if named.isdisjoint([item["column"], item["item"]])]
     if classes := [item for item in items if item["is_class"] and not item["confirmed"]]:
         sizes = (f"{item['item']} ({plural(item['count'], 'mined record')})" for item in classes)
         yield f"Nothing was confirmed to go with {listing(sizes, 8)}."
