@@ -3,9 +3,13 @@ import json
 import subprocess
 import sys
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import rulemill
+from rulemill.report.overview import GRAVITY
+from rulemill.schemas import TABLES
 
 
 def test_help_imports_no_heavy_library():
@@ -96,3 +100,24 @@ def test_tiny_tables_give_a_report_or_a_reason(project, rows, sections):
         assert project.run(text, **sections).table("findings").empty
     except rulemill.RulemillError as error:
         assert rows < 3 and "Nothing can explain it" in str(error)
+
+
+def test_the_gravest_cautions_come_first_and_the_rest_are_counted(project):
+    random = np.random.default_rng(0)
+    table = pd.DataFrame(random.normal(size=(400, 9)).round(3)).add_prefix("x")
+    table = table.join(2 * table.add_suffix("_again"))
+    table["grade"] = np.where(random.random(400) < np.repeat([0.1, 0.7], [280, 120]), "bad", "ok")
+    sections = {"target": "grade", "validation": {"by": "row"}, "mining": {"max_length": 2}}
+    project.configure(table, **sections)
+    printed = project.invoke("run", "plant.yaml", "--no-track").stdout
+    lines = printed.partition("\nCautions\n")[2].splitlines()
+    result = rulemill.results(project.config)
+    assert lines[0].startswith("  - The base rate drifts")
+    assert lines[8].startswith(f"  And {len(result.table('cautions')) - 8} more")
+    report = result.report.read_text()
+    assert report.index("The base rate drifts") < report.index("repeat each other")
+
+
+def test_every_kind_of_caution_is_ranked():
+    [check] = TABLES["cautions"].columns["kind"].checks
+    assert set(check.statistics["allowed_values"]) <= set(GRAVITY)

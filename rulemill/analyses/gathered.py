@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from rulemill.registry import ANALYSES
 from rulemill.report.account import account
-from rulemill.report.overview import Overview
+from rulemill.report.overview import Overview, gravest_first
 from rulemill.sql import Connection, rows, table_names
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ def overview(connection: Connection) -> Overview:
     return Overview(
         account(connection, tables),
         {name: summary for name, summary in summaries.items() if summary},
-        [caution["message"] for caution in cautions],
+        gravest_first(cautions),
     )
 
 

@@ -59,7 +59,7 @@ def _show_cautions(cautions: list[str]) -> None:
     for caution in cautions[:MOST_CAUTIONS]:
         say(caution, "  - ")
     if len(cautions) > MOST_CAUTIONS:
-        say(f"The table `cautions` has {len(cautions) - MOST_CAUTIONS:,} more.", "  ")
+        say(f"And {len(cautions) - MOST_CAUTIONS:,} more, none graver. The table `cautions` has them all.", "  ")
 
 
 def show_table(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

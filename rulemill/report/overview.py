@@ -3,6 +3,23 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+# The kinds of caution, the gravest first.
+GRAVITY = (
+    # A finding may be an artefact.
+    "fixes_target",
+    "set_aside",
+    "drift",
+    "untestable",
+    "gaps",  # in the results of 0.1.0
+    # A column may have been misread.
+    "markers",
+    "unreadable",
+    "type",
+    # The run has allowed for it, or it only makes findings repeat.
+    "groups",
+    "repeats",
+)
+
 
 @dataclass(frozen=True)
 class Summary:
@@ -25,7 +42,7 @@ class Summary:
 class Overview:
     preparation: list[str]  # what happened to the rows and the columns
     summaries: dict[str, Summary]  # by analysis
-    cautions: list[str]
+    cautions: list[str]  # the gravest first
 
     @property
     def account(self) -> list[str]:
@@ -40,3 +57,10 @@ class Overview:
         """Everything but the account, under its headings."""
         blocks = [*self.summaries.values(), Summary("Cautions", self.cautions, artifact="findings")]
         return [block for block in blocks if block.sentences]
+
+
+def gravest_first(cautions: list[dict[str, str]]) -> list[str]:
+    """The messages of some rows of the table `cautions`. A kind that is not ranked leads, so that it is not lost."""
+    places = {kind: place for place, kind in enumerate(GRAVITY)}
+    in_order = sorted(cautions, key=lambda caution: places.get(caution["kind"], -1))
+    return [caution["message"] for caution in in_order]
