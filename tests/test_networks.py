@@ -123,3 +123,49 @@ def test_nyc_gives_the_reference_hubs_and_correlations(data, tmp_path, monkeypat
 def test_the_rbf_network_on_wine(data, monkeypatch):
     monkeypatch.setenv("RULEMILL_DATA", str(data))
     assert networks.holdout_r(networks.NYC.with_name("wine_rbf.yaml"), 1)["rbf"].item() >= 0.56
+
+
+def wear(seed, size=400):
+    """Heat works one way on line A and the other way on B, and a blank `coated` means that the part is not."""
+    random = np.random.default_rng(seed)
+    is_b, is_coated, heat = random.random(size) < 0.5, random.random(size) < 0.5, random.normal(size=size).round(2)
+    table = pd.DataFrame({"line": np.where(is_b, "B", "A"), "coated": np.where(is_coated, "x", None), "heat": heat})
+    return table.assign(wear=np.where(is_b, 10 - 2 * heat, 2 * heat) + is_coated + random.normal(0, 0.1, size))
+
+
+def test_categories_are_inputs_in_fitting_scoring_and_monitoring(project):
+    networks = {"targets": ["wear"], "hidden": 6, "rbf": {"centres": 40}}
+    result = project.run(wear(0), networks=networks, mining={"max_length": 2}, monitoring={})
+    errors = result.table("network_metrics").set_index("model")["holdout_rmse"]
+    assert max(errors["bp"], errors["rbf"]) < 0.3 and errors["linear"] > 1.5
+    importance = result.query("SELECT DISTINCT input, importance FROM model_inputs ORDER BY importance DESC")
+    assert importance["input"].tolist() == ["line", "heat", "coated"]
+
+    new = project.write("line,coated,heat\nA,x,1\nb,,1\nZ,x,1\n,x,1\n", "new.csv")
+    scored = rulemill.score(project.config, new, track=False)
+    training = result.query("FROM clean JOIN records USING (source_row) WHERE part = 'mined'")
+    either = 3 + 6 * (training["line"] == "B").mean()
+    assert scored["predicted_wear"].tolist() == pytest.approx([3, 8, either, either], abs=0.15)
+    assert scored["outside_range"].fillna("").tolist() == ["", "", "line", ""]
+    assert scored["note"].fillna("").tolist() == [
+        "",
+        "",
+        "the mean stands in for line; line is Z, which the run saw too rarely or never",
+        "the mean stands in for line",
+    ]
+
+    def large_errors(batch, name):
+        checks = rulemill.monitor(project.config, project.write(batch, name), track=False).table("checks")
+        return checks.set_index("check")["rate"]["model error"]
+
+    assert large_errors(wear(1), "usual.csv") < 0.2
+    assert large_errors(wear(2).replace({"line": {"A": "B", "B": "A"}}), "swapped.csv") > 0.9
+
+
+def test_labels_and_groups_are_inputs_only_when_named(project):
+    table = wear(0).assign(tool=[f"T{n % 80}" for n in range(400)], crew=np.arange(400) % 3 + 101)
+    sections = {"columns": {"crew": "category"}, "validation": {"group": "coated", "by": "row"}, "until": "hubs"}
+    hubs = project.run(table, networks={"targets": ["wear"]}, **sections).table("hubs")
+    assert hubs["input"].tolist() == ["heat", "line", "crew"]
+    hubs = project.run(networks={"targets": ["wear"], "inputs": ["Tool"]}, **sections).table("hubs")
+    assert hubs["input"].tolist() == ["tool"]

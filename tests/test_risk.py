@@ -12,9 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rulemill
+from rulemill.analyses.risk import sensitivity
 from rulemill.analyses.risk.ahp import METHODS
+from rulemill.analyses.risk.ranges import fit_range
 from rulemill.api.checking import check
 from rulemill.config.loader import load
+from rulemill.config.risk import Indicator
 
 SITES = "site,gas,dust,drills\nA,0,0,10\nB,10,10,0\nC,5,2,5\nD,8,,1\n"
 TREE = {"air": ["gas", "dust"], "drills": None}
@@ -140,6 +143,7 @@ def test_an_inconsistent_matrix_names_a_value_that_passes(project):
         ({"hierarchy": {"air": ["gas", "gas"]}}, "gas more than once"),
         ({"hierarchy": ["site"], "indicators": {}}, "no numeric column"),
         ({"grades": {"low": 0.2}}, "starting from 0"),
+        ({"indicators": {"gas": {"forces": {"sever": 1}}}}, r"plant.yaml:\d+.*not a grade. Did you mean severe"),
     ],
 )
 def test_faults(project, section, message):
@@ -216,3 +220,114 @@ def test_what_was_not_measured_is_not_taken_for_safe(project):
         project.config, project.write("site,code,n\nC,4,1\nD,04,\nE,04,1\n", "new.csv"), track=False
     )
     assert scored["note"].fillna("").tolist() == ["the run never saw 4", "an item without a count is left out", ""]
+
+
+@pytest.mark.parametrize(
+    ("values", "given", "expected"),
+    [
+        ([*range(21)], {}, (0, 20, 0)),
+        ([*range(21), 1e9], {}, (0, 20, 0.1)),
+        ([1, 2, 3, 4, 100], {}, (1, 4, 0.1)),
+        ([1.5, 2, 3, 7], {}, (1.5, 7, 0)),
+        ([-9999, *range(21)], {}, (0, 20, 0)),  # at the safe end
+        ([-9999, *range(21)], {"direction": "higher_is_better"}, (0, 20, 0.1)),
+        ([0] * 500 + [1, 1, 2, 29], {}, (0, 2, 0.1)),
+        ([0] * 500 + [1], {}, (0, 1, 0)),
+        ([*range(20), *range(500, 505)], {}, (0, 502, 0.1)),  # a fifth of the records are not all outliers
+        ([*range(21), 1e9], {"min": -5}, (-5, 20, 0.1)),
+        ([*range(21), 1e9], {"max": 50}, (0, 50, 0)),
+        ([7, 7, 7], {}, (7, 7, 0)),
+    ],
+)
+def test_a_learned_range_leaves_outliers_out(values, given, expected):
+    learned = fit_range("gas", Indicator(**given), np.array(values, float))
+    assert (learned["lower"], learned["upper"], learned["tail"]) == expected
+
+
+def test_the_example_has_plain_ranges(examples):
+    samples = pd.read_csv(ROOT / "config/data/mine_risk-simulated.csv")
+    ranges = examples("mine_risk").result.table("risk_weights").dropna().set_index("node")
+    assert not ranges["tail"].any()
+    for name, row in ranges.drop(["gas", "guards_working"]).iterrows():
+        assert (row["lower"], row["upper"]) == (samples[name].min(), samples[name].max())
+
+
+def test_outliers_stay_in_order_and_leave_the_others_their_grades():
+    result = rulemill.analyse(pd.DataFrame({"fines": [*range(21), 40_000, 200] * 3}), risk={"hierarchy": ["fines"]})
+    scores = result.table("risk_scores")["score"]
+    assert scores[[0, 10, 20, 22, 21]].tolist() == pytest.approx([0, 0.45, 0.9, 0.99, 0.99995])
+    assert result.score(pd.DataFrame({"fines": [-1, 10, 40]}))["risk_score"].tolist() == pytest.approx([0, 0.45, 0.95])
+    assert "fines 0 to 20" in str(result)
+
+
+QUARTERS = """mine,quarter,gas,drills,deaths
+Ash,2020-04-01,2,10,0
+Ash,2020-01-01,0,10,1
+Birch,2020-01-01,10,4,0
+Birch,2020-04-01,8,4,0
+Cedar,2020-04-01,0,10,0
+Cedar,2020-01-01,10,4,0
+Elm,2020-01-01,0,2,0
+Fir,2020-01-01,,10,2
+Oak,2020-01-01,,10,0
+"""
+
+
+def test_forced_grades_and_sites_in_a_run_in_score_and_in_monitoring(project):
+    section = {
+        "hierarchy": ["gas", "drills", "deaths"],
+        "judgements": [["gas", "drills", 3], ["drills", "deaths", 1]],
+        "indicators": {
+            "drills": {"direction": "higher_is_better", "min": 0, "max": 10, "forces": {"high": 2}},
+            "deaths": {"forces": {"severe": 1}},
+        },
+    }
+    sections = {"columns": {"quarter": "time"}, "validation": {"group": "mine"}, "monitoring": {}}
+    result = project.run(QUARTERS, risk=section, **sections)
+    records = result.query("SELECT record, round(score, 9), grade, forced_by FROM risk_scores ORDER BY rank LIMIT 2")
+    assert records.iloc[0].tolist() == ["Ash 2020-01-01", 0.1, "severe", "deaths"]
+    assert records["record"][1] == "Fir"  # which has no score
+    sites = result.table("risk_sites")
+    assert sites["site"].tolist() == ["Ash", "Fir", "Birch", "Elm", "Cedar", "Oak"]
+    assert sites["score"].tolist() == pytest.approx([0.11, np.nan, 0.66, 0.16, 0.36, np.nan], nan_ok=True)
+    assert sites["grade"][:5].tolist() == ["severe", "severe", "high", "high", "moderate"]
+    assert sites.loc[4, ["worst_record", "worst_grade", "latest_grade"]].tolist() == ["Cedar 2020-01-01", "high", "low"]
+    assert "The riskiest of 5 sites, by mine: Ash (0.11, severe, forced by deaths)" in result.report.read_text()
+
+    rows = "Ash,2020-07-01,0,10,1\nYew,2020-07-01,1,10,1\nYew,2020-08-01,1,10,0\nBirch,2020-07-01,10,4,0\n"
+    new = project.write(QUARTERS.partition("\n")[0] + "\n" + rows, "new.csv")
+    scored = rulemill.score(project.config, new, track=False)
+    assert scored["risk_grade"].tolist() == ["severe", "severe", "low", "high"]
+    assert scored["risk_rank"].tolist() == [2, 1, 4, 3]
+    assert scored["risk_site_rank"].tolist() == [2, 1, 1, 3]
+    alerts = rulemill.monitor(project.config, new, track=False).table("alerts").set_index("check")
+    message = alerts["message"]["site risk"]
+    assert message.startswith("deaths forces the risk grade severe on 1 record of Ash.") and "deaths of Yew" in message
+
+
+def test_a_site_column_that_is_empty_ranks_no_site():
+    frame = pd.DataFrame({"mine": None, "gas": [1.5, 2.5, 3.5]})
+    result = rulemill.analyse(frame, risk={"hierarchy": ["gas"]}, validation={"group": "mine"})
+    assert result.table("risk_sites").empty
+    assert result.table("risk_scores")["record"].tolist() == ["row 1", "row 2", "row 3"]
+
+
+def test_the_stated_moves_allow_for_forced_grades():
+    """Against a search over a fine grid of weights."""
+    random = np.random.default_rng(0)
+    edges, weight, moves = np.array([0, 0.25, 0.5, 0.75]), 0.4, np.linspace(-0.4, 0.6, 2001)
+    for _ in range(200):
+        first, second = random.random((2, 5))
+        forced = random.choice(4, 5, p=[0.5, 0.1, 0.2, 0.2])
+        scores = weight * first + (1 - weight) * second
+        moved = scores + np.append(moves, 0)[:, None] * (first - second)
+        grades = np.maximum(np.searchsorted(edges, moved, "right") - 1, forced)
+        tops = np.argsort(-(2 * grades + moved))[:, :3]
+
+        def least(changed):
+            return np.abs(moves[changed[:-1]]).min(initial=np.inf)
+
+        stated = sensitivity.grade_moves(scores, edges[forced], first - second, weight, edges)
+        assert np.abs(stated) == pytest.approx([least(changed) for changed in (grades != grades[-1]).T], abs=0.001)
+        stated, _ = sensitivity.rank_move(scores, edges[forced], first - second, weight, tops[-1])
+        assert abs(stated) == pytest.approx(least((tops != tops[-1]).any(axis=1)), abs=0.001)

@@ -218,7 +218,7 @@ BREAKS = {
         "siblings_sum_to_one": put("local_weight = 0.45", "parent = '(goal)'"),  # four of them make 1.8
         "weights_multiply_down": [put("weight = local_weight", LAST), put("parent = 'other'", "parent = 'people'")],
         "indicators_are_the_leaves": drop("parent = 'people'"),
-        "null_together(variable, direction, lower, upper)": put("direction = NULL", LAST),
+        "null_together(variable, direction, lower, upper, tail)": put("direction = NULL", LAST),
         "lower <= upper": put("lower = upper, upper = lower", LAST),
     },
     "risk_consistency": {
@@ -230,8 +230,16 @@ BREAKS = {
         "ratio_agrees": [put("consistency_ratio = consistency_index"), put("random_index = 0")],
     },
     "risk_grades": {"grades_rise_from_zero": [drop(FIRST), put("lower = 0.1", LAST)]},
+    "risk_forces": {"one_row_per(indicator, grade)": REPEAT},
+    "risk_sites": {
+        "null_together(grade, rank, worst_record, worst_grade)": put("worst_record = NULL"),
+        "grade_has_its_grounds": put("score = NULL, forced_by = NULL"),
+        "rank_follows_score": put("rank = rank + 1", "true"),
+        "grades_are_bands": put("forced_by = NULL", "true"),
+    },
     "risk_scores": {
-        "null_together(score, grade, rank)": put("score = NULL"),
+        "null_together(grade, rank)": put("rank = NULL"),
+        "grade_has_its_grounds": put("score = NULL"),
         "rank_follows_score": put("rank = 25 - rank", "true"),
         "grades_are_bands": put("grade = (SELECT arg_min(grade, score) FROM t)", "rank = 1"),
         "risk_has_a_driver": put("driver = NULL"),
@@ -285,6 +293,9 @@ def true_table(examples, tmp_path_factory):
     results = [examples(name).result for name in ("quality", "defects", "inspections", "mine_risk")]
     results.append(monitoring.watched(tmp_path_factory.mktemp("watched"), baseline, [worse]))
     results.append(Project(tmp_path_factory.mktemp("sets")).run(worse, mining={"itemsets": "frequent"}, until="mine"))
+    risk = {"hierarchy": ["gas"], "indicators": {"gas": {"forces": {"high": 3}}}}
+    sites = "site,gas\nA,0\nA,0\nA,3\nB,2\nC,9\nD,4\nD,0\nD,0\nE,2.5\n"
+    results.append(Project(tmp_path_factory.mktemp("sites")).run(sites, validation={"group": "site"}, risk=risk))
     tables = {"deliveries": conform([PENDING], TABLES["deliveries"])}
     for result in results:
         names = TABLES.keys() & result.tables()

@@ -30,7 +30,7 @@ class Networks(Section, frozen=True):
     targets: Names = ()
     """Items or numeric columns to predict, in place of the hubs."""
     inputs: Names = ()
-    """What to predict `targets` from. By default what the rules select, or failing that, every count and number."""
+    """What `targets` follow from. By default what the rules select, or else all counts, numbers and categories."""
     hidden: Auto[Annotated[int, Field(ge=1, le=500)]] = None
     """The units of the hidden layer."""
     rbf: Switch[Rbf] = None

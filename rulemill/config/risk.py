@@ -20,9 +20,11 @@ class Indicator(Section, frozen=True):
     direction: Literal["higher_is_worse", "higher_is_better"] = "higher_is_worse"
     """Which way risk lies."""
     min: Number | None = None
-    """The low end of its range. By default the least value in the source."""
+    """The low end of its range. By default the least value in the source that is no outlier."""
     max: Number | None = None
-    """The high end. Values beyond the range count as its ends."""
+    """The high end. A value beyond an end that is given counts as that end."""
+    forces: dict[Name, Number] = {}
+    """By grade, the value at which a record has at least that grade, whatever its score: `{severe: 1}`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -115,6 +117,10 @@ class Risk(Section, frozen=True):
             raise ConfigError(f"is not an indicator. {suggest(name, self.leaves)}", ("indicators", name))
         if min(self.grades.values(), default=1) > 0 or len({*self.grades.values()}) < len(self.grades):
             raise ConfigError("must give each grade its own lowest score, starting from 0.", ("grades",))
+        for name, indicator in self.indicators.items():
+            for grade in indicator.forces.keys() - self.grades.keys():
+                key = ("indicators", name, "forces", grade)
+                raise ConfigError(f"is not a grade. {suggest(grade, self.grades)}", key)
         return self
 
     @property

@@ -1,4 +1,7 @@
-"""What a model can take in or predict: numeric columns, and how often a record has an item."""
+"""What a model can take in or predict: numeric columns, and how often a record has an item.
+
+A network can take in columns of categories too.
+"""
 
 from collections.abc import Collection, Sequence
 from functools import cached_property
@@ -13,6 +16,8 @@ from rulemill.data.vocabulary import Vocabulary
 from rulemill.errors import ConfigError, suggest
 from rulemill.text import fold
 
+BLANK = ""  # the category of an empty cell
+
 
 class Variables:
     """Those of a run. An item that is a group counts its members, each times its degree."""
@@ -26,15 +31,20 @@ class Variables:
     def __contains__(self, name: str) -> bool:
         return name in self.counts or name in self.numeric_columns
 
+    @cached_property
+    def category_columns(self) -> list[str]:
+        """Those that vary and are stored as text. Flags and grades are among the numeric columns."""
+        columns = self.vocabulary.items["column"][self.vocabulary.of_kind("category")].unique()
+        return [name for name in columns if name not in self]
+
     def find(self, name: str, key: Key) -> str:
         """A variable by the name that the config gives it under `key`."""
-        spellings = {fold(variable): variable for variable in [*self.numeric_columns, *self.counts]}
-        if name in self:
-            return name
-        if fold(name) not in spellings:
-            hint = suggest(name, spellings.values())
-            raise ConfigError(f"names {name}, which is no numeric column, event or group. {hint}", key)
-        return spellings[fold(name)]
+        return _spelled(name, [*self.numeric_columns, *self.counts], "numeric column, event or group", key)
+
+    def find_input(self, name: str, key: Key) -> str:
+        """As `find`, but it may be a column of categories."""
+        names = [*self.category_columns, *self.numeric_columns, *self.counts]
+        return _spelled(name, names, "numeric column, category that varies, event or group", key)
 
     def columns_behind(self, names: Sequence[str]) -> list[str]:
         """The columns that it takes to work out some variables."""
@@ -54,6 +64,15 @@ class Variables:
         return {name, *self.vocabulary.items["item"].iloc[overlapping]}
 
 
+def _spelled(name: str, names: list[str], kinds: str, key: Key) -> str:
+    if name in names:
+        return name
+    spellings = {fold(known): known for known in names}
+    if fold(name) not in spellings:
+        raise ConfigError(f"names {name}, which is no {kinds}. {suggest(name, spellings.values())}", key)
+    return spellings[fold(name)]
+
+
 class Values:
     """The variables of some records, with NaN for a missing value."""
 
@@ -62,11 +81,11 @@ class Values:
         self._records = records
         self._items = variables.vocabulary.items
 
-    def matrix(self, names: Sequence[str], rows: np.ndarray | None = None) -> np.ndarray:
-        """A column for each name, and a row for every record or for some."""
-        matrix = np.empty((len(self._records) if rows is None else len(rows), len(names)), order="F")
+    def matrix(self, names: Sequence[str]) -> np.ndarray:
+        """A column for each name, and a row for each record."""
+        matrix = np.empty((len(self._records), len(names)), order="F")
         for position, name in enumerate(names):
-            matrix[:, position] = self.of(name) if rows is None else self.of(name)[rows]
+            matrix[:, position] = self.of(name)
         return matrix
 
     def of(self, name: str) -> np.ndarray:
@@ -79,6 +98,14 @@ class Values:
             for member, degree in zip(members.indices, members.data, strict=True):
                 values = values + degree * self._of_item(member)
         return values
+
+    def is_category(self, name: str) -> bool:
+        return name in self._variables.category_columns
+
+    def categories(self, name: str) -> pd.Categorical:
+        """Each record's value in a column of categories, or BLANK."""
+        codes, values = self._records.categories(name)
+        return pd.Categorical([*values, BLANK])[codes]
 
     def total(self, but: set[str]) -> np.ndarray:
         """Each record's sum of all counts but some."""

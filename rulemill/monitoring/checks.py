@@ -68,6 +68,7 @@ def check_batch(
         counts += _count_rates(baseline, records, times, settings.period, episodes, accepted.get("rules", []))
         checked.changes += deterministic_checks.new_categories(baseline, records)
         checked.changes += deterministic_checks.site_risks(baseline, records, times, accepted_levels)
+        checked.changes += deterministic_checks.forced_grades(baseline, records)
         checked.complete.append("new category")
         checked.batch |= {"records": len(records)} | _time_span(times)
         checked.outside = _records_outside(baseline, records)

@@ -91,3 +91,21 @@ def site_risks(baseline: Baseline, records: Records, times: np.ndarray, accepted
             shift=max(rank - usual_rank, 0),
             level=[rank],
         )
+
+
+def forced_grades(baseline: Baseline, records: Records) -> Iterator[Change]:
+    """A record that is forced to the worst grade counts even at a site that is new, or that had that grade before."""
+    grades = baseline.watchlist.risk_grades
+    for (site, indicator), count in indicators.forced_to_worst(baseline.watchlist, records).items():
+        of_site = f" of {site}" if site else ""
+        subject = f"{indicator}{of_site}"
+        yield Change(
+            check="site risk",
+            subject=subject,
+            message=f"{indicator} forces the risk grade {grades[-1]} on {plural(count, 'record')}{of_site}.",
+            topics=frozenset(["(sites)", f"(forced {subject})"]),
+            flagged=count > 0,
+            unusual=count > 0,
+            shift=len(grades) if count else 0,  # more than any change of grade, so that it leads the alert
+            level=[count],  # with a level, accepting the alert does not silence the next one
+        )

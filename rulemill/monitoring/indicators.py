@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from rulemill.algorithms.mining import bits
 from rulemill.algorithms.mining.incidence import Bitsets, Incidence, labels
 from rulemill.analyses.classification.model import Classifier
+from rulemill.analyses.risk.sites import stored_column
 from rulemill.data.records import Records
 from rulemill.data.variables import Values
 from rulemill.data.vocabulary import Vocabulary
@@ -122,9 +124,9 @@ def network_errors(watchlist: Watchlist, records: Records) -> dict[str, np.ndarr
     values = Values(variables, records)
     errors = {}
     for network in watchlist.networks:
-        inputs = network.scaling.names
-        if variables.are_in(inputs, records.names):
-            errors[network.target] = np.abs(values.of(network.target) - network.predict(values.matrix(inputs)))
+        if variables.are_in(network.scaling.names, records.names):
+            predicted = network.predict(network.scaling.encode(values))
+            errors[network.target] = np.abs(values.of(network.target) - predicted)
         else:
             errors[network.target] = np.full(len(records), np.nan)
     return errors
@@ -135,8 +137,7 @@ def risk_ranks(watchlist: Watchlist, records: Records) -> np.ndarray:
     scale = watchlist.risk_scale
     assert scale
     values = Values(watchlist.dataset.variables, records).matrix(scale.names)
-    assessed = scale.assess(scale.contributions(values))
-    return scale.grades.index.get_indexer(assessed["grade"])
+    return scale.assess(values)["level"].to_numpy()
 
 
 def latest_risk_ranks(watchlist: Watchlist, records: Records, order: np.ndarray) -> dict[str, int]:
@@ -148,9 +149,24 @@ def latest_risk_ranks(watchlist: Watchlist, records: Records, order: np.ndarray)
     return {site: ranks[record] for record in order.tolist() if (site := sites[record]) and ranks[record] >= 0}
 
 
+def forced_to_worst(watchlist: Watchlist, records: Records) -> dict[tuple[str, str], int]:
+    """By site and indicator, how many records it forces to the worst grade. The site is empty where there is none."""
+    scale = watchlist.risk_scale
+    if not (scale and scale.forces):
+        return {}
+    worst_forces = [force for force in scale.forces if force["grade"] == watchlist.risk_grades[-1]]
+    x = Values(watchlist.dataset.variables, records).matrix(scale.names)
+    sites = pd.Series(_sites(watchlist, records), dtype="str").fillna("")
+    counts = {}
+    for force in worst_forces:
+        for site, count in pd.Series(scale.meets(force, x)).groupby(sites).sum().items():
+            counts[site, force["indicator"]] = count
+    return counts
+
+
 def _sites(watchlist: Watchlist, records: Records) -> list[str | None]:
     """What each record is of: its group, or else its key or id."""
-    if group := watchlist.config.validation.group:
+    if group := watchlist.config.validation.group or stored_column(watchlist.dataset.tables):
         return records.column(group, earliest=True).cast(pa.string()).to_pylist()
     if records.layout.record or watchlist.dataset.id_column:
         return records.labels(watchlist.dataset.id_column).to_pylist()

@@ -11,6 +11,7 @@ from rulemill.schemas.invariants import (
     at_most,
     invariant,
     null_together,
+    one_row_per,
     ordered,
 )
 
@@ -68,16 +69,26 @@ def grades_rise_from_zero(lower: Series) -> bool:
 
 
 @invariant
-def rank_follows_score(score: Series, rank: Series) -> bool:
-    """`rank` is 1 more than the number of higher scores."""
-    return agree(rank, score.rank(method="min", ascending=False))
+def rank_follows_score(score: Series, grade: Series, rank: Series) -> bool:
+    """Each grade's ranks lie together. Within it, `rank` rises by 1 for each higher score."""
+    places = score.fillna(-1).groupby(grade).rank(method="min", ascending=False)
+    first_of_grade = rank.groupby(grade).transform("min")
+    return agree(rank, first_of_grade + places - 1) and agree(rank, rank.rank(method="min"))
 
 
 @invariant
-def grades_are_bands(score: Series, grade: Series) -> Series:
-    """The scores of two grades do not overlap."""
-    bands = score.groupby(grade).agg(["min", "max"]).sort_values("min")
-    return ~(bands["min"] <= bands["max"].shift())
+def grades_are_bands(score: Series, grade: Series, rank: Series, forced_by: Series) -> bool:
+    """Where no grade is forced, the scores of two grades do not overlap, and the higher ones rank first."""
+    by_score = forced_by.isna()
+    bands = score[by_score].groupby(grade).agg(["min", "max"]).sort_values("min")
+    overlap = bands["min"] <= bands["max"].shift()
+    return not overlap.any() and agree(rank[by_score].rank(), score[by_score].rank(ascending=False))
+
+
+@invariant
+def grade_has_its_grounds(score: Series, grade: Series, forced_by: Series) -> Series:
+    """There is a `grade` where there is a `score` or a `forced_by`, and only there."""
+    return grade.notna() == (score.notna() | forced_by.notna())
 
 
 @invariant
@@ -100,7 +111,7 @@ TABLES = [
         siblings_sum_to_one,
         weights_multiply_down,
         indicators_are_the_leaves,
-        null_together("variable", "direction", "lower", "upper"),
+        null_together("variable", "direction", "lower", "upper", "tail"),
         ordered("lower", "upper"),
         node=text("Its name.", unique=True),
         parent=text("The criterion above it, or `(goal)`."),
@@ -110,6 +121,7 @@ TABLES = [
         direction=text("For an indicator.", "higher_is_worse", "higher_is_better", null=True),
         lower=number("The low end of its range.", null=True),
         upper=number("The high end.", null=True),
+        tail=share("The share of its scale that is kept for outliers beyond the risky end.", null=True),
     ),
     table(
         "risk_consistency",
@@ -138,22 +150,51 @@ TABLES = [
         records=count("Records with it."),
     ),
     table(
+        "risk_forces",
+        "The values that force a grade.",
+        one_row_per("indicator", "grade"),
+        indicator=text("The indicator."),
+        grade=text("The least grade that a record then has."),
+        threshold=number("The value. Any riskier one forces the grade too."),
+    ),
+    table(
         "risk_scores",
         "A row per record, in source order. One that lacks an indicator has no score.",
-        null_together("score", "grade", "rank"),
+        null_together("grade", "rank"),
+        grade_has_its_grounds,
         rank_follows_score,
         grades_are_bands,
         risk_has_a_driver,
         null_together("grade_move", "grade_node"),
         ordered(-1, "grade_move", 1),
         source_row=count("Its first row in `clean`."),
-        record=text("Its key, id or row."),
+        record=text("Its key or id; else its site with its date or row; else its row."),
         score=share("From 0, the least risk, to 1.", null=True),
         grade=text("Its grade.", null=True),
-        rank=count("From 1, the riskiest.", null=True),
+        rank=count("From 1, the riskiest: by grade, then by score.", null=True),
         driver=text("The indicator that contributes most.", null=True),
         grade_move=number("The least change of one weight that changes its grade.", null=True),
         grade_node=text("Which weight that is.", null=True),
+        site=text("Its site.", null=True),
+        forced_by=text("The indicator that forces this grade on it, if one does.", null=True),
+    ),
+    table(
+        "risk_sites",
+        "A row per site, the riskiest first. It is empty unless a column names the sites.",
+        null_together("grade", "rank", "worst_record", "worst_grade"),
+        grade_has_its_grounds,
+        rank_follows_score,
+        grades_are_bands,
+        rank=count("From 1, the riskiest: by grade, then by score.", null=True),
+        site=text("Its name.", unique=True),
+        score=share("The mean of its records' scores.", null=True),
+        grade=text("That score's, or the highest that is forced on any of its records.", null=True),
+        forced_by=text("The indicator that forces this grade on one of its records, if one does.", null=True),
+        records=count("How many it has."),
+        worst_record=text("Its riskiest record.", null=True),
+        worst_grade=text("That record's grade.", null=True),
+        latest_grade=text("The grade of its latest record that has one, if the config has a time.", null=True),
+        column=text("The column that names the sites."),
     ),
     table(
         "risk_contributions",

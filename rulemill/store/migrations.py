@@ -20,6 +20,9 @@ def _of_its_rule(expression: str) -> str:
 _ADDED = {
     "rules": {"reason_code": _REASON_CODE, "origin": "'mined'"},
     "split": {"group": "NULL::VARCHAR", "noticed_group": "false"},
+    "risk_weights": {"tail": "if(direction IS NULL, NULL, 0)::DOUBLE"},
+    "risk_scores": dict.fromkeys(["site", "forced_by"], "NULL::VARCHAR"),
+    "model_inputs": {"value": "NULL::VARCHAR"},
     "findings": {
         "condition": "NULL::VARCHAR",
         "consequent": _of_its_rule("array_to_string(rules.consequent, ', ')"),

@@ -1,4 +1,4 @@
-"""Weigh the indicators by the experts' judgements, and score each record."""
+"""Weigh the indicators by the experts' judgements, score each record, and rank the sites."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ if TYPE_CHECKING:
     from rulemill.tasks.job import Job
 
 
-def run(job: Job, risk: Risk, seed: int) -> dict[str, Any]:
+def run(job: Job, risk: Risk, time: str | None, seed: int) -> dict[str, Any]:
     from rulemill.analyses.risk.model import RiskAssessment
 
-    assessment = RiskAssessment.fit(job.dataset, risk, seed)
+    assessment = RiskAssessment.fit(job.dataset, risk, time, seed)
     return assessment.tables() | {name: Appended(rows) for name, rows in assessment.network.items()}
 
 
@@ -23,7 +23,7 @@ STEP = Step(
     "risk",
     run,
     needs=(*DATASET, "networks"),
-    settings=lambda config: {"risk": config.risk, "seed": config.seed},
+    settings=lambda config: {"risk": config.risk, "time": config.time, "seed": config.seed},
     applies=lambda config: config.risk is not None,
     files=lambda config: files.matching(config.risk.file.path) if config.risk and config.risk.file else [],
 )

@@ -8,7 +8,8 @@ from rulemill.analyses.networks import wording
 from rulemill.analyses.networks.bp import fit_bp
 from rulemill.analyses.networks.network import Network, fit_linear, rmse
 from rulemill.analyses.networks.rbf import RBFNetwork
-from rulemill.analyses.networks.regression import Regression, Scaling, pearson_residuals
+from rulemill.analyses.networks.regression import Regression, pearson_residuals
+from rulemill.analyses.networks.scaling import Scaling
 from rulemill.config.networks import Rbf
 from rulemill.data.dataset import Dataset
 
@@ -47,21 +48,23 @@ class ModelComparison:
         known = self.actual[self.training]
         return len(known) >= FEWEST_RECORDS and bool(np.ptp(known))
 
-    def fit_usual(self, scaled: np.ndarray, hidden: int | None, rbf: Rbf | None) -> None:
+    def fit_usual(self, scaling: Scaling, scaled: np.ndarray, hidden: int | None, rbf: Rbf | None) -> None:
         """The networks, a linear model and the mean, on the same standardised inputs."""
-        self.fit_bp("bp", scaled, hidden)
+        self.fit_bp("bp", scaling, scaled, hidden)
         if rbf:
             estimator = RBFNetwork(**{key: getattr(rbf, key) for key in Rbf.model_fields}, random_state=self._seed)
-            self._add("rbf", estimator.fit(scaled[self.training], self.actual[self.training]).network_, scaled)
+            network = estimator.fit(scaled[self.training], self.actual[self.training]).network_
+            self._add("rbf", network, scaling.predict(network, scaled))
         self.fit_linear("linear", scaled)
         self.fit_linear("mean", scaled[:, :0])
 
-    def fit_bp(self, name: str, scaled: np.ndarray, hidden: int | None) -> None:
+    def fit_bp(self, name: str, scaling: Scaling, scaled: np.ndarray, hidden: int | None) -> None:
         network = fit_bp(scaled[self.training], self.actual[self.training], hidden, self._seed, self._dataset.cancel)
-        self._add(name, network, scaled)
+        self._add(name, network, scaling.predict(network, scaled))
 
     def fit_linear(self, name: str, x: np.ndarray) -> None:
-        self._add(name, fit_linear(x[self.training], self.actual[self.training]), x)
+        network = fit_linear(x[self.training], self.actual[self.training])
+        self._add(name, network, network.predict(x))
 
     def error(self, name: str) -> float:
         """The RMSE on the tested records."""
@@ -96,7 +99,8 @@ class ModelComparison:
             "shortfall": np.quantile(residuals, RARELY) if is_count else None,
             "sentence": wording.comparison(self, lead, len(scaling.names)),
         }
-        inputs = scaling.inputs.assign(target=self.target, importance=self._importance(regression.network, scaled))
+        importance = scaling.inputs["input"].map(self._importance(regression, scaled))
+        inputs = scaling.inputs.assign(target=self.target, importance=importance)
         return {
             "models": [model],
             "network_metrics": [self._metrics(name) for name in self.networks],
@@ -111,9 +115,9 @@ class ModelComparison:
             },
         }
 
-    def _add(self, name: str, network: Network, x: np.ndarray) -> None:
+    def _add(self, name: str, network: Network, predicted: np.ndarray) -> None:
         self.networks[name] = network
-        self._predicted[name] = network.predict(x)
+        self._predicted[name] = predicted
 
     def _metrics(self, name: str) -> dict[str, Any]:
         network = self.networks[name]
@@ -144,17 +148,21 @@ class ModelComparison:
             for step, error, validation in network.curve
         ]
 
-    def _importance(self, network: Network, scaled: np.ndarray) -> list[float]:
-        """By how much the RMSE rises when one input is shuffled (Breiman, 2001)."""
-        x, actual = scaled[self.tested][:SHUFFLED_RECORDS], self.actual[self.tested][:SHUFFLED_RECORDS]
-        random, shuffled = np.random.default_rng(self._seed), x.copy()
+    def _importance(self, regression: Regression, scaled: np.ndarray) -> dict[str, float]:
+        """By how much the RMSE rises when one input is shuffled (Breiman, 2001). A category's columns move together."""
+        network = regression.network
+        x = scaled[self.tested][:SHUFFLED_RECORDS]
+        actual = self.actual[self.tested][:SHUFFLED_RECORDS]
+        random = np.random.default_rng(self._seed)
         shuffles = min(MOST_SHUFFLES, SHUFFLED_RECORDS // len(actual))
-        usual_error, rises = rmse(actual, network.predict(x)), []
-        for column in range(x.shape[1]):
+        usual_error = rmse(actual, network.predict(x))
+        shuffled = x.copy()
+        rises = {}
+        for name, columns in regression.scaling.columns.items():
             errors = []
             for _ in range(shuffles):
-                shuffled[:, column] = random.permutation(x[:, column])
+                shuffled[:, columns] = random.permutation(x[:, columns])
                 errors.append(rmse(actual, network.predict(shuffled)))
-            shuffled[:, column] = x[:, column]
-            rises.append(float(np.mean(errors)) - usual_error)
+            shuffled[:, columns] = x[:, columns]
+            rises[name] = float(np.mean(errors)) - usual_error
         return rises

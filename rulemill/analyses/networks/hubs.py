@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rulemill.algorithms.mining.search import Miner, Side
+from rulemill.analyses.networks.scaling import MOST_VALUES
 from rulemill.config import analysis
 from rulemill.config.networks import Networks
 from rulemill.data.dataset import Dataset
@@ -20,7 +21,7 @@ def select(dataset: Dataset, target: str | None, networks: Networks) -> list[dic
     """The table `hubs`."""
     variables = dataset.variables
     targets = _named_targets(variables, target, networks)
-    inputs = [variables.find(name, ("networks", "inputs")) for name in networks.inputs]
+    inputs = [variables.find_input(name, ("networks", "inputs")) for name in networks.inputs]
     rules = _one_to_one_rules(dataset, networks)
     targets = list(dict.fromkeys(targets or rules["target"]))
     if len(targets) > MAX_TARGETS:
@@ -31,23 +32,35 @@ def select(dataset: Dataset, target: str | None, networks: Networks) -> list[dic
     for hub in targets:
         selected = rules[rules["target"] == hub].nlargest(MAX_INPUTS, "support").to_dict("records")
         if inputs or not selected:
-            names = [name for name in inputs if name != hub] if inputs else all_inputs(variables, hub, target)
+            names = [name for name in inputs if name != hub] if inputs else all_inputs(dataset, hub, target)
             selected = [{"target": hub, "input": name} for name in names]
         if not selected:
-            message = f"names {hub}, and there is no other count or number to predict it from."
+            message = f"names {hub}, and there is no other count, number or category to predict it from."
             raise ConfigError(message, ("networks", "targets"))
         rows += selected
     return rows
 
 
-def all_inputs(variables: Variables, hub: str, target: str | None) -> list[str]:
-    """The mined measurements, then the commonest counts, that do not give the hub away."""
+def all_inputs(dataset: Dataset, hub: str, target: str | None) -> list[str]:
+    """The mined measurements, the commonest counts, then the categories, that do not give the hub away."""
+    variables = dataset.variables
     items = variables.vocabulary.items
     measurements = items["column"][variables.vocabulary.of_kind("range")].unique()
     counts = items[_searched_counts(variables) & (items["count"] > 0)]
     commonest_first = counts.sort_values("count", ascending=False, kind="stable")["item"]
     barred = {target, *variables.related(hub)}
-    return [name for name in [*measurements, *commonest_first] if name not in barred][:MAX_INPUTS]
+    names = [name for name in [*measurements, *commonest_first] if name not in barred][:MAX_INPUTS]
+    barred |= {dataset.split.group, *variables.columns_behind([hub]), *names}
+    return names + _categories(variables, barred, room=MAX_INPUTS - len(names))
+
+
+def _categories(variables: Variables, barred: set[str | None], room: int) -> list[str]:
+    """Those with the fewest values, as long as there is room for their values. One with very many is a label."""
+    items = variables.vocabulary.items
+    columns = items["column"][variables.vocabulary.of_kind("category") & (items["count"] > 0)]
+    sizes = columns[~columns.isin(barred)].value_counts(ascending=True)
+    fits = (sizes <= MOST_VALUES) & (sizes.cumsum() <= room)
+    return sizes.index[fits].tolist()
 
 
 def _named_targets(variables: Variables, target: str | None, networks: Networks) -> list[str]:

@@ -8,7 +8,7 @@ import numpy as np
 from rulemill.algorithms.steady import steady_blas
 from rulemill.analyses.networks.comparison import ModelComparison
 from rulemill.analyses.networks.hubs import all_inputs
-from rulemill.analyses.networks.regression import Scaling
+from rulemill.analyses.networks.scaling import Scaling
 from rulemill.config.networks import Networks
 from rulemill.data.dataset import Dataset
 from rulemill.data.variables import Values
@@ -31,17 +31,16 @@ class HubNetworks:
             return cls(comparison, is_count)
 
         def standardised(names: list[str]) -> tuple[Scaling, np.ndarray]:
-            x = values.matrix(names, comparison.rows)
-            scaling = Scaling.fit(names, x[comparison.training])
-            return scaling, scaling.apply(x)
+            scaling = Scaling.fit(names, values, comparison.rows[comparison.training])
+            return scaling, scaling.apply(scaling.encode(values, comparison.rows))
 
         selected = [row["input"] for row in dataset.tables.rows("hubs") if row["target"] == hub]
-        every_input = all_inputs(variables, hub, target)
+        every_input = all_inputs(dataset, hub, target)
         scaling, scaled = standardised(selected)
         with steady_blas:
-            comparison.fit_usual(scaled, networks.hidden, networks.rbf)
+            comparison.fit_usual(scaling, scaled, networks.hidden, networks.rbf)
             if not set(every_input).issubset(selected):
-                comparison.fit_bp("bp_all", standardised(every_input)[1], networks.hidden)
+                comparison.fit_bp("bp_all", *standardised(every_input), networks.hidden)
             if is_count:
                 comparison.fit_linear("total", values.total(but=variables.related(hub))[comparison.rows, None])
         return cls(comparison, is_count, (scaling, scaled))

@@ -4,46 +4,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import pandas as pd
 
 from rulemill.analyses.networks.network import Network
+from rulemill.analyses.networks.scaling import Scaling
 from rulemill.data.tables import Tables
-
-
-@dataclass(frozen=True)
-class Scaling:
-    """A row per input: its `mean` and `scale`, the `lower` and `upper` seen, and a `floor` and `ceiling` to cut at."""
-
-    inputs: pd.DataFrame
-
-    @classmethod
-    def fit(
-        cls, names: list[str], x: np.ndarray, floor: np.ndarray | float = -np.inf, ceiling: np.ndarray | float = np.inf
-    ) -> Self:
-        seen = pd.DataFrame(x.clip(floor, ceiling))
-        varies = seen.max() > seen.min()
-        inputs = {
-            "input": names,
-            "mean": seen.mean().fillna(0),
-            "scale": seen.std(ddof=0).where(varies, 1),
-            "lower": seen.min(),
-            "upper": seen.max(),
-            "floor": floor,
-            "ceiling": ceiling,
-        }
-        return cls(pd.DataFrame(inputs))
-
-    @property
-    def names(self) -> list[str]:
-        return self.inputs["input"].tolist()
-
-    def apply(self, x: np.ndarray) -> np.ndarray:
-        """Standardised. A missing value counts as the mean."""
-        floor, ceiling, mean, scale = self.inputs[["floor", "ceiling", "mean", "scale"]].to_numpy(float).T
-        return np.nan_to_num((x.clip(floor, ceiling) - mean) / scale, copy=False)
-
-    def outside(self, x: np.ndarray) -> np.ndarray:
-        return (x < self.inputs["lower"].to_numpy()) | (x > self.inputs["upper"].to_numpy())
 
 
 @dataclass(frozen=True)
@@ -83,7 +47,8 @@ class Regression:
         ]
 
     def predict(self, x: np.ndarray) -> np.ndarray:
-        return self.network.predict(self.scaling.apply(x))
+        """`x` is as the scaling encodes it."""
+        return self.scaling.predict(self.network, self.scaling.apply(x))
 
 
 def pearson_residuals(actual: np.ndarray, predicted: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from rulemill.data.dataset import Dataset
 from rulemill.data.records import Records
 from rulemill.data.remarks import named
 from rulemill.data.scores import Scores
-from rulemill.data.variables import Values, Variables
+from rulemill.data.variables import BLANK, Values, Variables
 
 
 def load(dataset: Dataset) -> "NetworkScorer | None":
@@ -30,12 +30,13 @@ class NetworkScorer:
         values = Values(self._variables, records)
         answers = pd.DataFrame(index=range(len(records)))
         outside: dict[str, np.ndarray] = {}
-        missing, without_inputs, too_few = {}, {}, {}
+        missing: dict[str, np.ndarray] = {}
+        without_inputs = {}
+        too_few = {}
         for model in self._regressions:
-            x = values.matrix(model.scaling.names)
-            for name, beyond, gaps in zip(model.scaling.names, model.scaling.outside(x).T, np.isnan(x).T, strict=True):
-                outside[name] = outside.get(name, False) | beyond
-                missing[name] = gaps
+            x = model.scaling.encode(values)
+            _merge(outside, model.scaling.outside(x))
+            _merge(missing, model.scaling.missing(x))
             without_inputs[model.target] = np.isnan(x).all(axis=1)
             predicted = np.where(without_inputs[model.target], np.nan, model.predict(x))
             answers[f"predicted_{model.target}"] = predicted if model.shortfall is None else predicted.clip(0)
@@ -45,9 +46,21 @@ class NetworkScorer:
                 too_few[model.target] = rare & (predicted >= actual + 1)
         if too_few:
             answers["look_next"] = named(too_few, len(records))
+        notes = ["the mean stands in for " + named(missing, len(records))]
+        for name in filter(values.is_category, missing):
+            categories = pd.Series(values.categories(name), dtype="str")
+            is_unknown = missing[name] & (categories != BLANK).to_numpy()
+            outside[name] = outside[name] | is_unknown
+            notes.append(f"{name} is " + categories[is_unknown] + ", which the run saw too rarely or never")
         return Scores(
             answers,
             reasons=["has no input for " + named(without_inputs, len(records))],
-            notes=["the mean stands in for " + named(missing, len(records))],
+            notes=notes,
             outside=outside,
         )
+
+
+def _merge(flags: dict[str, np.ndarray], more: dict[str, np.ndarray]) -> None:
+    """By input, flag the records that any model flags."""
+    for name, flagged in more.items():
+        flags[name] = flags.get(name, False) | flagged

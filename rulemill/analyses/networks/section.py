@@ -10,13 +10,14 @@ MOST_TARGETS, MOST_DOTS, MOST_INPUTS = 12, 1_000, 12
 _SAMPLE = f"""FROM predictions
     QUALIFY row_number() OVER (PARTITION BY target ORDER BY hash(source_row), actual, predicted) <= {MOST_DOTS}
     ORDER BY ALL"""
+_IMPORTANCE = "SELECT DISTINCT target, input, importance FROM model_inputs ORDER BY importance DESC, input"
 
 
 def values(connection: Connection, _tables: set[str]) -> dict[str, Any]:
     metrics = grouped(rows(connection, "FROM network_metrics"), "target")
     predictions = grouped(rows(connection, _SAMPLE), "target")
     curves = grouped(rows(connection, "FROM learning_curves"), "target")
-    inputs = grouped(rows(connection, "FROM model_inputs ORDER BY importance DESC, input"), "target")
+    inputs = grouped(rows(connection, _IMPORTANCE), "target")
     models = rows(connection, "FROM models WHERE applied NOT NULL")
     for model in models[:MOST_TARGETS]:
         target = model["target"]

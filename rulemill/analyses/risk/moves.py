@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from rulemill.analyses.risk import sensitivity
@@ -20,12 +21,13 @@ class Moves:
     nodes: pa.Array  # whose weight that is
 
     @classmethod
-    def find(
-        cls, risk: Risk, nodes: list[dict], contributions: np.ndarray, scores: np.ndarray, labels: pa.ChunkedArray
-    ) -> Self:
+    def find(cls, risk: Risk, nodes: list[dict], contributions: np.ndarray, records: pd.DataFrame) -> Self:
+        """`records` are assessed, ranked and labelled."""
         indicators = _indicators_below(risk)
         edges = np.array(sorted(risk.grades.values()), float)
-        top = np.argsort(-scores, kind="stable")[:TOP]
+        scores = records["score"].to_numpy()
+        floors = edges[records["forced_level"].clip(lower=0)]
+        top = records["rank"].dropna().nsmallest(TOP).index.to_numpy()
         least, node_of_least = np.full(len(scores), np.inf), np.zeros(len(scores), int)
         rows = []
         for number, node in enumerate(nodes):
@@ -33,17 +35,19 @@ class Moves:
             if weight > WHOLE:
                 continue
             slopes = sensitivity.slopes(scores, contributions[:, indicators[node["node"]]].sum(axis=1), weight)
-            grade_moves = sensitivity.grade_moves(scores, slopes, weight, edges)
+            grade_moves = sensitivity.grade_moves(scores, floors, slopes, weight, edges)
             nearer = np.abs(grade_moves) < np.abs(least)
             least[nearer] = grade_moves[nearer]
             node_of_least[nearer] = number
 
             first = int(np.abs(grade_moves).argmin())
-            moves = {"grade": (grade_moves[first], first), "rank": sensitivity.rank_move(scores, slopes, weight, top)}
+            moves = {"grade": (grade_moves[first], first)}
+            if len(top):
+                moves["rank"] = sensitivity.rank_move(scores, floors, slopes, weight, top)
             row = {"node": node["node"], "weight": weight}
             for what, (move, record) in moves.items():
                 if np.isfinite(move):
-                    row |= {f"{what}_move": move, f"{what}_record": labels[record].as_py()}
+                    row |= {f"{what}_move": move, f"{what}_record": records["record"][record]}
             rows.append(row)
         unmoved = np.isinf(least)
         names = pa.array([node["node"] for node in nodes]).take(pa.array(node_of_least, mask=unmoved))

@@ -1,4 +1,4 @@
-"""The weights with their sensitivity, the consistency of the judgements, and the riskiest records."""
+"""The weights with their sensitivity, the consistency of the judgements, and the riskiest sites and records."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from rulemill.sql import Connection, rows
 MOST_RECORDS = 30
 
 
-def values(connection: Connection, _tables: set[str]) -> dict[str, Any]:
+def values(connection: Connection, tables: set[str]) -> dict[str, Any]:
     nodes = rows(connection, "FROM risk_weights")
     moves = {row["node"]: row for row in rows(connection, "FROM risk_sensitivity")}
     depths: dict[str, int] = {}
@@ -16,10 +16,13 @@ def values(connection: Connection, _tables: set[str]) -> dict[str, Any]:
         name = node["node"]
         depths[name] = depths.get(node["parent"], -1) + 1
         node |= {"depth": depths[name], "moves": moves.get(name, {})}
+    has_sites = "risk_sites" in tables
     return {
         "nodes": nodes,
         "consistency": excerpt(connection, "risk_consistency"),
         "scores": excerpt(connection, "risk_scores", "rank NULLS LAST, source_row", MOST_RECORDS),
+        "sites": excerpt(connection, "risk_sites", "rank NULLS LAST, site", MOST_RECORDS) if has_sites else None,
+        "forces": rows(connection, "FROM risk_forces") if "risk_forces" in tables else [],
         "grades": rows(connection, "FROM risk_grades"),
     }
 

@@ -12,8 +12,20 @@ def summarise(connection: Connection, tables: set[str]) -> Summary | None:
     if "risk_scores" not in tables:
         return None
     indicators = rows(connection, "FROM risk_weights WHERE direction NOT NULL ORDER BY weight DESC, node")
-    highlights = [_grades(connection), *_riskiest(connection)]
-    lines = [_weights(connection, indicators), *highlights, *_sensitivity(connection), *_gaps(connection, indicators)]
+    sites = list(_riskiest_sites(connection)) if "risk_sites" in tables else []
+    riskiest = list(_riskiest_records(connection))
+    grades = _grades(connection)
+    lines = [
+        _weights(connection, indicators),
+        grades,
+        *_forced(connection),
+        *sites,
+        *riskiest,
+        *_sensitivity(connection),
+        *_outliers(indicators),
+        *_gaps(connection, indicators),
+    ]
+    highlights = [grades, *(sites or riskiest)]
     return Summary("Risk", lines, highlights=highlights, artifact="models")
 
 
@@ -31,11 +43,42 @@ def _grades(connection: Connection) -> str:
     return f"Grades: {listing(counts, 12)}."
 
 
-def _riskiest(connection: Connection) -> Iterator[str]:
-    top = rows(connection, "FROM risk_scores WHERE score NOT NULL ORDER BY rank, source_row LIMIT 3")
-    records = [f"{row['record']} ({row['score']:.2f}, {row['grade']}, most from {row['driver']})" for row in top]
-    if records:
-        yield f"The riskiest: {listing(records)}."
+def _forced(connection: Connection) -> Iterator[str]:
+    query = "SELECT forced_by, count(*) AS n FROM risk_scores WHERE forced_by NOT NULL GROUP BY ALL ORDER BY ALL"
+    for row in rows(connection, query):
+        yield f"{row['forced_by']} forces the grade of {plural(row['n'], 'record')}."
+
+
+def _riskiest_sites(connection: Connection) -> Iterator[str]:
+    top = rows(
+        connection, "SELECT *, count(*) OVER () AS n FROM risk_sites WHERE rank NOT NULL ORDER BY rank, site LIMIT 5"
+    )
+    if top:
+        sites = [f"{row['site']} ({_standing(row)})" for row in top]
+        yield f"The riskiest of {plural(top[0]['n'], 'site')}, by {top[0]['column']}: {listing(sites)}."
+
+
+def _riskiest_records(connection: Connection) -> Iterator[str]:
+    top = rows(connection, "FROM risk_scores WHERE rank NOT NULL ORDER BY rank, source_row LIMIT 3")
+    if top:
+        records = [f"{row['record']} ({_standing(row)})" for row in top]
+        yield f"The riskiest{' records' if any(row['site'] for row in top) else ''}: {listing(records)}."
+
+
+def _standing(row: dict) -> str:
+    """Of a record or a site, such as `0.81, severe, most from gas`."""
+    parts = ["no score" if row["score"] is None else f"{row['score']:.2f}", row["grade"]]
+    if row["forced_by"]:
+        parts.append(f"forced by {row['forced_by']}")
+    elif row.get("driver"):
+        parts.append(f"most from {row['driver']}")
+    return ", ".join(parts)
+
+
+def _outliers(indicators: list[dict]) -> Iterator[str]:
+    ranges = [f"{row['node']} {row['lower']:,g} to {row['upper']:,g}" for row in indicators if row["tail"]]
+    if ranges:
+        yield f"Outliers score near the top, beyond these ranges: {listing(ranges)}. `min` and `max` set a range."
 
 
 def _sensitivity(connection: Connection) -> Iterator[str]:
