@@ -21,7 +21,7 @@ ANALYSES = (
     Analysis("taxonomy", ("taxonomy",)),
     Analysis("maps", ("distances", "cluster"), main_tables=("clusters",)),
     Analysis("networks", ("hubs", "networks"), main_tables=("network_metrics",)),
-    Analysis("risk", ("risk",), main_tables=("risk_scores",)),
+    Analysis("risk", ("risk",), main_tables=("risk_sites", "risk_scores")),
 )
 
 ANALYSIS_STEPS = tuple(step for analysis in ANALYSES for step in analysis.steps)
