@@ -28,7 +28,7 @@ def parts(random):
         {
             "machine": random.choice(list("ABCDEFGH"), 3000),
             "heat": random.normal(200, 10, 3000).round(1),
-            "pressure": random.uniform(0, 10, 3000).round(2),
+            "pressure": random.uniform(0, 10, 3000).round(1),
         }
     )
     return table.assign(y=bad_where(random, table.eval("(machine in ['B', 'E'] and heat >= 204) or pressure < 0.5")))
@@ -170,8 +170,8 @@ def test_parts_of_the_target_are_named_and_left_out_until_they_are_put_back(part
     assert "parts of y or as fixing it: dent, scratch, repair." in result.table("cautions")["message"][0]
     assert findings_of(table, target="y", findings={"include": "dent"})["condition"].tolist() == [
         HOT,
-        LOW,
         '"dent" = 1',
+        LOW,
     ]
 
 

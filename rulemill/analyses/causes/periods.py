@@ -138,7 +138,7 @@ def without_excursions(inside: np.ndarray, fitter: Fitter, space: Space) -> Iter
         worst = Search(space.only(times), fitter.outcomes, np.flatnonzero(outside.among)).narrowed((), count=1)
         if not worst or worst[0].score < EXCURSION_SCORE:
             return
-        [period] = outside.placed([Term.of(worst[0].cuts[0])])
+        [period] = outside.placed([*map(Term.of, tightened(worst[0], outside, space).cuts)])
         calm = calm & (inside | ~period.holds)
         if np.count_nonzero(calm & ~inside) < MOSTLY_CALM * fitter.totals.records:
             return

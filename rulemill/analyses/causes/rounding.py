@@ -7,6 +7,7 @@ So a sharp edge keeps its digits, and a gradual one loses them.
 
 import math
 from dataclasses import replace
+from decimal import Decimal
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from rulemill.analyses.causes.kernels import Totals
 from rulemill.data import binning
 from rulemill.data.conditions import Period, Range
 
-REACH = 4  # cells on each side of a limit, within which it may move
+REACH = 8  # cells on each side of a limit, within which it may move
 QUANTILES = (0.05, 0.5, 0.95)
 ALL_BUT_AS_GOOD = 0.01  # the share of its evidence that a subgroup may lose to a rounder limit
 CALENDAR_UNITS = ("Y", "M", "D", "h", "m", "s", "ms")
@@ -82,11 +83,11 @@ def _fits(records: np.ndarray, cases: np.ndarray, totals: Totals) -> np.ndarray:
 def rounded(limits: Range, low: float, middle: float, high: float) -> float:
     """The roundest number or time above `low`, at or below `high`, and near the middle."""
     if not isinstance(limits, Period):
-        return binning.shortest(low, high, ideal=middle, reach=math.inf)
+        options = [binning.shortest(low, high, ideal, reach=math.inf) for ideal in (middle, low / 2 + high / 2)]
+        return min(options, key=lambda limit: len(Decimal(repr(limit)).normalize().as_tuple().digits))
     for unit in CALENDAR_UNITS:
         start = np.datetime64(int(middle), "us").astype(f"datetime64[{unit}]")
-        for moment in (start, start + np.ones((), f"timedelta64[{unit}]")):
-            microseconds = float(moment.astype("datetime64[us]").astype(np.int64))
-            if low < microseconds <= high:
-                return microseconds
+        ends = np.array([start + np.ones((), f"timedelta64[{unit}]"), start]).astype("datetime64[us]").astype(float)
+        if allowed := [moment for moment in ends.tolist() if low < moment <= high]:
+            return min(allowed, key=lambda moment: abs(moment - middle))
     return high
