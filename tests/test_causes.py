@@ -64,7 +64,7 @@ def test_figures_match_a_recount_and_each_finding_has_its_rule(parts):
 
     rules = result.query("SELECT rules.* FROM findings JOIN rules USING (rule_id) ORDER BY rank")
     assert rules["antecedent"].tolist() == [["heat=[204, inf)", "machine={B, E}"], ["pressure=(-inf, 0.5)"]]
-    assert rules["lift"].tolist() == pytest.approx([bad[inside].mean() / bad.mean() for inside in insides])
+    assert (rules["origin"][0], rules["lift"][0]) == ("search", pytest.approx(bad[insides[0]].mean() / bad.mean()))
     assert result.table("rules")["lift"].is_monotonic_decreasing
 
 

@@ -1,11 +1,8 @@
 """The causes of a number add up. So each is listed on its own, and measured with the others held equal."""
 
-from dataclasses import replace
-
 import numpy as np
 
-from rulemill.analyses.causes.beam import Cut, Search, Subgroup
-from rulemill.analyses.causes.kernels import CODES
+from rulemill.analyses.causes.beam import Search, Subgroup
 from rulemill.analyses.causes.outcomes import Outcome
 from rulemill.analyses.causes.terms import Term, meeting
 
@@ -33,11 +30,6 @@ def without_other_causes(subgroup: Subgroup, outcome: Outcome, search: Search) -
     if not simpler:
         return subgroup
     return without_other_causes(max(simpler, key=lambda option: option.score), outcome, search)
-
-
-def opposite(cut: Cut) -> Cut:
-    """Of a limit or a set."""
-    return replace(cut, chosen=~cut.chosen & (np.arange(CODES) < cut.feature.size))
 
 
 def net_of_the_others(numbers: np.ndarray, insides: list[np.ndarray], among: np.ndarray) -> list[np.ndarray]:

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,13 +12,18 @@ from rulemill.analyses.causes.beam import Search, Space, Subgroup
 from rulemill.analyses.causes.features import Scale, is_time
 from rulemill.analyses.causes.outcomes import Outcome, Question
 from rulemill.analyses.causes.pairs import Pairs
-from rulemill.data.conditions import Range
 from rulemill.data.dataset import Dataset
 
 SAMPLE = 3_000  # cases, and as many other records, for the beam. Its result is refitted on all the records.
 PAIR_SAMPLE = 15_000  # likewise, of which the pairs are screened on those that are still unexplained
 PAIR_DISCOUNT = 3  # a pair of columns costs this much less than a limit on each,
 PAIR_MARGIN = 0.08  # and must beat the plain columns by this share of their score, being harder to act on
+
+
+class _Option(NamedTuple):
+    side: Outcome
+    subgroup: Subgroup
+    is_exception: bool  # whether it has at most half of the records
 
 
 @dataclass(frozen=True)
@@ -32,27 +38,23 @@ class Finder:
         subgroups = [self._search(side, rows, space) for side, space in zip(sides, spaces, strict=True)]
         if len(sides) == 1:
             return sides[0], subgroups[0]
-        options = []
-        for side, other_side, subgroup in zip(sides, sides[::-1], subgroups, strict=True):
-            search = Search(self.space, side.values, rows)
-            subgroup = additive.without_other_causes(subgroup, side, search)
-            is_exception = 2 * len(search.rows_of(subgroup.cuts)) <= len(rows)
-            if not is_exception and self._has_an_opposite(subgroup):
-                options.append(
-                    (subgroup.score > 0, other_side, Subgroup((additive.opposite(*subgroup.cuts),), subgroup.score))
-                )
-            else:
-                options.append((is_exception and subgroup.score > 0, side, subgroup))
-        _, side, subgroup = max(options, key=lambda option: (option[0], option[2].score))
-        return side, subgroup
+        options = [
+            self._as_an_exception(subgroup, side, other_side, rows)
+            for subgroup, side, other_side in zip(subgroups, sides, sides[::-1], strict=True)
+        ]
+        best = max(
+            options, key=lambda option: (option.is_exception and option.subgroup.score > 0, option.subgroup.score)
+        )
+        return best.side, best.subgroup
 
-    @staticmethod
-    def _has_an_opposite(subgroup: Subgroup) -> bool:
-        if len(subgroup.cuts) != 1:
-            return False
-        [cut] = subgroup.cuts
-        condition = cut.feature.condition(cut.chosen)
-        return cut.feature.size > 1 and not (isinstance(condition, Range) and condition.is_bounded)
+    def _as_an_exception(self, subgroup: Subgroup, side: Outcome, other_side: Outcome, rows: np.ndarray) -> _Option:
+        """One condition that most records meet is turned round: not "lower but on machine B", but "higher on B"."""
+        search = Search(self.space, side.values, rows)
+        subgroup = additive.without_other_causes(subgroup, side, search)
+        is_exception = 2 * len(search.rows_of(subgroup.cuts)) <= len(rows)
+        if not is_exception and len(subgroup.cuts) == 1 and (opposite := subgroup.cuts[0].opposite()):
+            return _Option(other_side, Subgroup((opposite,), subgroup.score), is_exception=True)
+        return _Option(side, subgroup, is_exception)
 
     def _search(self, outcome: Outcome, rows: np.ndarray, space: Space) -> Subgroup:
         self.dataset.cancel.check()

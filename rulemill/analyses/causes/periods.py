@@ -23,6 +23,7 @@ MOST_EXCURSIONS, EXCURSION_SCORE = 4, 10  # beside one that is being tested
 MOSTLY_CALM = 0.7  # of the records; with fewer, the episodes are no exceptions
 CLEARLY_BETTER = 5  # the evidence by which a column must beat a period that has not ended, to lead
 FEWEST_COVERED = 5  # records on one side of the boundary, below which nothing can be said of it
+ALL_BUT_GONE = 0.1  # how often conditions come up on one side of it, beside the other
 FADED_SHARE = 0.5  # an effect has faded if less than this share of it is left
 CLEAR_Z = 2
 
@@ -168,16 +169,20 @@ def held_later(terms: Sequence[Term], fitter: Fitter, timeline: Timeline) -> Lat
     # If the later records are all inside, as after a lasting change, the earlier ones outside are the yardstick.
     has_outside = np.count_nonzero(fitter.among & later & ~inside) >= FEWEST_COVERED
     after = fitter.compare(inside & later, fitter.among & (later if has_outside else later | ~inside))
-    return Later(_verdict(before, after), inside & later)
+    later_per_earlier = np.count_nonzero(fitter.among & later) / max(before.totals.records, 1)
+    return Later(_verdict(before, after, later_per_earlier), inside & later)
 
 
-def _verdict(before: Comparison, after: Comparison) -> str:
-    if after.records < FEWEST_COVERED:
-        return "did_not_recur"
-    if before.records < FEWEST_COVERED:
+def _verdict(before: Comparison, after: Comparison, later_per_earlier: float) -> str:
+    expected = before.records * later_per_earlier  # later records inside, at the earlier pace
+    if expected < ALL_BUT_GONE * after.records:
         return "new"
-    if after.z(after.design_effect) >= CLEAR_Z:
+    if after.records >= FEWEST_COVERED and after.z(after.design_effect) >= CLEAR_Z:
         return "held"
+    if expected >= FEWEST_COVERED and after.records < ALL_BUT_GONE * expected:
+        return "did_not_recur"
+    if after.records < FEWEST_COVERED:
+        return "unclear"
     has_faded = after.difference < FADED_SHARE * before.difference
     return "failed" if has_faded and _falls_short(after, before.difference) else "unclear"
 
