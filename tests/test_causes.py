@@ -227,6 +227,16 @@ class TestInTime:
         assert self.findings(random, (heat > 1) & (self.hour < until), {"heat": heat})["later"].tolist() == [later]
 
 
+def test_a_defect_that_began_only_in_the_holdout_is_found(project, parts, random):
+    late = (parts.index >= 2700) & (parts["machine"] == "B")
+    table = parts.assign(day=pd.date_range("2020-01-01", periods=3000), y=bad_where(random, late, 0.8, 0))
+    result = project.run(table, target={"column": "y", "adverse": "bad"}, columns={"day": "time"}, monitoring={})
+    [finding] = result.table("findings").itertuples()
+    assert finding.sentence.startswith("When machine is B and day is from 2027-0") and finding.later == "new"
+    assert len(result.score(table.tail())) == 5
+    assert len(rulemill.monitor(project.config, table.tail(300), track=False).table("batches")) == 1
+
+
 def test_conditions_select_their_records_whatever_the_names_fills_and_words(project, random):
     odd = 'it\'s "hot"'
     table = pd.DataFrame(

@@ -80,10 +80,11 @@ def fit_ranges(records: Records, name: str, bins: Bins, training: np.ndarray, la
     return ColumnItems(items, method=method)
 
 
-def fit_categories(records: Records, name: str, training: np.ndarray) -> ColumnItems:
+def fit_categories(records: Records, name: str, training: np.ndarray, is_target: bool = False) -> ColumnItems:
+    """A target keeps its classes even if one comes only in the holdout, since the search for causes sees that too."""
     counts = _counts(*records.categories(name), training)
     commonest = max(counts.values(), default=0)
-    if commonest in (0, training.sum()):
+    if commonest in (0, training.sum()) and not (is_target and len(counts) > 1):
         return ColumnItems(left_out=CONSTANT if commonest else EMPTY)
     return ColumnItems([_item(f"{name}={value}", name, "category", value, count) for value, count in counts.items()])
 

@@ -99,7 +99,7 @@ def _fit_column(
     elif column["type"] == "count":
         fitted = column_items.fit_count(records, name, training)
     else:
-        fitted = column_items.fit_categories(records, name, training)
+        fitted = column_items.fit_categories(records, name, training, is_target=name == settings.target)
     if name in dataset.states:
         states = column_items.fit_states(records, name, dataset.states[name], training)
         return ColumnItems(fitted.items + states, method=fitted.method)

@@ -15,6 +15,7 @@ HUGE = 1e300  # so that a range does not overflow
 TAIL = 0.002  # the share of the values that may lie off the chart at each end
 _ITEMS_OF_FINDINGS = "SELECT rank, unnest({}) AS item FROM findings JOIN rules USING (rule_id)"
 _CONDITIONS = f"FROM ({_ITEMS_OF_FINDINGS.format('antecedent')}) JOIN items USING (item) ORDER BY rank, item"
+_SEARCHED = "FROM conditions WHERE side = 'antecedent' ORDER BY rank, item"
 _MARKED_CLASS = f"""SELECT *, count / mined AS share
     FROM split, items LEFT JOIN ({_ITEMS_OF_FINDINGS.format("rules.consequent")}) USING (item)
     WHERE kind = 'category' AND "column" = target AND count > 0
@@ -28,7 +29,8 @@ def values(connection: Connection, tables: set[str]) -> dict[str, Any]:
         return {}
     leading, marked = [], None
     if "findings" in tables:
-        leading = [row["column"] for row in rows(connection, _CONDITIONS) if row["column"] in bins]
+        parts = rows(connection, _SEARCHED if "conditions" in tables else _CONDITIONS)
+        leading = [name for part in parts for name in (part["column"], part.get("other")) if name in bins]
         marked = next(iter(rows(connection, _MARKED_CLASS)), None)
     names = list(dict.fromkeys([*leading, *bins]))[:MOST_COLUMNS]
     gain = max(1, round(VISIBLE / marked["share"])) if marked else 1

@@ -31,8 +31,8 @@ _CAUTIONS = {
     "uneven_groups": "How often {outcome} differs by {column}. It is commonest in {names}.",
 }
 _STEPS = {
-    True: "It is worst where {where}: {rate}.",
-    False: "The risk starts before that limit: where {where}, it is {rate} in the records that this adds.",
+    True: "It is highest where {where}: {rate}.",
+    False: "The rise starts before that limit: where {where}, it is {rate} in the records that this adds.",
 }
 _DOUBTS = {
     "reversed": "But {effect} is reversed within each {stratum}, so look to the {stratum} instead.",
