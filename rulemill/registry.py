@@ -16,6 +16,7 @@ class Analysis(NamedTuple):
 ANALYSES = (
     Analysis("rules", ("mine", "validate"), main_tables=("findings", "rules")),
     Analysis("causes", ("causes",)),
+    Analysis("drivers", ("drivers",), main_tables=("drivers",)),
     Analysis("classification", ("classify",)),
     Analysis("taxonomy", ("taxonomy",)),
     Analysis("maps", ("distances", "cluster"), main_tables=("clusters",)),

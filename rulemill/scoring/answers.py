@@ -10,6 +10,7 @@ import pandas as pd
 from rulemill.analyses.gathered import scorers_of
 from rulemill.cleaning import frozen
 from rulemill.config.loader import Pipeline
+from rulemill.config.pipeline import Config
 from rulemill.config.source import Origin
 from rulemill.data import remarks
 from rulemill.data.dataset import Dataset
@@ -34,7 +35,8 @@ def score(run: Pipeline, dataset: Dataset, title: str, records: Any, sheet: str 
     optional = [name for scorer in scorers for name in scorer.optional]
 
     def to_clean(present: list[str]) -> list[str]:
-        return [*needed, *(name for name in optional if name in present)]
+        available = [*present, *(name for name in run.config.history if _can_look_back(run.config, name, present))]
+        return [*needed, *(name for name in optional if name in available)]
 
     is_file = isinstance(records, str | os.PathLike)
     if is_file:
@@ -56,6 +58,13 @@ def score(run: Pipeline, dataset: Dataset, title: str, records: Any, sheet: str 
     if isinstance(records, pd.DataFrame) and not batch.extract.is_renumbered:
         return _indexed_like(records, scored)
     return scored
+
+
+def _can_look_back(config: Config, name: str, present: list[str]) -> bool:
+    """Whether new records have the columns that a history column is made from."""
+    history = config.history[name]
+    sources = [history.of, config.time, *(history.by or [config.validation.group])]
+    return all(source in present for source in sources if source)
 
 
 def _indexed_like(records: pd.DataFrame, scored: pd.DataFrame) -> pd.DataFrame:

@@ -1,0 +1,1 @@
+"""Which columns tell of the target, and how likely a record is to be adverse."""

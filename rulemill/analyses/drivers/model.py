@@ -1,0 +1,98 @@
+"""The ranking of the columns and the model of `p_adverse`, from the same features as the findings."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from rulemill.analyses.causes import parts
+from rulemill.analyses.causes.candidates import Candidates
+from rulemill.analyses.causes.features import Feature, Scale, is_time
+from rulemill.analyses.causes.outcomes import Answers
+from rulemill.analyses.drivers import ranking
+from rulemill.analyses.drivers.probability import AdverseModel
+from rulemill.analyses.drivers.ranking import Driver
+from rulemill.config.analysis import Side, Target
+from rulemill.data import conditions
+from rulemill.data.conditions import Condition, Range
+from rulemill.data.dataset import Dataset
+
+
+@dataclass(frozen=True)
+class DriverSettings:
+    target: Target
+    antecedent: Side
+    include: tuple[str, ...]  # `findings.include`
+    binned: tuple[str, ...]  # the columns that the config gives bins
+    all_are_binned: bool  # whether it says how to bin the others, the target aside
+    time: str | None
+    alpha: float
+    seed: int
+
+
+@dataclass(frozen=True)
+class Drivers:
+    target: str
+    ranked: list[Driver]
+    model: AdverseModel | None  # if some class is adverse
+
+    @classmethod
+    def fit(cls, dataset: Dataset, settings: DriverSettings) -> Self:
+        target = settings.target
+        answers = Answers.of(dataset, target, binned=target.column in settings.binned)
+        time = settings.time or next(iter(dataset.time_columns), None)
+        findings = _findings(dataset)
+        features = [*_usable_features(dataset, settings, answers, time), *_pairs(dataset, findings)]
+        random = np.random.default_rng(settings.seed)
+        ranked = ranking.rank(dataset, answers, features, findings, time, settings.alpha, random)
+
+        adverse = _adverse_classes(dataset, target, answers)
+        if not adverse:
+            return cls(target.column, ranked, model=None)
+        inputs = [feature for feature in features if not is_time(feature)]  # new records lie beyond every period
+        return cls(target.column, ranked, AdverseModel.fit(dataset, inputs, answers, adverse, random))
+
+    def tables(self) -> dict[str, Any]:
+        rows = [{"target": self.target, "rank": rank} | vars(driver) for rank, driver in enumerate(self.ranked, 1)]
+        return {"drivers": rows} | (self.model.tables() if self.model else {})
+
+
+def _usable_features(dataset: Dataset, settings: DriverSettings, answers: Answers, time: str | None) -> list[Feature]:
+    """Those of the columns that a finding may use. The config's bins do not bind them, since bins lose detail."""
+    binned = set(dataset.columns if settings.all_are_binned else settings.binned) - {time}
+    searched = Candidates(dataset, settings.antecedent, binned, time)
+    included = {name for term in settings.include for name in searched.names(term, ("findings", "include"))}
+    barred = {settings.target.column} | ({dataset.split.group} - included)
+    features = searched.features(barred)
+    checked = [feature for feature in features if parts.name_of(feature) not in included]
+    left_out = parts.find(checked, answers, dataset.records)
+    if binned:
+        features = Candidates(dataset, settings.antecedent, (), time).features(barred)
+    return [feature for feature in features if parts.name_of(feature) not in left_out]
+
+
+def _findings(dataset: Dataset) -> list[list[Condition]]:
+    """The conditions of each."""
+    by_rank: dict[int, list[Condition]] = {}
+    for row in dataset.tables.rows("conditions"):
+        if row["side"] == "antecedent":
+            by_rank.setdefault(row["rank"], []).append(conditions.of_row(row))
+    return list(by_rank.values())
+
+
+def _pairs(dataset: Dataset, findings: list[list[Condition]]) -> list[Scale]:
+    """The differences, products and ratios that the findings use."""
+    ranges = [condition for finding in findings for condition in finding if isinstance(condition, Range)]
+    measures = dict.fromkeys(condition.measure for condition in ranges if condition.measure.other)
+    return [Scale.on_grid(measure.values(dataset.records), Range(measure)) for measure in measures]
+
+
+def _adverse_classes(dataset: Dataset, target: Target, answers: Answers) -> list[int]:
+    """As items: those that the target names, or of two classes, the one that is not the best."""
+    vocabulary = dataset.vocabulary
+    if target.adverse:
+        return [vocabulary.class_item(target.column, value, ("target", "adverse")) for value in target.adverse]
+    if target.best and len(answers.classes) == 2:
+        best = vocabulary.class_item(target.column, target.best, ("target", "best"))
+        return [item for item in answers.classes if item != best]
+    return []
