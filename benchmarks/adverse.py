@@ -1,8 +1,8 @@
-"""`p_adverse` beside logistic regression and gradient boosting, on public records that none of them saw.
+"""`p_adverse` beside logistic regression and gradient boosting, on records that none of them saw.
 
 RULEMILL_DATA=FOLDER python -m benchmarks.adverse
 
-The peers have scikit-learn's default settings, and every column but times and identifiers. AUCs are averaged over the
+The peers have scikit-learn's default settings, and the same columns as rulemill. AUCs are averaged over the
 splits. The calibration error is the mean distance between the stated and the observed rate, in tenths of the held-out
 records. Chance alone gives some, which is shown beside it.
 """
@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 from sklearn.base import clone
 from sklearn.ensemble import GradientBoostingClassifier, HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
@@ -29,6 +30,9 @@ from benchmarks.held_out import last_records, load
 from benchmarks.planted import planted
 
 FOLDS = 5
+PERIODS = 15
+SIMULATED = 5000  # records to learn from
+FRESH = 20_000
 FAULTS = ["Bumps", "Other_Faults", "Pastry", "Z_Scratch"]
 PEERS = {
     "logistic": LogisticRegression(max_iter=2000),
@@ -50,6 +54,12 @@ def at_random(classes: pd.Series) -> list[np.ndarray]:
     return [np.isin(np.arange(len(classes)), held_out) for _, held_out in folds]
 
 
+def by_period(records: int) -> list[np.ndarray]:
+    """Neighbours in the file are often of one job, so whole stretches are held out."""
+    stretches = np.arange(records) * PERIODS // records
+    return [stretches % FOLDS == fold for fold in range(FOLDS)]
+
+
 def problems() -> Iterator[Problem]:
     seismic, target, _ = load("seismic")
     yield Problem("seismic, later records", seismic, target, "hazardous", list(last_records(seismic, target)))
@@ -65,11 +75,21 @@ def problems() -> Iterator[Problem]:
         bands[name] = bands[name].str.upper()  # the later records are in lower case
     for name in ("press", "unit", "plating_tank"):
         bands[name] = bands[name].map("no. {:.0f}".format, na_action="ignore")
-    yield Problem("cylinder bands", bands, "band", "band", at_random(bands["band"]))
+    yield Problem("cylinder bands, random records", bands, "band", "band", at_random(bands["band"]))
+    yield Problem("cylinder bands, other periods", bands, "band", "band", by_period(len(bands)))
 
-    for kind in ("three causes",):
-        table, _ = planted(kind, 25_000, seed=100)
-        yield Problem(f"simulated, {kind}", table, "y", "bad", [np.arange(len(table)) >= 5000])
+    fresh = [np.arange(SIMULATED + FRESH) >= SIMULATED]
+    table, _ = planted("three causes", SIMULATED + FRESH, seed=100)
+    yield Problem("simulated, three causes", table, "y", "bad", fresh)
+    yield Problem("simulated, linear log-odds", linear(SIMULATED + FRESH), "y", "bad", fresh)
+
+
+def linear(records: int) -> pd.DataFrame:
+    """Logistic regression is the true model here, which is the worst case for trees."""
+    random = np.random.default_rng(0)
+    x = random.normal(size=(records, 20))
+    is_bad = random.random(records) < expit(x[:, :6] @ [0.8, 0.6, 0.5, 0.4, 0.3, 0.2] - 1.5)
+    return pd.DataFrame(x.round(3)).add_prefix("x").assign(y=np.where(is_bad, "bad", "ok"))
 
 
 def by_rulemill(problem: Problem, held_out: np.ndarray) -> np.ndarray:

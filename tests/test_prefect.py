@@ -14,7 +14,7 @@ import pytest
 from test_monitoring import Plant
 
 pytestmark = pytest.mark.xdist_group("prefect")
-STEPS = ["read", "clean", "split", "discretize", "mine", "validate", "classify", "report"]
+STEPS = ["read", "clean", "split", "discretize", "mine", "causes", "validate", "drivers", "classify", "report"]
 
 
 @pytest.fixture(scope="module")

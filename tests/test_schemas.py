@@ -122,6 +122,20 @@ BREAKS = {
         "one_row_per(rank, side, item)": REPEAT,
         "kind_has_its_limits": [put("upper = lower", "kind = 'range'"), put('"values" = NULL', "kind = 'among'")],
     },
+    "drivers": {
+        "numbered(rank)": drop(FIRST),
+        "one_row_per(target, column)": REPEAT,
+        "clear_drivers_come_first": put("noise = score"),
+        "1 <= design_effect": put("design_effect = 0.5"),
+    },
+    "adverse_model": {"cases <= records": put("cases = records + 1")},
+    "adverse_inputs": {
+        "numbered(input)": drop(FIRST),
+        "scales_have_edges": [put("edges = NULL", "coding = 'scale'"), put("edges = [1]", "coding = 'flag'")],
+        "low_below <= high_from": put("low_below = 2, high_from = 1"),
+    },
+    "adverse_trees": {"nodes_are_complete": [put("cuts = [0]"), put("inputs = [0]")]},
+    "adverse_calibration": {"curve_rises": [put("sum = 99"), put("log_odds = 99")]},
     "profiles": {"one_row_per(consequent, column)": REPEAT},
     "rule_list": {
         "numbered(position)": drop(FIRST),

@@ -5,7 +5,7 @@ from pandas import Series
 
 from rulemill.schemas import causes
 from rulemill.schemas.base import ITEM_LIST, column, count, number, share, table, text
-from rulemill.schemas.invariants import implies, invariant, numbered, one_row_per, ordered, single_row
+from rulemill.schemas.invariants import implies, invariant, numbered, one_row_per, ordered
 
 [_CONDITIONS] = [schema for schema in causes.TABLES if schema.name == "conditions"]
 _OF_A_CONDITION = {name: declared for name, declared in _CONDITIONS.columns.items() if name not in ("rank", "side")}
@@ -60,8 +60,7 @@ TABLES = [
     ),
     table(
         "adverse_model",
-        "The model of `p_adverse`. A record reaches a leaf in each tree, and the sum of their values is calibrated.",
-        single_row(),
+        "One row, on the model of `p_adverse`: the calibrated sum of the values of a record's leaf in each tree.",
         ordered("cases", "records"),
         classes=column(ITEM_LIST, "The adverse items."),
         records=count("Those with a value of the target."),
@@ -105,5 +104,5 @@ SCORES = table(
     "What this analysis adds to the output of `score`, which is not stored.",
     reasons_take_a_probability,
     p_adverse=share("The probability of an adverse class.", null=True),
-    adverse_reasons=text("The values that do most to raise or lower it.", null=True),
+    adverse_reasons=text("The values that do most to raise it, if it is above the base rate.", null=True),
 )

@@ -7,8 +7,6 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
-from rulemill.algorithms.steady import steady_blas
-
 SEGMENTS = 8
 LEAST_SLOPE = 0.01  # trees that are no better than chance move the probability by next to nothing, but keep an order
 STIFFNESS = 2.0  # the log loss that it costs to give one segment a slope that is 1 off the mean
@@ -41,16 +39,15 @@ class Calibration:
 
         def loss_and_gradient(parameters: np.ndarray) -> tuple[float, np.ndarray]:
             intercept, slopes = parameters[0], parameters[1:]
-            log_odds = intercept + slopes @ along
+            log_odds = intercept + np.einsum("s,sr->r", slopes, along)  # BLAS would round differently on more cores
             errors = expit(log_odds) - targets
             bends = slopes - slopes.mean()
             loss = log_loss(log_odds, targets) + STIFFNESS * bends @ bends
-            return loss, np.append(errors.sum(), along @ errors + 2 * STIFFNESS * bends)
+            return loss, np.append(errors.sum(), np.einsum("sr,r->s", along, errors) + 2 * STIFFNESS * bends)
 
         start = np.append(logit(cases.mean()), np.ones(SEGMENTS))
         bounds = [(None, None), *((LEAST_SLOPE, None) for _ in range(SEGMENTS))]
-        with steady_blas:
-            parameters = minimize(loss_and_gradient, start, jac=True, bounds=bounds, tol=1e-6).x
+        parameters = minimize(loss_and_gradient, start, jac=True, bounds=bounds, tol=1e-6).x
         return cls(knots, parameters[0] + parameters[1:] @ terms(knots))
 
     def probability(self, sums: np.ndarray) -> np.ndarray:

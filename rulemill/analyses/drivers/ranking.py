@@ -125,7 +125,7 @@ class _Scorer:
 def _best_cut(feature: Feature, rows: np.ndarray, outcome: np.ndarray) -> _Cut:
     sizes = np.array([feature.size])
     ordered = np.array([isinstance(feature, Scale)])
-    values = outcome[rows]
+    values = outcome[rows].astype(float)  # as the search passes them, so that the kernel is compiled once
     [evidence], [price], [chosen] = kernels.best_cuts(
         feature.codes[None], sizes, ordered, np.ones(1), rows, values, totals_of(values)
     )

@@ -1,4 +1,4 @@
-"""The main reasons why a record is more or less likely to be adverse than a usual one."""
+"""The main reasons why a record is more likely to be adverse than a usual one."""
 
 import math
 from dataclasses import replace
@@ -19,8 +19,8 @@ LEAST_EFFECT = math.log(1.2)  # on the log-odds
 LEAST_SHARE = 0.2  # of the effect of the first reason
 
 
-def main(contributions: np.ndarray, is_raised: np.ndarray, inputs: list[Input]) -> np.ndarray:
-    """For each record (a column), the inputs that do most to raise its odds, or else to lower them.
+def main(contributions: np.ndarray, inputs: list[Input]) -> np.ndarray:
+    """For each record (a column), the inputs that do most to raise its odds.
 
     The strongest is first. The inputs that share a name count as one, for which the first of them stands.
     """
@@ -28,7 +28,6 @@ def main(contributions: np.ndarray, is_raised: np.ndarray, inputs: list[Input]) 
     effects = np.zeros_like(contributions)
     for number, one in enumerate(inputs):
         effects[first_of.setdefault(one.name, number)] += contributions[number]
-    effects *= np.where(is_raised, 1, -1)
 
     least = np.maximum(LEAST_SHARE * effects.max(axis=0), LEAST_EFFECT)
     records = np.arange(effects.shape[1])
@@ -41,20 +40,14 @@ def main(contributions: np.ndarray, is_raised: np.ndarray, inputs: list[Input]) 
 
 
 def in_words(
-    chosen: np.ndarray,
-    is_raised: np.ndarray,
-    inputs: list[Input],
-    records: Records,
-    vocabulary: Vocabulary,
-    held: Incidence,
+    chosen: np.ndarray, inputs: list[Input], records: Records, vocabulary: Vocabulary, held: Incidence
 ) -> pd.Series:
-    """As in `Raised: voltage is low (0.8); line is B`. `chosen` is what `main` gives."""
+    """As in `voltage is low (0.8); line is B`. `chosen` is what `main` gives."""
     phrases = np.full(chosen.shape, None, object)
     for number in np.unique(chosen[chosen != NONE]):
         places, rows = np.nonzero(chosen == number)
         phrases[places, rows] = _phrases(inputs[number], rows, records, vocabulary, held)
-    listed = remarks.joined((pd.Series(place, dtype="str") for place in phrases), len(records))
-    return pd.Series(np.where(is_raised, "Raised: ", "Lowered: "), dtype="str") + listed
+    return remarks.joined((pd.Series(place, dtype="str") for place in phrases), len(records))
 
 
 def _phrases(one: Input, rows: np.ndarray, records: Records, vocabulary: Vocabulary, held: Incidence) -> np.ndarray:

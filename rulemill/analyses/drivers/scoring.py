@@ -51,7 +51,7 @@ class AdverseScorer:
                 row[is_known] = one.encode(records, vocabulary, held)[is_known]
 
         probabilities, left_open, main = self._apply(codes)
-        words = reasons.in_words(main, probabilities > model.base_rate, model.inputs, records, vocabulary, held)
+        words = reasons.in_words(main, model.inputs, records, vocabulary, held)
         answers = pd.DataFrame({"p_adverse": probabilities, "adverse_reasons": words})
         is_open = left_open > MOST_LEFT_OPEN
         answers.loc[is_open] = None
@@ -89,8 +89,9 @@ class AdverseScorer:
             part = slice(*span)
             by_input, left_open[part] = boosting.contributions(model.trees, codes[:, part].copy(), ordered)
             probabilities[part] = model.calibration.probability(roots + by_input.sum(axis=0))
-            main[:, part] = reasons.main(slope * by_input, probabilities[part] > model.base_rate, model.inputs)
+            main[:, part] = reasons.main(slope * by_input, model.inputs)
 
         if model.inputs:
             parallel_map(apply, chunks(records, CHUNK))
+        main[:, probabilities <= model.base_rate] = reasons.NONE
         return probabilities, slope * left_open, main

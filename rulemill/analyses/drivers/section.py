@@ -13,4 +13,4 @@ def values(connection: Connection, _tables: set[str]) -> dict[str, Any]:
     return {"drivers": drivers, "highest": max((row["score"] for row in drivers.rows), default=0)}
 
 
-SECTIONS = [Section("drivers", "Drivers", "drivers", values, "analyses/drivers/section.html")]
+SECTIONS = [Section("drivers", "Drivers", "drivers", values, "analyses/drivers/section.html", leads=True)]

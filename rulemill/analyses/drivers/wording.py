@@ -5,7 +5,7 @@ from typing import Any
 from rulemill.errors import listing
 from rulemill.report.overview import Summary
 from rulemill.sql import Connection, rows
-from rulemill.text import percent, percents
+from rulemill.text import percent, percents, plural
 
 MOST_NAMED = 5
 
@@ -30,8 +30,9 @@ def _ranking(drivers: list[dict[str, Any]]) -> str:
             f"No column tells more of {first['target']} than noise would. "
             f"{first['column']} comes nearest, with {score} where noise may reach {noise}."
         )
+    verb = "tells" if len(clear) == 1 else "tell"
     return (
-        f"What tells more of {first['target']} than noise would, {len(clear):,} of {len(drivers):,} tried: "
+        f"{len(clear):,} of {plural(len(drivers), 'column')} {verb} more of {first['target']} than noise would: "
         f"{listing(clear, MOST_NAMED)}."
     )
 
