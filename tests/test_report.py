@@ -8,8 +8,8 @@ from test_monitoring import Plant
 pytestmark = pytest.mark.xdist_group("report")
 SCRIPT = "<script>alert(1)</script>"
 SECTIONS = {
-    "quality": ["findings", "cleaning", "bins", "rules", "grading"],
-    "weather": ["findings", "cleaning", "bins", "rules", "grading"],
+    "quality": ["findings", "drivers", "cleaning", "bins", "rules", "grading"],
+    "weather": ["findings", "drivers", "cleaning", "bins", "rules", "grading"],
     "defects": ["findings", "cleaning", "rules", "taxonomy", "themes"],
     "inspections": ["findings", "cleaning", "rules", "taxonomy", "networks"],
     "mine_risk": ["risk", "networks", "cleaning"],
