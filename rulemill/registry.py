@@ -16,12 +16,13 @@ class Analysis(NamedTuple):
 ANALYSES = (
     Analysis("rules", ("mine", "validate"), main_tables=("findings", "rules")),
     Analysis("causes", ("causes",)),
+    Analysis("window", ("window",), main_tables=("operating_window",)),
     Analysis("drivers", ("drivers",), main_tables=("drivers",)),
     Analysis("classification", ("classify",)),
     Analysis("taxonomy", ("taxonomy",)),
     Analysis("maps", ("distances", "cluster"), main_tables=("clusters",)),
     Analysis("networks", ("hubs", "networks"), main_tables=("network_metrics",)),
-    Analysis("risk", ("risk",), main_tables=("risk_scores",)),
+    Analysis("risk", ("risk",), main_tables=("risk_sites", "risk_scores")),
 )
 
 ANALYSIS_STEPS = tuple(step for analysis in ANALYSES for step in analysis.steps)

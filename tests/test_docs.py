@@ -40,6 +40,13 @@ def test_the_notebook_examples_run(project, monkeypatch, capsys):
     assert (project.folder / "lots.html").exists()
 
 
+@pytest.mark.parametrize("name", ["causes.md", "decisions.md"])
+def test_a_worked_example_prints_what_its_page_shows(name, capsys):
+    page = ROOT / "docs" / name
+    exec(blocks(page, "python")[0], {})
+    assert " ".join(capsys.readouterr().out.split()) in " ".join(page.read_text("utf-8").split())
+
+
 def test_the_readme_quotes_the_example(example):
     assert example.result.table("findings")["sentence"][0] in " ".join(PAGES[0].read_text("utf-8").split())
 
@@ -75,5 +82,8 @@ def test_the_tutorial_runs_and_quotes_its_results(project, data):
             continue
         printed += project.command(*shlex.split(line)[1:]).stdout
         project.write(*blocks(page, "yaml"), "wine.yaml")
-    quoted = " ".join(re.search(r"```\n(When .*?)```", page.read_text("utf-8"), re.S)[1].split())
-    assert all(text in printed for text in (quoted, "3,982 rules: 26 confirmed", "nothing new"))
+    quoted = [
+        " ".join(text.split()) for text in re.findall(r"```\n((?:When|Run) .*?)```", page.read_text("utf-8"), re.S)
+    ]
+    assert len(quoted) == 2
+    assert all(text in printed for text in (*quoted, "3,982 rules: 26 confirmed", "nothing new"))

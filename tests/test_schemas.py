@@ -11,7 +11,7 @@ from conftest import Project
 from pandera.errors import SchemaError
 from pandera.pyarrow import DataFrameSchema
 
-from benchmarks import monitoring
+from benchmarks import causes, decisions, monitoring
 from rulemill.algorithms.mining.rules import Rules
 from rulemill.schemas import TABLES, base, conform
 from rulemill.schemas.rules import count_agrees_with_confidence, support_of
@@ -31,6 +31,7 @@ def drop(where):
 
 # By table and check, one or several statements that each break it. The table is called t.
 ALERT_BREAKS = {"adverse_agrees": put("adverse = NOT adverse"), "named_batch_has_a_number": put("number = NULL")}
+WINDOW_BREAKS = {"rate_agrees": put("cases = cases + 1"), "lower <= rate <= upper": put("lower = upper, upper = lower")}
 BREAKS = {
     "quarantine": {"value_has_its_column": put('"column" = NULL', "value IS NOT NULL")},
     "repairs": {"one_row_per(column, repair)": REPEAT},
@@ -116,12 +117,15 @@ BREAKS = {
         "effect_lower <= effect <= effect_upper": put("effect_lower = 2, effect = 1, effect_upper = 3"),
         "null_together(later, later_covered, later_cases)": put("later = 'held', later_covered = NULL"),
         "later_cases <= later_covered": put("later_cases = 2, later_covered = 1"),
+        "null_together(confounding, confounded_by)": put("confounding = 'reversed', confounded_by = NULL"),
         "p_value <= p_adjusted": put("p_value = 1"),
     },
     "conditions": {
         "one_row_per(rank, side, item)": REPEAT,
         "kind_has_its_limits": [put("upper = lower", "kind = 'range'"), put('"values" = NULL', "kind = 'among'")],
     },
+    "operating_window": WINDOW_BREAKS,
+    "window_trade_off": WINDOW_BREAKS | {"numbered(step)": put("step = 9")},
     "drivers": {
         "numbered(rank)": drop(FIRST),
         "one_row_per(target, column)": REPEAT,
@@ -232,7 +236,7 @@ BREAKS = {
         "siblings_sum_to_one": put("local_weight = 0.45", "parent = '(goal)'"),  # four of them make 1.8
         "weights_multiply_down": [put("weight = local_weight", LAST), put("parent = 'other'", "parent = 'people'")],
         "indicators_are_the_leaves": drop("parent = 'people'"),
-        "null_together(variable, direction, lower, upper)": put("direction = NULL", LAST),
+        "null_together(variable, direction, lower, upper, tail)": put("direction = NULL", LAST),
         "lower <= upper": put("lower = upper, upper = lower", LAST),
     },
     "risk_consistency": {
@@ -244,8 +248,16 @@ BREAKS = {
         "ratio_agrees": [put("consistency_ratio = consistency_index"), put("random_index = 0")],
     },
     "risk_grades": {"grades_rise_from_zero": [drop(FIRST), put("lower = 0.1", LAST)]},
+    "risk_forces": {"one_row_per(indicator, grade)": REPEAT},
+    "risk_sites": {
+        "null_together(grade, rank, worst_record, worst_grade)": put("worst_record = NULL"),
+        "grade_has_its_grounds": put("score = NULL, forced_by = NULL"),
+        "rank_follows_score": put("rank = rank + 1", "true"),
+        "grades_are_bands": put("forced_by = NULL", "true"),
+    },
     "risk_scores": {
-        "null_together(score, grade, rank)": put("score = NULL"),
+        "null_together(grade, rank)": put("rank = NULL"),
+        "grade_has_its_grounds": put("score = NULL"),
         "rank_follows_score": put("rank = 25 - rank", "true"),
         "grades_are_bands": put("grade = (SELECT arg_min(grade, score) FROM t)", "rank = 1"),
         "risk_has_a_driver": put("driver = NULL"),
@@ -299,6 +311,12 @@ def true_table(examples, tmp_path_factory):
     results = [examples(name).result for name in ("quality", "defects", "inspections", "mine_risk")]
     results.append(monitoring.watched(tmp_path_factory.mktemp("watched"), baseline, [worse]))
     results.append(Project(tmp_path_factory.mktemp("sets")).run(worse, mining={"itemsets": "frequent"}, until="mine"))
+    plant = decisions.plant(random)
+    plant = decisions.with_defects(plant, np.where(plant["heat"] > 215, 0.4, 0.02), random)
+    results.append(causes.search(plant, target="y", columns={"heat": {"controllable": True}}))
+    risk = {"hierarchy": ["gas"], "indicators": {"gas": {"forces": {"high": 3}}}}
+    sites = "site,gas\nA,0\nA,0\nA,3\nB,2\nC,9\nD,4\nD,0\nD,0\nE,2.5\n"
+    results.append(Project(tmp_path_factory.mktemp("sites")).run(sites, validation={"group": "site"}, risk=risk))
     tables = {"deliveries": conform([PENDING], TABLES["deliveries"])}
     for result in results:
         names = TABLES.keys() & result.tables()

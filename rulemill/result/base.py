@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from rulemill.data.dataset import Dataset
+    from rulemill.result.explanation import Explanation
 
 
 class BaseResult(ABC):
@@ -57,7 +58,9 @@ class BaseResult(ABC):
         """The result of some SQL, as on `connect`. A list, such as a rule's antecedent, comes as a Python list."""
         with self.connect(history_in(query)) as connection, sql.blamed_on(()):
             table = sql.fetch(connection, query)
-        frame = table.to_pandas()
+        # Arrow mixes up the types of columns with one name, such as those of a join, so they go by position.
+        frame = table.rename_columns([*map(str, range(table.num_columns))]).to_pandas()
+        frame.columns = table.column_names
         for position, column in enumerate(table.columns):
             if hasattr(column.type, "value_field"):
                 frame.isetitem(position, type(frame.iloc[:, position])(column.to_pylist(), dtype=object))
@@ -70,6 +73,14 @@ class BaseResult(ABC):
 
         with self.dataset() as dataset:
             return score(self.pipeline, dataset, self.title, records, sheet)
+
+    @machine.faults()
+    def explain(self, finding: int | str) -> Explanation:
+        """The evidence for a finding, by its rank, or for a SQL condition of your own such as "pressure > 60"."""
+        from rulemill.result.explanation import Explanation
+
+        with self.dataset() as dataset, self.connect(history=()) as connection:
+            return Explanation.of(finding, self.pipeline.config, dataset, connection)
 
     def save_report(self, path: str | Path) -> Path:
         """Write the HTML report, which is one file that works offline."""

@@ -6,6 +6,7 @@ from rulemill.schemas.base import ITEM_LIST, column, count, flag, number, share,
 from rulemill.schemas.invariants import agree, implies, invariant, null_together, numbered, one_row_per, ordered
 
 LATER = ("held", "failed", "did_not_recur", "new", "unclear")
+DOUBTS = ("reversed", "vanishes", "inseparable")
 
 
 @invariant
@@ -35,11 +36,12 @@ TABLES = [
         ordered("effect_lower", "effect", "effect_upper"),
         null_together("later", "later_covered", "later_cases"),
         ordered("later_cases", "later_covered"),
+        null_together("confounding", "confounded_by"),
         ordered("p_value", "p_adjusted"),
         rank=count("From 1.", unique=True),
         rule_id=text("Its row of `rules`.", unique=True),
         sentence=text("The finding in words."),
-        covered=count("Records that meet its condition."),
+        covered=count("Records that meet its condition, and have a value of any target."),
         confidence=share("The share of those that are cases."),
         lower=share("The lower end of a 95% interval for that share in new records."),
         upper=share("The upper end."),
@@ -50,9 +52,12 @@ TABLES = [
         consequent=text("The item that makes a record a case, such as `quality=bad`; or a numeric target's column."),
         cases=count("The cases among its records."),
         expected=share("`confidence`, less what the search has added to it by chance."),
-        rate_elsewhere=share("The share of cases where no finding with this consequent applies."),
+        rate_elsewhere=share(
+            "The share of cases where no finding of that class applies; for a number, where this one does not."
+        ),
         effect=number(
-            "For a numeric target: how much higher it is than elsewhere, allowing for the search.", null=True
+            "For a numeric target: how much higher it is, allowing for the search and for the other findings.",
+            null=True,
         ),
         effect_lower=number("The lower end of its 95% interval.", null=True),
         effect_upper=number("The upper end.", null=True),
@@ -63,6 +68,10 @@ TABLES = [
         later_covered=count("Those that meet its condition, but for any period that has ended.", null=True),
         later_cases=count("The cases among them.", null=True),
         coincides=text("A predicate: the period, or for a period the condition, that has the same records.", null=True),
+        confounding=text(
+            "What becomes of a condition within another column, if it does not stand.", *DOUBTS, null=True
+        ),
+        confounded_by=text("That column. For periods it is the time, or `source_row`.", null=True),
     ),
     table(
         "conditions",

@@ -1,47 +1,72 @@
 """From causes to findings: each one's figures beside the others of its outcome."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
-from rulemill.analyses.causes import estimates, periods
+from rulemill.analyses.causes import additive, estimates, gradient, periods, strata
 from rulemill.analyses.causes.covering import Cause, Covering
 from rulemill.analyses.causes.estimates import Estimate, Shift
 from rulemill.analyses.causes.features import Categories, Scale
-from rulemill.analyses.causes.terms import Term, meeting
+from rulemill.analyses.causes.strata import Check
+from rulemill.analyses.causes.study import Study
+from rulemill.analyses.causes.terms import Term, meeting, others
 from rulemill.data.conditions import Condition, Range
 
 
-@dataclass(frozen=True)
-class Timeline:
-    """The arrays have an entry per record."""
-
-    order: np.ndarray
-    later: np.ndarray
-    times: np.ndarray | None  # NaN if it is undated; None where the order is the file's
-
-
-@dataclass(frozen=True)
-class LaterRecords:
-    verdict: str
-    covered: int
+class Counts(NamedTuple):
+    records: int
     cases: int
+
+    @classmethod
+    def of(cls, chosen: np.ndarray, is_case: np.ndarray) -> "Counts":
+        return cls(int(np.count_nonzero(chosen)), int(np.count_nonzero(chosen & is_case)))
+
+    @property
+    def rate(self) -> float:
+        return self.cases / max(self.records, 1)
+
+
+class LaterRecords(NamedTuple):
+    verdict: str
+    inside: Counts
+
+
+class Numbers(NamedTuple):
+    """For a numeric target."""
+
+    inside: float  # its typical value
+    elsewhere: float
+    shift: Shift  # in the direction of the outcome
+    is_net: bool  # of other findings
+
+
+class Doubt(NamedTuple):
+    """A condition that does not stand within some other column, or within periods."""
+
+    condition: Condition
+    check: Check
 
 
 @dataclass(frozen=True)
 class Finding:
     cause: Cause
     group: Condition | None  # with `mining.per`
-    records: int  # that have a target, in its group
-    all_cases: int
-    covered: int
-    cases: int
-    new_cases: int  # that no earlier finding covers
-    rate_elsewhere: float  # among the records that no finding of its outcome covers
+    overall: Counts  # of the records that have a target, in its group
+    inside: Counts
+    alone: Counts  # of those, the ones that no other finding of its outcome covers
+    new_cases: int  # that no earlier one covers
+    elsewhere: Counts  # the records that none covers; for a number, all that it does not cover
     rate: Estimate
-    shift: Shift | None  # for a numeric target; its size is in the direction of the outcome
+    numbers: Numbers | None
+    steps: list[tuple[gradient.Step, Counts]]
     later: LaterRecords | None
+    doubt: Doubt | None
     seen: tuple[float, float] | None  # the times of its first and last record
 
     @property
@@ -52,54 +77,95 @@ class Finding:
 
 
 def findings_of(
-    causes: list[Cause], covering: Covering, labelled: np.ndarray, group: Condition | None, timeline: Timeline | None
+    causes: list[Cause], covering: Covering, labelled: np.ndarray, group: Condition | None, study: Study
 ) -> list[Finding]:
     """The figures are of the `labelled` records, with any that a known relation kept from the search."""
-    causes = _refitted(causes, covering)
-    insides = [meeting(cause.terms, labelled) for cause in causes]
-    in_periods = np.zeros(len(labelled), bool)  # they stay in the yardstick for later records, or it might be empty
-    for cause, inside in zip(causes, insides, strict=True):
-        if any(term.is_period for term in cause.terms):
-            in_periods |= inside
-    findings = []
-    explained = np.zeros(len(labelled), bool)
-    for cause, inside in zip(causes, insides, strict=True):
-        alike = [other for rival, other in zip(causes, insides, strict=True) if rival.outcome is cause.outcome]
-        elsewhere = covering.question.records & ~np.logical_or.reduce(alike)
-        is_case = cause.outcome.cases
-        if not elsewhere.any() or not inside.any() or is_case[inside].mean() <= is_case[elsewhere].mean():
-            continue
-        design_effect = covering.dependence.design_effect(inside, inside | elsewhere, cause.outcome.values)
-        allowance = estimates.optimism(cause.z, cause.price, covering.standard.alpha, sum(map(_fitted, cause.terms)))
-        covered, cases = _count(inside), _count(inside & is_case)
-        shift = None
-        if cause.outcome.numbers is not None:
-            signed = cause.outcome.sign * cause.outcome.numbers
-            shift = estimates.shift(signed[inside], signed[elsewhere], design_effect, allowance)
-        later = seen = None
-        if timeline:
-            fitter = covering.fitter(cause.outcome, inside | elsewhere | in_periods)
-            verdict, rests_on = periods.held_later(cause.terms, fitter, timeline.later, timeline.times)
-            later = LaterRecords(verdict, _count(rests_on), _count(rests_on & is_case))
-        if timeline and timeline.times is not None and not np.isnan(timeline.times[inside]).all():
-            seen = np.nanmin(timeline.times[inside]), np.nanmax(timeline.times[inside])
-        finding = Finding(
+    listed = _Listed(_refitted(causes, covering), covering, labelled, study)
+    return [finding for position in range(len(causes)) if (finding := listed.finding(position, group))]
+
+
+@dataclass(frozen=True)
+class _Listed:
+    """The causes of one question."""
+
+    causes: list[Cause]
+    covering: Covering
+    labelled: np.ndarray
+    study: Study
+
+    def finding(self, position: int, group: Condition | None) -> Finding | None:
+        """None if, beside all the others, it is no worse than elsewhere."""
+        cause, inside = self.causes[position], self._insides[position]
+        outcome, timeline = cause.outcome, self.study.timeline
+        in_rivals = self._covered_by(other is not cause and outcome.numbers is None for other in self.causes)
+        in_earlier = self._covered_by(other.outcome.sign == outcome.sign for other in self.causes[:position])
+        elsewhere = self.covering.question.records & ~inside & ~in_rivals
+        counts, counts_elsewhere = Counts.of(inside, outcome.cases), Counts.of(elsewhere, outcome.cases)
+        if not counts_elsewhere.records or counts.rate <= counts_elsewhere.rate:
+            return None
+
+        fitter = self.covering.fitter(outcome, inside | elsewhere)
+        design_effect = fitter.compare(inside).design_effect
+        alpha = self.covering.standard.alpha
+        allowance = estimates.optimism(cause.z, cause.price, alpha, fitted=sum(map(_fitted, cause.terms)))
+        numbers, steps = None, []
+        if outcome.numbers is None:
+            steps = gradient.further_steps(cause.terms, fitter, inside, elsewhere)
+        else:
+            net = outcome.sign * self._net_numbers[position]
+            shift = estimates.shift(net[inside], net[elsewhere], design_effect, allowance)
+            if shift.observed <= 0:
+                return None
+            (here, _), (there, _) = estimates.typical(outcome.numbers[inside], outcome.numbers[elsewhere])
+            numbers = Numbers(here, there, shift, is_net=len(self.causes) > 1)
+        return Finding(
             cause=cause,
             group=group,
-            records=_count(labelled),
-            all_cases=_count(labelled & is_case),
-            covered=covered,
-            cases=cases,
-            new_cases=_count(inside & is_case & ~explained),
-            rate_elsewhere=is_case[elsewhere].mean(),
-            rate=estimates.rate(cases, covered, design_effect, allowance),
-            shift=shift,
-            later=later,
-            seen=seen,
+            overall=Counts.of(self.labelled, outcome.cases),
+            inside=counts,
+            alone=Counts.of(inside & ~in_rivals, outcome.cases),
+            new_cases=Counts.of(inside & ~in_earlier, outcome.cases).cases,
+            elsewhere=counts_elsewhere,
+            rate=estimates.rate(counts.cases, counts.records, design_effect, allowance),
+            numbers=numbers,
+            steps=[(step, Counts.of(step.records, outcome.cases)) for step in steps],
+            later=self._later(cause, inside | elsewhere),
+            doubt=_doubt(cause, self.labelled, self.study),
+            seen=timeline.span(inside) if timeline else None,
         )
-        findings.append(finding)
-        explained |= inside & is_case
-    return findings
+
+    @cached_property
+    def _insides(self) -> list[np.ndarray]:
+        return [meeting(cause.terms, self.labelled) for cause in self.causes]
+
+    @cached_property
+    def _net_numbers(self) -> list[np.ndarray]:
+        numbers = self.study.answers.numbers
+        return [] if numbers is None else additive.net_of_the_others(numbers, self._insides, self.labelled)
+
+    def _covered_by(self, chosen: Iterable[bool]) -> np.ndarray:
+        return reduce(np.logical_or, compress(self._insides, chosen), np.zeros(len(self.labelled), bool))
+
+    def _later(self, cause: Cause, compared: np.ndarray) -> LaterRecords | None:
+        """The records of other findings' periods stay in the comparison, or there might be none that is later."""
+        if not self.study.timeline:
+            return None
+        fitter = self.covering.fitter(cause.outcome, compared | self._covered_by(c.has_period for c in self.causes))
+        verdict, rests_on = periods.held_later(cause.terms, fitter, self.study.timeline)
+        return LaterRecords(verdict, Counts.of(rests_on, cause.outcome.cases))
+
+
+def _doubt(cause: Cause, labelled: np.ndarray, study: Study) -> Doubt | None:
+    """The gravest. Where a period is already named, time has nothing to add."""
+    named = [*cause.terms, cause.coincides] if cause.coincides else cause.terms
+    used = {column for term in named for column in term.condition.columns}
+    doubts = []
+    for term in cause.terms:
+        among = meeting(others(cause.terms, term), labelled)
+        for layers in study.strata:
+            if layers.column not in used:
+                doubts.append(Doubt(term.condition, strata.check(term.holds, among, cause.outcome.values, layers)))
+    return min((doubt for doubt in doubts if doubt.check.verdict), key=lambda doubt: doubt.check.gravity, default=None)
 
 
 def _refitted(causes: list[Cause], covering: Covering) -> list[Cause]:
@@ -109,10 +175,10 @@ def _refitted(causes: list[Cause], covering: Covering) -> list[Cause]:
     records = covering.question.records
     refitted = list(causes)
     for position, cause in enumerate(causes):
-        rivals = [meeting(other.terms, records) for other in refitted if other is not cause]
-        own = meeting(cause.terms, records) & ~np.logical_or.reduce(rivals)
-        if 2 * _count(own) > _count(meeting(cause.terms, records)):
-            fitter = covering.fitter(cause.outcome, records & ~np.logical_or.reduce(rivals))
+        in_rivals = np.logical_or.reduce([meeting(other.terms, records) for other in refitted if other is not cause])
+        inside = meeting(cause.terms, records)
+        if 2 * np.count_nonzero(inside & ~in_rivals) > np.count_nonzero(inside):
+            fitter = covering.fitter(cause.outcome, records & ~in_rivals)
             refitted[position] = replace(cause, terms=fitter.placed(cause.terms))
     return refitted
 
@@ -123,7 +189,3 @@ def _fitted(term: Term) -> int:
     if isinstance(feature, Scale) and isinstance(condition, Range) and feature.size > 2:
         return (condition.lower > -math.inf) + (condition.upper < math.inf)
     return isinstance(feature, Categories) and feature.size > 2
-
-
-def _count(records: np.ndarray) -> int:
-    return int(np.count_nonzero(records))

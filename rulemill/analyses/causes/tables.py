@@ -11,6 +11,7 @@ from rulemill.data.cautions import Caution
 from rulemill.data.conditions import Condition, as_row
 from rulemill.data.dataset import Dataset
 from rulemill.data.predicates import predicate
+from rulemill.sources.extract import ROW
 
 
 def of(dataset: Dataset, findings: list[Finding], cautions: list[Caution]) -> dict[str, Any]:
@@ -38,23 +39,25 @@ def _row(finding: Finding, dataset: Dataset) -> dict[str, Any]:
         "sentence": sentences.finding(finding, dataset),
         "condition": predicate(_antecedent(finding), dataset),
         "consequent": cause.outcome.consequent,
-        "covered": finding.covered,
-        "cases": finding.cases,
-        "confidence": finding.cases / finding.covered,
+        "covered": finding.inside.records,
+        "cases": finding.inside.cases,
+        "confidence": finding.inside.rate,
         **finding.rate._asdict(),
-        "base_rate": finding.all_cases / finding.records,
-        "rate_elsewhere": finding.rate_elsewhere,
-        "caught": finding.cases / finding.all_cases,
+        "base_rate": finding.overall.rate,
+        "rate_elsewhere": finding.elsewhere.rate,
+        "caught": finding.inside.cases / finding.overall.cases,
         "new_cases": finding.new_cases,
         "design_effect": cause.design_effect,
         "p_value": cause.p,
         "p_adjusted": max(cause.p_adjusted, cause.p),
     }
-    if finding.shift:
-        effect, *ends = (cause.outcome.sign * size for size in finding.shift.size)
+    if finding.numbers:
+        effect, *ends = (cause.outcome.sign * size for size in finding.numbers.shift.estimate)
         row |= {"effect": effect, "effect_lower": min(ends), "effect_upper": max(ends)}
     if later := finding.later:
-        row |= {"later": later.verdict, "later_covered": later.covered, "later_cases": later.cases}
+        row |= {"later": later.verdict, "later_covered": later.inside.records, "later_cases": later.inside.cases}
+    if doubt := finding.doubt:
+        row |= {"confounding": doubt.check.verdict, "confounded_by": doubt.check.strata.column or ROW}
     if cause.coincides:
         row["coincides"] = predicate([cause.coincides.condition], dataset)
     return row
