@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from rulemill.config.columns import Discretize
-from rulemill.config.pipeline import Config
+from rulemill.tasks import causes
 from rulemill.tasks.step import DATASET, Step
 
 if TYPE_CHECKING:
@@ -13,24 +12,10 @@ if TYPE_CHECKING:
 
 
 def run(job: Job, **settings: Any) -> dict[str, Any]:
-    from rulemill.analyses.drivers.model import Drivers, DriverSettings
+    from rulemill.analyses.causes.study import CauseSettings, Study
+    from rulemill.analyses.drivers.model import Drivers
 
-    return Drivers.fit(job.dataset, DriverSettings(**settings)).tables()
-
-
-def _settings(config: Config) -> dict[str, Any]:
-    return {
-        "target": config.target,
-        "antecedent": config.mining.antecedent,
-        "include": config.findings.include,
-        "binned": tuple(name for name, column in config.columns.items() if column.bins),
-        "all_are_binned": config.discretize != Discretize(),
-        "time": config.time,
-        "alpha": config.validation.alpha,
-        "seed": config.seed,
-    }
+    return Drivers.fit(Study(job.dataset, CauseSettings(**settings))).tables()
 
 
-STEP = Step(
-    "drivers", run, needs=(*DATASET, "causes"), settings=_settings, applies=lambda config: config.target is not None
-)
+STEP = Step("drivers", run, needs=(*DATASET, "causes"), settings=causes.STEP.settings, applies=causes.STEP.applies)

@@ -1,33 +1,21 @@
 """The ranking of the columns and the model of `p_adverse`, from the same features as the findings."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from rulemill.analyses.causes import parts
-from rulemill.analyses.causes.candidates import Candidates
 from rulemill.analyses.causes.features import Feature, Scale, is_time
 from rulemill.analyses.causes.outcomes import Answers
+from rulemill.analyses.causes.study import Study
 from rulemill.analyses.drivers import ranking
 from rulemill.analyses.drivers.probability import AdverseModel
 from rulemill.analyses.drivers.ranking import Driver
-from rulemill.config.analysis import Side, Target
+from rulemill.config.analysis import Target
 from rulemill.data import conditions
 from rulemill.data.conditions import Condition, Range
 from rulemill.data.dataset import Dataset
-
-
-@dataclass(frozen=True)
-class DriverSettings:
-    target: Target
-    antecedent: Side
-    include: tuple[str, ...]  # `findings.include`
-    binned: tuple[str, ...]  # the columns that the config gives bins
-    all_are_binned: bool  # whether it says how to bin the others, the target aside
-    time: str | None
-    alpha: float
-    seed: int
 
 
 @dataclass(frozen=True)
@@ -37,14 +25,12 @@ class Drivers:
     model: AdverseModel | None  # if some class is adverse
 
     @classmethod
-    def fit(cls, dataset: Dataset, settings: DriverSettings) -> Self:
-        target = settings.target
-        answers = Answers.of(dataset, target, binned=target.column in settings.binned)
-        time = settings.time or next(iter(dataset.time_columns), None)
+    def fit(cls, study: Study) -> Self:
+        dataset, answers, target = study.dataset, study.answers, study.settings.target
         findings = _findings(dataset)
-        features = [*_usable_features(dataset, settings, answers, time), *_pairs(dataset, findings)]
-        random = np.random.default_rng(settings.seed)
-        ranked = ranking.rank(dataset, answers, features, findings, time, settings.alpha, random)
+        features = [*_in_full_detail(study), *_pairs(dataset, findings)]
+        random = np.random.default_rng(study.settings.seed)
+        ranked = ranking.rank(study, features, findings, random)
 
         adverse = _adverse_classes(dataset, target, answers)
         if not adverse:
@@ -57,18 +43,14 @@ class Drivers:
         return {"drivers": rows} | (self.model.tables() if self.model else {})
 
 
-def _usable_features(dataset: Dataset, settings: DriverSettings, answers: Answers, time: str | None) -> list[Feature]:
-    """Those of the columns that a finding may use. The config's bins do not bind them, since bins lose detail."""
-    binned = set(dataset.columns if settings.all_are_binned else settings.binned) - {time}
-    searched = Candidates(dataset, settings.antecedent, binned, time)
-    included = {name for term in settings.include for name in searched.names(term, ("findings", "include"))}
-    barred = {settings.target.column} | ({dataset.split.group} - included)
-    features = searched.features(barred)
-    checked = [feature for feature in features if parts.name_of(feature) not in included]
-    left_out = parts.find(checked, answers, dataset.records)
-    if binned:
-        features = Candidates(dataset, settings.antecedent, (), time).features(barred)
-    return [feature for feature in features if parts.name_of(feature) not in left_out]
+def _in_full_detail(study: Study) -> list[Feature]:
+    """The search's features without the config's bins, and those of `mining.per`, which findings name too."""
+    per = study.settings.mining.per
+    if not (study.candidates.binned or per):
+        return study.features
+    usable = {per, *map(parts.name_of, study.features)}
+    unbinned = replace(study.candidates, binned=()).features(barred=[study.settings.target.column])
+    return [feature for feature in unbinned if parts.name_of(feature) in usable]
 
 
 def _findings(dataset: Dataset) -> list[list[Condition]]:

@@ -19,9 +19,9 @@ from rulemill.analyses.causes.beam import totals_of
 from rulemill.analyses.causes.dependence import Dependence
 from rulemill.analyses.causes.features import Feature, Scale
 from rulemill.analyses.causes.outcomes import Answers
+from rulemill.analyses.causes.study import Study
 from rulemill.data.conditions import Condition, Present
 from rulemill.data.dataset import Dataset
-from rulemill.data.splitting import UNDATED
 
 SAMPLE = 100_000  # records
 MOST_CLASSES = 20  # the commonest are taken
@@ -59,15 +59,10 @@ class _Cut(NamedTuple):
 
 
 def rank(
-    dataset: Dataset,
-    answers: Answers,
-    features: list[Feature],
-    findings: list[list[Condition]],
-    time: str | None,
-    alpha: float,
-    random: np.random.Generator,
+    study: Study, features: list[Feature], findings: list[list[Condition]], random: np.random.Generator
 ) -> list[Driver]:
-    """The most telling first. `alpha` is the chance that any column of noise scores above its noise level."""
+    """The most telling first."""
+    dataset, answers = study.dataset, study.answers
     rows = np.flatnonzero(answers.given)
     if len(rows) > SAMPLE:
         rows = np.sort(random.choice(rows, SAMPLE, replace=False))
@@ -77,7 +72,7 @@ def rank(
         return []
     # A subgroup that is high in one of two outcomes is low in the other, and the price of a cut counts both.
     comparisons = len(features) * (len(outcomes) if len(outcomes) > 2 else 1)
-    scorer = _Scorer(outcomes, uncertainty, _dependence(dataset, answers, features, time, rows), alpha / comparisons)
+    scorer = _Scorer(outcomes, uncertainty, _among(study.dependence, rows), study.settings.alpha / comparisons)
 
     trials = [_Trial(feature, np.ones(len(rows), bool), others=[]) for feature in features]
     trials += _within_findings(dataset, features, findings, rows)
@@ -150,16 +145,9 @@ def _outcomes(answers: Answers, rows: np.ndarray) -> tuple[list[np.ndarray], flo
     return [*outcomes, ranks, 1 - ranks], len(rows) / 2
 
 
-def _dependence(
-    dataset: Dataset, answers: Answers, features: list[Feature], time: str | None, rows: np.ndarray
-) -> Dependence:
-    """As for the findings: without a time the file's order counts, unless it is sorted by the target."""
-    split = dataset.split
-    order = np.nan_to_num(dataset.records.numbers(time), nan=UNDATED) if time else split.timestamps
-    if order is None and not answers.are_sorted:
-        order = np.arange(len(dataset.records))
-    groups = None if any(split.group in feature.columns for feature in features) else split.clusters
-    return Dependence.of(None if order is None else order[rows], None if groups is None else groups[rows])
+def _among(dependence: Dependence, rows: np.ndarray) -> Dependence:
+    positions = None if dependence.order is None else np.argsort(dependence.order, kind="stable")[rows]
+    return Dependence.of(positions, None if dependence.groups is None else dependence.groups[rows])
 
 
 def _within_findings(
