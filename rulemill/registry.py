@@ -17,6 +17,7 @@ ANALYSES = (
     Analysis("rules", ("mine", "validate"), main_tables=("findings", "rules")),
     Analysis("causes", ("causes",)),
     Analysis("window", ("window",), main_tables=("operating_window",)),
+    Analysis("drivers", ("drivers",), main_tables=("drivers",)),
     Analysis("classification", ("classify",)),
     Analysis("taxonomy", ("taxonomy",)),
     Analysis("maps", ("distances", "cluster"), main_tables=("clusters",)),
