@@ -58,7 +58,7 @@ def tables() -> Iterator[str]:
         yield from (f"\n## `{name}`\n\n{schema.description}\n", "| column | type | meaning |", "| --- | --- | --- |")
         for column, declared in schema.columns.items():
             kind = {"string": "text", "int64": "integer", "double": "number", "bool": "boolean", "timestamp[s]": "time"}
-            kind["list<item: double>"] = "list of numbers"
+            kind |= {"list<item: double>": "list of numbers", "list<item: int32>": "list of integers"}
             choices = [
                 f"`{value}`" for check in declared.checks for value in check.statistics.get("allowed_values", ())
             ]

@@ -182,6 +182,8 @@ class Vocabulary:
 
     @cached_property
     def _taxonomy_names(self) -> dict[str, str]:
+        if not self.has_taxonomy:
+            return {}
         named = self.items.dropna(subset="name")
         return dict(zip(named["item"], named["name"], strict=True))
 
