@@ -114,6 +114,12 @@ def test_tennessee_eastmans_excursions_are_named_with_their_variables(data):
     assert findings["later"][["state=fault1", "state=fault4"]].tolist() == ["did_not_recur"] * 2
 
 
+def test_bands_are_put_down_to_the_press_and_not_to_what_arrived_in_1992(data):
+    columns = {"timestamp": "time", "press": "category"}
+    conditions = " ".join(findings_of(data / "cylinder_bands.csv", target="band", columns=columns)["condition"])
+    assert '"press" IN' in conditions and "815" in conditions and "IS NULL" not in conditions
+
+
 def test_concretes_findings_lead_with_age_and_the_mix(data):
     first = findings_of(data / "concrete.csv", target="strength").iloc[0]
     assert '"age"' in first["condition"] and '"cement"' in first["condition"] and abs(first["effect"]) > 10
