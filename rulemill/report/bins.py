@@ -30,7 +30,7 @@ def values(connection: Connection, tables: set[str]) -> dict[str, Any]:
     leading, marked = [], None
     if "findings" in tables:
         parts = rows(connection, _SEARCHED if "conditions" in tables else _CONDITIONS)
-        leading = [name for part in parts for name in (part["column"], part.get("other")) if name in bins]
+        leading = [name for part in parts for name in (part["column"], part.get("other", "")) if name in bins]
         marked = next(iter(rows(connection, _MARKED_CLASS)), None)
     names = list(dict.fromkeys([*leading, *bins]))[:MOST_COLUMNS]
     gain = max(1, round(VISIBLE / marked["share"])) if marked else 1
