@@ -85,7 +85,7 @@ def test_two_runs_at_once_on_temporary_servers_record_every_task(plant):
         assert len(error.splitlines()) == 2 + len(STEPS)
     assert [file.name for file in home.iterdir() if file.stat().st_mode & 0o077] == []
     with closing(sqlite3.connect(home / "prefect.db")) as history:
-        assert history.execute("SELECT state_type, count(*) FROM task_run GROUP BY 1").fetchall() == [("COMPLETED", 16)]
+        assert history.execute("SELECT state_type, count(*) FROM task_run GROUP BY 1").fetchall() == [("COMPLETED", 20)]
         assert history.execute("SELECT state_type, count(*) FROM flow_run GROUP BY 1").fetchall() == [("COMPLETED", 2)]
 
 

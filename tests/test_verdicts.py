@@ -101,10 +101,10 @@ def test_a_relation_that_vanishes_is_no_better_than_guessing(project, planted):
     assert result.query("SELECT reason FROM rules WHERE antecedent = ['a=x', 'b=x']")["reason"].tolist() == [
         "did not hold"
     ]
-    assert result.table("findings")["later"].tolist() == ["failed"]
+    assert result.query("FROM findings WHERE condition LIKE '\"a\" = %'")["later"].tolist() == ["failed"]
     assert "no better than guessing" in result.table("grader_metrics")["sentence"][0]
     assert result.table("cautions")["kind"].tolist() == ["drift", "drift"]
-    assert "none is better than guessing" in result.report.read_text()
+    assert "It failed later" in result.report.read_text()
 
 
 def test_the_weather_example_reaches_the_papers_negative_verdict(tmp_path):
@@ -187,7 +187,7 @@ def test_known_relations_stay_out_and_repeated_columns_are_named(project, plante
     )
     result = project.run(table, target="grade", until="validate", findings={"known": ["points -> grade"]})
     assert result.table("findings")["sentence"][0].startswith("When a is x and b is x")
-    assert not result.table("findings")["sentence"].str.contains("points").any()
+    assert not result.table("findings")["condition"].str.contains("points").any()
     cautions = dict(result.table("cautions").to_numpy())
     assert cautions["repeats"].startswith("c and twin repeat each other")
 

@@ -166,6 +166,8 @@ class _Triage:
             return
 
         explained = self._claim(episode.explains)
+        if leader and episode.has_worsened(leader):  # as when it opened, it moves other rates on its topics
+            explained += self._claim(lambda change: episode.is_related(change) and change.direction != "worse")
         if episode.goes_on(leader, explained):
             episode.extend(explained, self._changes)
         elif episode.would_show(leader, self._complete):
