@@ -11,6 +11,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 from io import StringIO
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -18,6 +19,7 @@ from filelock import FileLock
 from hypothesis import HealthCheck, settings
 
 import rulemill
+from benchmarks import monitoring as monitoring_benchmark
 from rulemill import cli
 from rulemill.api.checking import check
 from rulemill.config.loader import load
@@ -220,3 +222,34 @@ def browser():
     quiet.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=executable, args=quiet)
+
+
+class Plant:
+    """Twelve weeks of baseline, and a folder that further weeks arrive in."""
+
+    def __init__(self, project):
+        self.project, self.random, self.week = project, np.random.default_rng(0), 0
+        project.write(pd.concat([self.batch() for _ in range(12)]))
+        self.configure()
+
+    def configure(self, target="grade", policies=None, **monitoring):
+        monitoring = {"source": "incoming/*.csv", "settle": 0} | monitoring
+        self.project.configure(columns={"day": "time"}, target=target, monitoring=monitoring, policies=policies)
+
+    def batch(self, records=1000, **changes):
+        self.week += 1
+        return monitoring_benchmark.batch(self.random, self.week - 1, records, **changes)
+
+    def check(self, *tables):
+        for table in tables:
+            self.written = getattr(self, "written", 0) + 1
+            self.project.write(table, f"incoming/{self.written}.csv")
+        return rulemill.monitor(self.project.config, track=False)
+
+    def history(self, query):
+        return rulemill.results(self.project.config).query(query)
+
+
+@pytest.fixture
+def plant(project):
+    return Plant(project)

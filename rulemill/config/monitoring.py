@@ -60,6 +60,21 @@ def _path_alone(given: Any) -> Any:
     return {"path": given} if isinstance(given, str) else given
 
 
+class Limit(Section, frozen=True):
+    min: Number | None = None
+    """A record with a lower value raises an alert."""
+    max: Number | None = None
+    """A record with a higher value does."""
+
+    @model_validator(mode="after")
+    def _bounds_something(self) -> Self:
+        if self.min is None and self.max is None:
+            raise ConfigError("needs a `min` or a `max`.")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise ConfigError(f"is {self.min:g}, above the max of {self.max:g}.", ("min",))
+        return self
+
+
 class Monitoring(Section, frozen=True):
     source: Annotated[Origin | None, BeforeValidator(_path_alone, Origin | str | None)] = None
     """Where new records arrive, laid out like the main source. By default that source itself."""
@@ -77,6 +92,8 @@ class Monitoring(Section, frozen=True):
     """The least odds ratio between a rate and its usual level that is worth an alert."""
     coverage: Annotated[Share, Field(ge=0.5, lt=1)] = 0.9
     """The share of the best grade's records that its ranges hold, all columns together."""
+    limits: dict[Name, Limit] = {}
+    """By column, hard limits such as a permit's. A record beyond one raises an alert."""
     freshness: Duration | None = None
     """Raise an alert when no new data has come for this long, such as 2d."""
     settle: Duration = 2

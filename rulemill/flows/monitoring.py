@@ -16,8 +16,9 @@ from rulemill import machine
 from rulemill.config.loader import Pipeline
 from rulemill.config.monitoring import Dates, Monitoring
 from rulemill.config.source import Origin
-from rulemill.errors import ConfigError, DataError, MachineError, RulemillError, TransientError
+from rulemill.errors import ConfigError, DataError, MachineError, RulemillError
 from rulemill.flows.analysis import analyse, workspace_of
+from rulemill.flows.delivering import send_pending
 from rulemill.flows.runner import Runner, Work, log, untracked
 from rulemill.monitoring import delivery
 from rulemill.monitoring.arrivals import Arrival, Survey, survey
@@ -93,7 +94,7 @@ class _Check:
                 for period in self.journal.complete_periods(self.settings.period):
                     watch.commit(self._do("check", f"check {period}", partial(watch.close, period), after="find"))
         self._record_source(surveyed, pinned_at=pinned["at"])
-        self._deliver()
+        send_pending(self.journal, self.settings, self._do, tracked=self.runner is not untracked)
 
         result = Monitored(
             self.workspace.find(pinned["run"]),
@@ -188,19 +189,6 @@ class _Check:
             if silence > limit:
                 message = f"No new data has come for {duration(silence)}, and the limit is {duration(limit)}."
                 yield Change("freshness", "new data", message)
-
-    def _deliver(self) -> None:
-        waiting = {row["channel"] for row in delivery.pending(self.ledger)}
-        for channel in sorted(waiting.intersection(self.journal.channels)):
-            try:
-                if channel == "block" and self.runner is untracked:
-                    raise TransientError("Alerts reach monitoring.block only through Prefect.")
-                send = partial(delivery.deliver, self.ledger, channel, self.settings)
-                self._do("deliver", f"send to the {channel}", send, after="check")
-            except MachineError:
-                raise
-            except RulemillError as error:
-                log.warning("%s They are kept for the next check.", error)
 
     def _write_report(self, baseline: Result) -> None:
         """The baseline's report, led by what monitoring has seen."""

@@ -104,6 +104,7 @@ TABLES = [
         baseline=text("The run that it was compared with."),
         checked_at=column(_TIME, "In UTC."),
         run=_RUN,
+        unchecked=text("What could not be checked in it, and why.", null=True),
     ),
     table(
         "checks",
@@ -153,5 +154,6 @@ TABLES = [
         error=text("Why the last attempt failed.", null=True),
         delivered_at=column(_TIME, "In UTC; null while it is pending.", null=True),
         run=_RUN,
+        refused_at=column(_TIME, "In UTC, if the receiver refused it for good.", null=True),
     ),
 ]

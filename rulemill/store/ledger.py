@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rulemill.errors import DataError, MachineError, TransientError
+from rulemill.store import history_tables
 from rulemill.text import quoted
 
 if TYPE_CHECKING:
@@ -33,29 +34,12 @@ _REMEDIES = {  # by SQLite's code, for the faults of the machine
     sqlite3.SQLITE_READONLY: "Let this user write to it.",
     sqlite3.SQLITE_READONLY_DIRECTORY: "Let this user write to its folder.",
 }
-_TABLES = """
+_TABLES = f"""
 CREATE TABLE IF NOT EXISTS state (key TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE IF NOT EXISTS versions (key TEXT PRIMARY KEY, hashes BLOB);
 CREATE TABLE IF NOT EXISTS held (period TEXT, rows BLOB);
 CREATE INDEX IF NOT EXISTS held_period ON held (period);
-CREATE TABLE IF NOT EXISTS batches (
-    number INTEGER PRIMARY KEY, batch TEXT, status TEXT, records INTEGER, set_aside INTEGER, checks INTEGER,
-    first_time TIMESTAMP, last_time TIMESTAMP, baseline TEXT, checked_at TIMESTAMP, run TEXT);
-CREATE TABLE IF NOT EXISTS checks (
-    number INTEGER, batch TEXT, "check" TEXT, subject TEXT, rule_id TEXT, records INTEGER, rate REAL, expected REAL,
-    lower REAL, upper REAL, p_value REAL, flagged BOOLEAN, alert_id TEXT, kept BOOLEAN, run TEXT);
-CREATE INDEX IF NOT EXISTS checks_kept ON checks (kept, number);
-CREATE TABLE IF NOT EXISTS alerts (
-    alert_id TEXT, batch TEXT, "check" TEXT, subject TEXT, status TEXT, direction TEXT, adverse BOOLEAN, message TEXT,
-    related INTEGER, number INTEGER, raised_at TIMESTAMP, run TEXT);
-CREATE TABLE IF NOT EXISTS outside (
-    number INTEGER, batch TEXT, source_row INTEGER, record TEXT, columns TEXT, kept BOOLEAN, run TEXT);
-CREATE INDEX IF NOT EXISTS outside_kept ON outside (kept, number);
-CREATE TABLE IF NOT EXISTS deliveries (
-    delivery_id TEXT, channel TEXT, payload TEXT, attempts INTEGER, error TEXT, delivered_at TIMESTAMP, run TEXT);
-CREATE INDEX IF NOT EXISTS deliveries_pending ON deliveries (delivered_at);
-CREATE VIEW IF NOT EXISTS open_alerts AS SELECT * FROM alerts WHERE status = 'new' AND alert_id IN (
-    SELECT json_extract(each.value, '$.id') FROM state, json_each(state.value) each WHERE state.key = 'episodes');
+{history_tables.SQL}
 """
 
 

@@ -1,0 +1,26 @@
+"""The stage of a check that sends its alerts."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from rulemill.config.monitoring import Monitoring
+from rulemill.errors import MachineError, RulemillError, TransientError
+from rulemill.flows.runner import log
+from rulemill.monitoring import delivery
+from rulemill.monitoring.journal import Journal
+
+
+def send_pending(journal: Journal, settings: Monitoring, do: Callable[..., Any], tracked: bool) -> None:
+    """`do` runs one piece of work under its policy."""
+    waiting = {row["channel"] for row in delivery.pending(journal.ledger)}
+    for channel in sorted(waiting.intersection(journal.channels)):
+        try:
+            if channel == "block" and not tracked:
+                raise TransientError("Alerts reach monitoring.block only through Prefect.")
+            send = partial(delivery.deliver, journal.ledger, channel, settings)
+            do("deliver", f"send to the {channel}", send, after="check")
+        except MachineError:
+            raise
+        except RulemillError as error:
+            log.warning("%s They are kept for the next check.", error)
