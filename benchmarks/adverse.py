@@ -123,7 +123,9 @@ def main() -> None:
         actual = [is_adverse[held_out] for held_out in problem.splits]
         answers = {"rulemill": [by_rulemill(problem, held_out) for held_out in problem.splits]}
         answers |= {peer: [by_peer(peer, problem, held_out) for held_out in problem.splits] for peer in PEERS}
-        ours, *theirs = (np.mean(list(map(roc_auc_score, actual, by_split))) for by_split in answers.values())
+        ours, *theirs = (
+            np.mean(list(map(roc_auc_score, actual, by_split, strict=True))) for by_split in answers.values()
+        )
         stated = np.concatenate(answers["rulemill"])
         happened = np.concatenate(actual)
         print_row(

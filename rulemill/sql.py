@@ -5,16 +5,13 @@ import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from tempfile import mkdtemp
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import duckdb
+lazy import pyarrow as pa
 
 from rulemill.errors import ConfigError
 from rulemill.machine import TEMPORARY_PREFIX
-
-if TYPE_CHECKING:
-    import pyarrow as pa
-
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -45,16 +42,14 @@ def require_statement(connection: Connection, query: str) -> None:
         raise ConfigError("The query is empty.")
 
 
-def fetch(connection: Connection, query: str) -> "pa.Table":
+def fetch(connection: Connection, query: str) -> pa.Table:
     """Run any SQL of the user's. A statement that gives no rows, such as COPY, gives a table without columns."""
-    import pyarrow as pa
-
     require_statement(connection, query)
     relation = connection.sql(query)
     return pa.table({}) if relation is None else relation.to_arrow_table()
 
 
-def select(connection: Connection, query: str, key: tuple[str | int, ...]) -> "pa.Table":
+def select(connection: Connection, query: str, key: tuple[str | int, ...]) -> pa.Table:
     """Run a query from the config. It sees no other file, since the cache would miss a change in one.
 
     One thread runs it, so that a GROUP BY gives its rows in the same order every time.
@@ -72,7 +67,7 @@ def blamed_on(key: tuple[str | int, ...]) -> Iterator[None]:
     """Report a failure of the user's SQL as a fault of its key."""
     try:
         yield
-    except (duckdb.InterruptException, duckdb.InternalException):
+    except duckdb.InterruptException, duckdb.InternalException:
         raise
     except duckdb.Error as error:
         raise ConfigError(f"failed. {error}" if key else f"The query failed. {error}", key) from None

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+lazy import chardet
+
 _HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)}
 _PUNCTUATION = str.maketrans("、。“”‘’【】〔〕—–−‐", ",.\"\"''[][]----")
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\u00ad\u200b\u200e\u200f\u2060\ufeff]")
@@ -37,8 +39,6 @@ def fold_value(text: str) -> str:
 
 def encoding_of(content: bytes) -> str | None:
     """The encoding of a file's bytes, or None if they are not text."""
-    import chardet
-
     return chardet.detect(content, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(content) or 1)["encoding"]
 
 

@@ -16,7 +16,6 @@ pytestmark = pytest.mark.parametrize("name", CONFIGS)
 @pytest.fixture(autouse=True)
 def stored(tmp_path, monkeypatch):
     with tarfile.open(Path(__file__).parent / "released/0.1.0.tar.xz") as archive:
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)  # which came with Python 3.11.4
         archive.extractall(tmp_path)
     monkeypatch.chdir(tmp_path)
 

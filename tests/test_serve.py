@@ -266,7 +266,7 @@ def test_every_websocket_needs_the_password(shared, path):
             with connect(url, subprotocols=subprotocols, ssl=trusted, proxy=None) as websocket:
                 websocket.send(json.dumps({"type": "auth", "token": token}))
                 return json.loads(websocket.recv(timeout=30)) == {"type": "auth_success"}
-        except (ConnectionClosed, InvalidStatus):
+        except ConnectionClosed, InvalidStatus:
             return False
 
     for api in (f"{shared.ui}/api", shared.tls_api):

@@ -29,7 +29,7 @@ VERSIONS_KEPT = 4  # so that a few installs can share a folder without compiling
 log = logging.getLogger("rulemill")
 
 
-def kernel(function: Callable[..., R]) -> Callable[..., R]:
+def kernel[R](function: Callable[..., R]) -> Callable[..., R]:
     """Compile on first use. The kernel releases the GIL, and divides by zero as NumPy does."""
     jit = partial(numba.njit, function, nogil=True, error_model="numpy")
     folder = _cache_folder()

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 
 from threadpoolctl import threadpool_limits
+lazy from sklearn.exceptions import ConvergenceWarning
 
 
 class _Shared:
@@ -35,8 +36,6 @@ class _Shared:
 
 @contextmanager
 def _early_stops_unwarned() -> Iterator[None]:
-    from sklearn.exceptions import ConvergenceWarning  # scikit-learn is slow to import
-
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", category=ConvergenceWarning, module="sklearn.neural_network")
         yield

@@ -16,7 +16,7 @@ class StrataSums(NamedTuple):
     cases: np.ndarray  # that inside the subgroup
     squares: np.ndarray  # the sum of the squared outcomes
 
-    def pooled(self) -> "StrataSums":
+    def pooled(self) -> StrataSums:
         """As one stratum."""
         return StrataSums(*(sums.sum(axis=-1, keepdims=True) for sums in self))
 

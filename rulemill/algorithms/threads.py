@@ -26,7 +26,7 @@ def cores() -> int:
     return config.NUMBA_NUM_THREADS
 
 
-def parallel_map(function: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
+def parallel_map[T, R](function: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
     """`function` of each job, in the jobs' order."""
     waiting = deque(enumerate(jobs))
     results: dict[int, R] = {}

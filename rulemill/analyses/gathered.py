@@ -1,22 +1,18 @@
 """What all the analyses in the registry say, show and score."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
-from typing import TYPE_CHECKING
 
 from rulemill.registry import ANALYSES
 from rulemill.report.account import account
 from rulemill.report.overview import Overview, gravest_first
 from rulemill.sql import Connection, rows, table_names
-
-if TYPE_CHECKING:
-    from rulemill.data.dataset import Dataset
-    from rulemill.data.scores import Scorer
-    from rulemill.report.section import Section
+lazy from rulemill.data.dataset import Dataset
+lazy from rulemill.data.scores import Scorer
+lazy from rulemill.report.page import render
+lazy from rulemill.report.section import Section
 
 
 def overview(connection: Connection) -> Overview:
@@ -33,8 +29,6 @@ def overview(connection: Connection) -> Overview:
 
 def report(name: str, connection: Connection, first: Sequence[Section] = (), monitored: bool = False) -> str:
     """The HTML page. If the dataset is `monitored`, it links to monitoring's page."""
-    from rulemill.report.page import render
-
     sections = [section for module in _modules("section").values() for section in module.SECTIONS]
     return render(name, connection, overview(connection), [*first, *sections], monitored)
 

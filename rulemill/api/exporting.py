@@ -13,6 +13,7 @@ from rulemill.registry import ANALYSES
 from rulemill.sources import files
 from rulemill.spreadsheets.delimited import save_csv
 from rulemill.text import quoted
+lazy from rulemill.spreadsheets.workbook import save_workbook
 
 SHEET_ROWS = 1_048_575  # below the header
 MAX_CELLS = 30_000_000  # of a workbook
@@ -61,8 +62,6 @@ def export(config: str | Path, out: str | Path, *, tables: Sequence[str] = (), r
             for part, _, rows in parts():
                 save_csv(rows, out / f"{part}.csv")
             return written
-        from rulemill.spreadsheets.workbook import save_workbook
-
         cells = {
             name: len((table := connection.sql(f"FROM {quoted(name)}")).columns) * table.count("*").fetchall()[0][0]
             for name in names

@@ -7,12 +7,15 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+lazy import pyarrow.parquet
+
 from rulemill import machine
 from rulemill.api.pipeline import prefect_flows
 from rulemill.config.loader import load
 from rulemill.flows import monitoring
 from rulemill.result.stored import Monitored
 from rulemill.store.keys import file_digest
+lazy from rulemill.sources import frames
 
 
 @machine.faults()
@@ -35,10 +38,6 @@ def _as_file(batch: Any, folder: Callable[[], Path]) -> Path:
     """Monitoring knows a batch by its file, so a frame becomes one for the while, named after its content."""
     if isinstance(batch, str | os.PathLike):
         return Path(batch).absolute()
-    import pyarrow.parquet
-
-    from rulemill.sources import frames
-
     draft = folder() / frames.NAME
     pyarrow.parquet.write_table(frames.as_arrow(batch), draft)
     return draft.replace(f"{draft}-{file_digest(draft)[:8]}")

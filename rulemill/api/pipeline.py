@@ -1,7 +1,5 @@
 """Running a pipeline, and using its results."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
@@ -9,7 +7,10 @@ from contextvars import copy_context
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
+lazy from httpx import HTTPError
 
 from rulemill import machine
 from rulemill.config.loader import Pipeline, load
@@ -20,9 +21,8 @@ from rulemill.flows.analysis import analyse, workspace_of
 from rulemill.registry import ANALYSES
 from rulemill.result.stored import Result
 from rulemill.tasks.order import steps_until
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from rulemill.analyses.maps.space import nearest
+lazy from rulemill.flows import server
 
 
 @machine.faults()
@@ -72,8 +72,6 @@ def score(
 @machine.faults()
 def nearest_rules(config: str | Path, rule_id: str, count: int = 10, *, run: str | None = None) -> pd.DataFrame:
     """The rules nearest to one, by the distance that the run's `clustering` uses, or would by default."""
-    from rulemill.analyses.maps.space import nearest
-
     result = results(config, run)
     with result.dataset() as dataset:
         return nearest(dataset, result.pipeline.config.clustering or Clustering(), rule_id, count)
@@ -111,10 +109,6 @@ def run_all(
 def prefect_flows(modules: list[str]) -> Iterator[ModuleType]:
     """The module of flows, connected to a server. The other modules are imported while a temporary one starts."""
     environment.prepare()
-    from httpx import HTTPError
-
-    from rulemill.flows import server
-
     with server.connected(lambda: [import_module(f"rulemill.{name}") for name in ("flows.tracked", *modules)]):
         tracked = import_module("rulemill.flows.tracked")
         try:

@@ -3,9 +3,13 @@
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+lazy from prefect.exceptions import ObjectNotFound
+
 from rulemill.config.loader import load
 from rulemill.errors import ConfigError, RulemillError
 from rulemill.flows import environment
+lazy from rulemill.flows import serve as served
+lazy from rulemill.flows import server
 
 
 def serve(
@@ -16,9 +20,6 @@ def serve(
     if repeated := next((name for name in names if names.count(name) > 1), None):
         raise ConfigError(f"Two configs are named {repeated}. Give one another `name`.")
     environment.prepare()
-    from prefect.exceptions import ObjectNotFound
-
-    from rulemill.flows import serve, server
 
     def announce(deployments: list) -> None:
         for deployment in deployments:
@@ -30,8 +31,8 @@ def serve(
 
     with server.lasting(None if work_pool else port):
         if not work_pool:
-            return serve.serve(pipelines, dask, announce)
-        deployments = [own for pipeline in pipelines for own in serve.deployments(pipeline, dask, work_pool)]
+            return served.serve(pipelines, dask, announce)
+        deployments = [own for pipeline in pipelines for own in served.deployments(pipeline, dask, work_pool)]
         try:
             for deployment in deployments:
                 deployment.apply()

@@ -34,7 +34,7 @@ def main() -> None:
         sys.exit(2)
 
 
-def _report_unraisable(unraisable: "sys.UnraisableHookArgs") -> None:
+def _report_unraisable(unraisable: sys.UnraisableHookArgs) -> None:
     """A file that was left open when the disk filled fails once more as it is discarded, which is no news."""
     if unraisable.exc_value is None or not machine.is_fault(unraisable.exc_value):
         sys.__unraisablehook__(unraisable)

@@ -1,19 +1,29 @@
-"""The commands. Each imports what it needs when it runs, so that `--help` is instant."""
+"""The commands. Their imports are lazy, so that `--help` is instant."""
 
 import shlex
 import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
+lazy from importlib.metadata import version
 
 import typer
 from typer import Argument, Option
+lazy import pyarrow as pa
 
 from rulemill import machine
 from rulemill.cli import output
 from rulemill.cli.output import say
 from rulemill.errors import RulemillError, listing
 from rulemill.text import plural
+lazy from rulemill import sql
+lazy from rulemill.api import checking, exporting, monitoring, serving
+lazy from rulemill.api import pipeline as api
+lazy from rulemill.config.loader import load
+lazy from rulemill.flows.analysis import workspace_of
+lazy from rulemill.result.base import history_in
+lazy from rulemill.sources.files import refuse_overwriting
+lazy from rulemill.spreadsheets.delimited import save_csv, write_csv
 
 app = typer.Typer(
     help="Find what goes with defects in measurements and inspection records, and whether it is real.",
@@ -39,8 +49,6 @@ class Format(StrEnum):
 
 def _show_version(asked: bool) -> None:
     if asked:
-        from importlib.metadata import version
-
         say(f"rulemill {version('rulemill')}")
         raise typer.Exit
 
@@ -60,20 +68,15 @@ def init(
     overrides: Overrides = None,
 ) -> None:
     """Profile a file, and write a commented config that runs as it is."""
-    from rulemill.api.checking import init
-
     with machine.faults(config.parent if config else Path()):
-        written = init(file, target, config, overrides or ())
+        written = checking.init(file, target, config, overrides or ())
     say(f"Wrote {written}. Look it over, then: rulemill run {shlex.quote(str(written))}")
 
 
 @app.command()
 def check(config: ConfigPath) -> None:
     """Validate a config against its source, and store nothing."""
-    from rulemill.api.checking import check
-    from rulemill.config.loader import load
-
-    extract, cleaned = check(load(config))
+    extract, cleaned = checking.check(load(config))
     columns = [
         (name, parsed.type, cleaned.gaps(name), len(cleaned.unreadable.get(name, ())))
         for name, parsed in cleaned.columns.items()
@@ -99,11 +102,8 @@ def run(
 
     With --until or --set the run is a trial: it is stored, but does not become the latest.
     """
-    from rulemill.api.pipeline import run_all
-    from rulemill.config.loader import load
-
     pipelines, failed = [load(config, overrides or ()) for config in configs], False
-    for outcome, pipeline in zip(run_all(pipelines, not no_track, until, refresh, dask), pipelines, strict=True):
+    for outcome, pipeline in zip(api.run_all(pipelines, not no_track, until, refresh, dask), pipelines, strict=True):
         if isinstance(outcome, RulemillError):  # one dataset's fault does not hold up the others
             output.complain(outcome)
             failed = True
@@ -120,14 +120,8 @@ def query(
     run: RunId = None,
 ) -> None:
     """Run SQL over the latest results. It cannot change their tables, but can read and write files."""
-    from rulemill import sql
-    from rulemill.api.pipeline import results
-    from rulemill.result.base import history_in
-
-    with results(config, run).connect(history_in(statement)) as connection, sql.blamed_on(()):
+    with api.results(config, run).connect(history_in(statement)) as connection, sql.blamed_on(()):
         if format == Format.csv:
-            from rulemill.spreadsheets.delimited import write_csv
-
             table = sql.fetch(connection, statement)
             if table.num_columns:
                 write_csv(table, sys.stdout.buffer)
@@ -150,11 +144,7 @@ def explain(
     run: RunId = None,
 ) -> None:
     """Show the evidence for a finding, or for a hunch of your own."""
-    from rulemill.api.pipeline import results
-    from rulemill.sources.files import refuse_overwriting
-    from rulemill.spreadsheets.delimited import save_csv
-
-    result = results(config, run)
+    result = api.results(config, run)
     if records:
         refuse_overwriting(records, result.pipeline.config.source)
         if records.suffix.lower() != ".csv":
@@ -178,9 +168,7 @@ def export(
     run: RunId = None,
 ) -> None:
     """Write the results in a form that a spreadsheet opens."""
-    from rulemill.api.exporting import export
-
-    written = export(config, out, tables=table or (), run=run)
+    written = exporting.export(config, out, tables=table or (), run=run)
     continued = [name for name in written if "-" in name]
     say(f"Wrote {plural(len(written) - len(continued), 'table')} to {out}.")
     if continued:
@@ -195,9 +183,7 @@ def nearest(
     run: RunId = None,
 ) -> None:
     """List the rules that are nearest to one."""
-    from rulemill.api.pipeline import nearest_rules
-
-    found = nearest_rules(config, rule, count, run=run)
+    found = api.nearest_rules(config, rule, count, run=run)
     output.show_table([*found], found.itertuples(index=False))
 
 
@@ -211,19 +197,12 @@ def score(
     no_track: NoTrack = False,
 ) -> None:
     """Apply the latest run to new records: its rule list, networks and risk scale."""
-    import pyarrow as pa
-
-    from rulemill.api.pipeline import score
-    from rulemill.config.loader import load
-    from rulemill.sources.files import refuse_overwriting
-    from rulemill.spreadsheets.delimited import save_csv
-
     if out.exists() and file.exists() and out.samefile(file):
         raise RulemillError(f"{out} is the file to be graded. Name another with -o.")
     refuse_overwriting(out, load(config).config.source)
     if out.suffix.lower() != ".csv":
         raise RulemillError(f"{out} must end in .csv, which is the format of the grades.")
-    graded = score(config, file, track=not no_track, run=run, sheet=sheet)
+    graded = api.score(config, file, track=not no_track, run=run, sheet=sheet)
     save_csv(pa.Table.from_pandas(graded, preserve_index=False), out)
     ungraded = int(graded["reason"].notna().sum())
     rest = f" The column `reason` says why {ungraded:,} could not be." if ungraded else ""
@@ -238,9 +217,7 @@ def monitor(
     no_track: NoTrack = False,
 ) -> None:
     """Check new batches against the baseline. The exit status is 3 if there is a new adverse alert."""
-    from rulemill.api.monitoring import monitor
-
-    result = monitor(config, *files or (), track=not no_track)
+    result = monitoring.monitor(config, *files or (), track=not no_track)
     for line in result.lines:
         say(line.lstrip(), "  " * line.startswith(" "))
     if result.eventful:
@@ -253,17 +230,13 @@ def baseline(
     config: ConfigPath, run: Annotated[str | None, Argument(metavar="[RUN]", help="By default the latest.")] = None
 ) -> None:
     """Pin the run that monitoring compares with."""
-    from rulemill.api.monitoring import baseline
-
-    say(f"The baseline is now run {baseline(config, run)}.")
+    say(f"The baseline is now run {monitoring.baseline(config, run)}.")
 
 
 @app.command()
 def accept(config: ConfigPath, alert: Annotated[str, Argument(metavar="ALERT", help="An open alert's id.")]) -> None:
     """End an alert, and take its new level for the usual one."""
-    from rulemill.api.monitoring import accept
-
-    say(f"Accepted the new level of {accept(config, alert)}.")
+    say(f"Accepted the new level of {monitoring.accept(config, alert)}.")
 
 
 @app.command()
@@ -276,17 +249,12 @@ def serve(
     ] = None,
 ) -> None:
     """Start a Prefect server with its UI, and carry out schedules and triggers until stopped."""
-    from rulemill.api.serving import serve
-
-    serve(configs, port, dask, work_pool, say)
+    serving.serve(configs, port, dask, work_pool, say)
 
 
 @app.command()
 def runs(config: ConfigPath) -> None:
     """List past runs, newest first. An id starts with the run's date and time in UTC."""
-    from rulemill.config.loader import load
-    from rulemill.flows.analysis import workspace_of
-
     workspace = workspace_of(load(config).config)
     latest, pinned = workspace.latest(), workspace.ledger.get("baseline", {}).get("run")
     rows = [
@@ -307,8 +275,5 @@ def prune(
     config: ConfigPath, keep: Annotated[int, Option(min=0, metavar="N", help="Also keep the N newest runs.")] = 0
 ) -> None:
     """Delete past runs and their cache. The latest run, the baseline and those under way are kept."""
-    from rulemill.config.loader import load
-    from rulemill.flows.analysis import workspace_of
-
     deleted, size = workspace_of(load(config).config).prune(keep)
     say(f"Deleted {plural(deleted, 'run')} and freed {size / 1e6:,.1f} MB.")

@@ -1,7 +1,5 @@
 """Printing. The user's text never reaches the terminal as markup or as control codes."""
 
-from __future__ import annotations
-
 import json
 import math
 import re
@@ -9,10 +7,14 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
 
-if TYPE_CHECKING:
-    from rulemill.result.stored import Result
+lazy from rich import box
+lazy from rich.console import Console
+lazy from rich.table import Table
+lazy from rich.text import Text
+
+lazy from rulemill.result.stored import Result
 
 MOST_ROWS = 1_000  # in a table for the eye
 MOST_CAUTIONS = 8
@@ -63,11 +65,6 @@ def _show_cautions(cautions: list[str]) -> None:
 
 
 def show_table(names: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    from rich import box
-    from rich.console import Console
-    from rich.table import Table
-    from rich.text import Text
-
     def cell(value: Any) -> Text:
         value = f"{value:.6g}" if isinstance(value, float) and abs(value) < 1e6 else value
         value = ", ".join(map(str, value)) if isinstance(value, list) else value

@@ -15,11 +15,11 @@ class Layout:
     count: str | None
 
     @classmethod
-    def of(cls, source: Source) -> "Layout":
+    def of(cls, source: Source) -> Layout:
         item = source.item or (ITEMS if source.layout == "baskets" else None)
         return cls(source.layout, source.record, item, source.count)
 
     @classmethod
-    def table(cls) -> "Layout":
+    def table(cls) -> Layout:
         """A row per record."""
         return cls("table", (), None, None)

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+lazy from cronsim import CronSim, CronSimError
 
 from rulemill.config.source import Origin
 from rulemill.config.values import Duration, Name, Number, Section, Share, seconds
@@ -19,14 +20,12 @@ CHECKS = (
 
 
 def _schedule(given: str) -> str:
-    from cronsim import CronSim, CronSimError
-
     try:
         if len(given.split()) == 5:
             CronSim(given, datetime.now())
         elif seconds(given) < 1:
             raise ValueError
-    except (CronSimError, ValueError):
+    except CronSimError, ValueError:
         raise ValueError('must be cron in quotes, such as "0 6 * * 1-5", or an interval of 1s or more') from None
     return given
 
@@ -34,7 +33,7 @@ def _schedule(given: str) -> str:
 def _zone(given: str) -> str:
     try:
         ZoneInfo(given)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise ValueError("must be a time zone such as Asia/Shanghai or UTC") from None
     return given
 

@@ -44,7 +44,7 @@ class Plan:
     learned_before_query: dict[str, Learned] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, config: Config) -> "Plan":
+    def of(cls, config: Config) -> Plan:
         """Bins, fills and what is controllable are left out, so that a change in them does not clean again."""
         source, target = config.source, config.target_column
         columns = {

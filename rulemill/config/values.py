@@ -48,7 +48,7 @@ def number_in(cell: str) -> float:
     """A cell of a side file, such as 0.7, 0,7, 70% or 1/3."""
     try:
         return float(Fraction(_number(cell.replace(",", "."))))
-    except (ValueError, ZeroDivisionError):
+    except ValueError, ZeroDivisionError:
         hint = " A spreadsheet turns 1/3 into a date; type =1/3." if re.search(r"\w-\w|/.*/|月", cell) else ""
         raise DataError(f"{cell} is not a number.{hint}") from None
 

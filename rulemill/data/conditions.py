@@ -149,7 +149,7 @@ class Present(_OnColumn):
     """An entry of events or baskets, a count above 0, or a group of a taxonomy. The vocabulary knows who holds it."""
 
     name: str
-    members: tuple["Condition", ...] = ()  # of a group: the items that make it present
+    members: tuple[Condition, ...] = ()  # of a group: the items that make it present
     negated: bool = False
 
     @property

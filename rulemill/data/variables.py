@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy from scipy import sparse
 
 from rulemill.config.variables import Key
 from rulemill.data.records import Records
@@ -133,8 +134,6 @@ class Values:
     @cached_property
     def _event_counts(self) -> Any:
         """A sparse matrix of records by items. A basket holds an item once, however often it lists it."""
-        from scipy import sparse
-
         events = self._records.events()
         known = self._items[self._items["kind"] == "event"]
         items = np.append(known.index, -1)[pd.Index(known["value"]).get_indexer(events.values)][events.codes]

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy from scipy import sparse
 
 from rulemill.algorithms.mining.fuzzy import Fuzzy, crisp
 from rulemill.algorithms.mining.incidence import Incidence, Sets
@@ -113,8 +114,6 @@ class Vocabulary:
     @cached_property
     def degrees(self) -> Any:
         """A sparse matrix of the degree to which each item (a row) is present where one below it (a column) is."""
-        from scipy import sparse
-
         nodes = self.items[["below", "degrees"]].explode(["below", "degrees"]).reset_index(names="group")
         pairs = nodes.merge(self.items[["node"]].reset_index(names="member"), left_on="below", right_on="node")
         is_node = (self.items["item"] == self.items["node"]).to_numpy()  # `defect=rust` has no members

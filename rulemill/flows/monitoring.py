@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from filelock import FileLock
 
@@ -30,9 +30,11 @@ from rulemill.store.ledger import Entry
 from rulemill.store.workspace import MONITORING_REPORT, MOVE
 from rulemill.tasks.execute import within
 from rulemill.text import duration
-
-if TYPE_CHECKING:
-    from rulemill.monitoring.watch import Watch
+lazy from rulemill.analyses.gathered import report
+lazy from rulemill.monitoring.baseline import Baseline
+lazy from rulemill.monitoring.section import section
+lazy from rulemill.monitoring.watch import Watch
+lazy from rulemill.store.tables import StoredTables
 
 
 @contextmanager
@@ -140,7 +142,7 @@ class _Check:
         log.info("Pinned run %s as the baseline", run)
         return pinned
 
-    def _check_arrival(self, watch: "Watch", arrival: Arrival) -> None:
+    def _check_arrival(self, watch: Watch, arrival: Arrival) -> None:
         """Whatever is wrong with one batch must not block the next."""
         try:
             outcome = self._do("check", f"check {arrival.name}", partial(watch.receive, arrival), after="find")
@@ -192,9 +194,6 @@ class _Check:
 
     def _write_report(self, baseline: Result) -> None:
         """The baseline's report, led by what monitoring has seen."""
-        from rulemill.analyses.gathered import report
-        from rulemill.monitoring.section import section
-
         with baseline.connect(history=()) as connection:
             page = report(self.pipeline.config.name, connection, first=[section(self.ledger)])
         draft = self.scratch / MONITORING_REPORT
@@ -223,12 +222,8 @@ def _alerts_shown_on_fault(journal: Journal) -> Iterator[None]:
 
 
 @contextmanager
-def _watching(pipeline: Pipeline, journal: Journal, scratch: Path, pinned: dict[str, Any]) -> Iterator["Watch"]:
+def _watching(pipeline: Pipeline, journal: Journal, scratch: Path, pinned: dict[str, Any]) -> Iterator[Watch]:
     """Open the pinned run as a baseline."""
-    from rulemill.monitoring.baseline import Baseline
-    from rulemill.monitoring.watch import Watch
-    from rulemill.store.tables import StoredTables
-
     workspace = workspace_of(pipeline.config)
     settings = _settings(pipeline)
     result = Result(workspace.find(pinned["run"]), config_file=Path(pipeline.path))

@@ -7,6 +7,7 @@ from typing import Any
 
 from rulemill.config.pipeline import Policy
 from rulemill.errors import TransientError
+lazy from rulemill.algorithms.threads import parallel_map
 
 log = logging.getLogger("rulemill")
 
@@ -38,8 +39,6 @@ Runner = Callable[[Sequence[Work]], list[Any]]  # it may do them in parallel
 def untracked(works: Sequence[Work]) -> list[Any]:
     if len(works) == 1:
         return [_attempt(works[0])]
-    from rulemill.algorithms.threads import parallel_map
-
     return parallel_map(_attempt, works)
 
 

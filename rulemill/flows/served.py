@@ -49,7 +49,7 @@ def find() -> Served | None:
         served = Served(**json.loads(in_home(ADDRESS_FILE).read_text("utf-8")))
         trusted = ssl.create_default_context(cafile=in_home(CERTIFICATE_FILE))
         httpx.get(f"{served.api_url}/health", verify=trusted, timeout=PATIENCE, trust_env=False).raise_for_status()
-    except (OSError, ValueError, httpx.HTTPError):
+    except OSError, ValueError, httpx.HTTPError:
         return None
     return served
 

@@ -25,6 +25,8 @@ from rulemill.flows import artifacts
 from rulemill.flows.analysis import analyse
 from rulemill.flows.runner import Work, log
 from rulemill.result.stored import Monitored, Result
+lazy from rulemill.flows.dask import task_runner
+lazy from rulemill.flows.monitoring import monitor as check_batches
 
 RECORDING_PATIENCE = 30  # seconds
 
@@ -78,8 +80,6 @@ def _tracking(dask: str | None = None) -> Iterator[Tracker]:
     if deployment.id and not log.handlers:  # a served run has no command to set up its progress
         log.addHandler(logging.StreamHandler())
         log.setLevel(logging.INFO)
-    if dask:
-        from rulemill.flows.dask import task_runner
     with task_runner(dask) if dask else nullcontext() as cluster:
         tracker = Tracker(cluster)
         try:
@@ -112,11 +112,9 @@ def analysis(
 @flow(name="rulemill-monitor", flow_run_name=_served_name, persist_result=False)
 def monitoring(config: str, files: list[str] | None = None, overrides: list[str] | None = None) -> Any:
     """Check new batches, or the given files, against the baseline. A run that raises an adverse alert ends as Alert."""
-    from rulemill.flows.monitoring import monitor
-
     pipeline = load(config, overrides or ())
     with _tracking() as tracker:
-        result = monitor(pipeline, [pipeline.folder / file for file in files or ()], tracker)
+        result = check_batches(pipeline, [pipeline.folder / file for file in files or ()], tracker)
         artifacts.of_monitoring(pipeline.config.name, result)
     for line in result.lines:
         get_run_logger().info("%s", line)

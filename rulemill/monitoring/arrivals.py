@@ -193,7 +193,7 @@ def _ends_midline(path: Path) -> bool:
     try:
         if path.suffix == ".gz" or files.kind_of(path) != "text":
             return False
-    except (DataError, EOFError):
+    except DataError, EOFError:
         return True
     with path.open("rb") as file:
         file.seek(max(path.stat().st_size - 2, 0))

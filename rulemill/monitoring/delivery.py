@@ -5,6 +5,11 @@ import json
 from typing import Any
 from uuid import NAMESPACE_URL, uuid5
 
+lazy import httpx
+lazy from prefect.blocks.core import Block
+lazy from prefect.events import emit_event
+lazy from prefect.events.worker import EventsWorker
+
 from rulemill.config.document import expand
 from rulemill.config.monitoring import Monitoring
 from rulemill.errors import TransientError
@@ -54,16 +59,12 @@ def _send(payload: dict, channel: str, settings: Monitoring) -> None:
 
 
 def _post(payload: dict, url: str) -> None:
-    import httpx
-
     body = payload | {"text": _text(payload)}
     response = httpx.post(url, json=body, headers={"Idempotency-Key": payload["id"]}, timeout=WEBHOOK_TIMEOUT)
     response.raise_for_status()
 
 
 def _notify(payload: dict, block_name: str) -> None:
-    from prefect.blocks.core import Block
-
     block: Any = Block.load(block_name)
     one_line_subject = " ".join(_subject(payload).split())
     with block.raise_on_failure():
@@ -71,9 +72,6 @@ def _notify(payload: dict, block_name: str) -> None:
 
 
 def _emit(payload: dict) -> None:
-    from prefect.events import emit_event
-    from prefect.events.worker import EventsWorker
-
     resource = {
         "prefect.resource.id": f"rulemill.dataset.{payload['dataset']}",
         "prefect.resource.name": payload["dataset"],

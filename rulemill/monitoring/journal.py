@@ -6,11 +6,14 @@ from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+lazy import pyarrow as pa
+
 from rulemill.errors import ConfigError, suggest
 from rulemill.monitoring.change import Change
 from rulemill.monitoring.episodes import SOURCE_CHECKS, Episode, advance
 from rulemill.store.keys import digest
 from rulemill.store.ledger import EARLIER, UNDATED, Entry, Ledger
+lazy from rulemill import schemas
 
 
 @dataclass(frozen=True)
@@ -137,8 +140,6 @@ def _add_rows(entry: Entry, table: str, rows: list[dict], constants: dict) -> No
 
 
 def _add_columns(entry: Entry, table: str, columns: dict, constants: dict) -> None:
-    import pyarrow as pa
-
     length = len(next(iter(columns.values())))
     repeated = {name: pa.repeat(value, length) for name, value in constants.items()}
     entry.rows[table] = _validated(table, columns | repeated)
@@ -146,10 +147,6 @@ def _add_columns(entry: Entry, table: str, columns: dict, constants: dict) -> No
 
 def _validated(table: str, data: Any) -> dict[str, list]:
     """Columns that have passed the table's schema, with timestamps as text for SQLite."""
-    import pyarrow as pa  # imported late, since a check that finds nothing new needs neither
-
-    from rulemill import schemas
-
     conformed = schemas.conform(data, schemas.TABLES[table])
     columns = {}
     for name, values in zip(conformed.column_names, conformed.columns, strict=True):

@@ -71,7 +71,7 @@ class RateSets(NamedTuple):
     totals: Sets
 
     @classmethod
-    def of(cls, rates: Sequence[Rate], numbers: Mapping[Indicator, int]) -> "RateSets":
+    def of(cls, rates: Sequence[Rate], numbers: Mapping[Indicator, int]) -> RateSets:
         def numbered(sets: list[Sequence[Indicator]]) -> Sets:
             lengths = [len(members) for members in sets]
             flat = [numbers[indicator] for members in sets for indicator in members]

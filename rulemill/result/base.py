@@ -1,13 +1,13 @@
 """What every result offers, whether it is stored or in memory."""
 
-from __future__ import annotations
-
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pandas as pd
 
 from rulemill import machine, sql
 from rulemill.analyses import gathered
@@ -17,12 +17,11 @@ from rulemill.report.overview import Overview
 from rulemill.sources.files import refuse_overwriting
 from rulemill.store.ledger import HISTORY
 from rulemill.text import quoted
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from rulemill.data.dataset import Dataset
-    from rulemill.result.explanation import Explanation
+lazy from rulemill.data.dataset import Dataset
+lazy from rulemill.report.page import for_notebook
+lazy from rulemill.result.explanation import Explanation
+lazy from rulemill.scoring.answers import score
+lazy from rulemill.spreadsheets.delimited import replacing
 
 
 class BaseResult(ABC):
@@ -69,23 +68,17 @@ class BaseResult(ABC):
     @machine.faults()
     def score(self, records: Any, *, sheet: str | None = None) -> pd.DataFrame:
         """Grade the records of a frame or a file. The result has a row per record, in order, with a frame's index."""
-        from rulemill.scoring.answers import score
-
         with self.dataset() as dataset:
             return score(self.pipeline, dataset, self.title, records, sheet)
 
     @machine.faults()
     def explain(self, finding: int | str) -> Explanation:
         """The evidence for a finding, by its rank, or for a SQL condition of your own such as "pressure > 60"."""
-        from rulemill.result.explanation import Explanation
-
         with self.dataset() as dataset, self.connect(history=()) as connection:
             return Explanation.of(finding, self.pipeline.config, dataset, connection)
 
     def save_report(self, path: str | Path) -> Path:
         """Write the HTML report, which is one file that works offline."""
-        from rulemill.spreadsheets.delimited import replacing
-
         config, path = self.pipeline.config, Path(path)
         refuse_overwriting(path, config.source)
         with self.connect(history=()) as connection:
@@ -102,8 +95,6 @@ class BaseResult(ABC):
             return gathered.overview(connection)
 
     def _repr_html_(self) -> str:
-        from rulemill.report.page import for_notebook
-
         return for_notebook(self.overview())
 
 

@@ -1,12 +1,10 @@
 """A run in its workspace."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rulemill import machine, sql
 from rulemill.config.layout import Layout
@@ -18,9 +16,8 @@ from rulemill.store import migrations
 from rulemill.store.database import reading
 from rulemill.store.ledger import HISTORY, Ledger
 from rulemill.store.workspace import CONFIG, DATABASE, MONITORING_REPORT, REPORT
-
-if TYPE_CHECKING:
-    from rulemill.data.dataset import Dataset
+lazy from rulemill.data.dataset import Dataset
+lazy from rulemill.store.tables import StoredTables
 
 
 @dataclass(frozen=True)
@@ -75,9 +72,6 @@ class Result(BaseResult):
 
     @contextmanager
     def dataset(self) -> Iterator[Dataset]:
-        from rulemill.data.dataset import Dataset
-        from rulemill.store.tables import StoredTables
-
         with self.connect(history=()) as connection:
             yield Dataset(StoredTables(connection), Layout.of(self.pipeline.config.source))
 

@@ -102,7 +102,7 @@ def _url(template: str, folder: Path, key: Key) -> sa.URL:
     expanded = variables.expand(escaped, key)
     try:
         url = sa.make_url(expanded)
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         raise ConfigError("must look like postgresql://user:${PASSWORD}@host/name.", key) from None
     if url.get_backend_name() == "sqlite" and url.database:
         path = (folder / url.database).absolute()

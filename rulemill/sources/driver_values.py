@@ -6,26 +6,25 @@ from contextlib import suppress
 from decimal import Decimal
 from itertools import chain
 from types import NoneType
-from typing import Any, TypeAlias
+from typing import Any
 from uuid import UUID
 
 import pyarrow as pa
 import sqlalchemy as sa
+lazy import psycopg
 
 BATCH = 50_000
 _MYSQL_BIT = 16  # the protocol's code for the type
 _POSTGRES_TIMES = ("date", "time", "timetz", "timestamp", "timestamptz", "interval")
 _MISFIT = (pa.ArrowException, OverflowError, TypeError, ValueError)
 
-Batch: TypeAlias = pa.Array | Sequence[Any]
+type Batch = pa.Array | Sequence[Any]
 
 
 def keep_odd_times_as_text(connection: sa.Connection) -> None:
     """psycopg would fail the whole query on a time that Python lacks, such as `infinity` or 24:00."""
     if connection.dialect.driver != "psycopg":
         return
-    import psycopg
-
     adapters = psycopg.adapters
 
     class TimeOrText(psycopg.adapt.Loader):

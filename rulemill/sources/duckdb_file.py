@@ -79,6 +79,6 @@ def _has_impossible_date(column: pa.ChunkedArray) -> bool:
             pc.min_max(column).as_py()
         elif pa.types.is_nested(column.type) and re.search(r"date32|timestamp\[", str(column.type)):
             column.to_pylist()
-    except (OverflowError, ValueError):
+    except OverflowError, ValueError:
         return True
     return False

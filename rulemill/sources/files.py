@@ -33,7 +33,7 @@ def matching(pattern: Path) -> list[Path]:
 def among(path: Path, pattern: Path) -> bool:
     try:
         return any(path.samefile(other) for other in matching(pattern))
-    except (OSError, RulemillError):
+    except OSError, RulemillError:
         return False
 
 

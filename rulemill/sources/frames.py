@@ -70,7 +70,7 @@ def _column(values: pd.Series) -> pa.Array:
         plain = getattr(column.type, "value_type", column.type)
         if not isinstance(plain, pa.BaseExtensionType):  # periods and intervals
             return column
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         pass
     return pa.array(values.astype(object).map(str, na_action="ignore"), pa.string(), from_pandas=True)
 

@@ -59,7 +59,7 @@ def _values(file: TextFile) -> Iterator[tuple[int, str, Any]]:
     for number, line in enumerate(map(str.strip, file.lines()), 1):
         try:
             yield number, line, _DECODER.decode(line.removesuffix(","))
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             if line:
                 yield number, line, None
 

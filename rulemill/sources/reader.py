@@ -15,6 +15,7 @@ from rulemill.errors import ConfigError, DataError, LimitError, NoRecordsError, 
 from rulemill.sources import baskets, delimited, ditto, files, frames, json_lines, master, workbook
 from rulemill.sources.extract import FILE, ROW, Extract, data_columns, joined
 from rulemill.text import fold
+lazy from rulemill.sources import databases
 
 
 def read(source: Source, folder: Path, since: dict | None = None, frame: Extract | None = None) -> Extract:
@@ -42,8 +43,6 @@ def runs_own_query(origin: Origin) -> bool:
 
 def _read(origin: Origin, folder: Path, as_baskets: bool, since: dict | None = None) -> Extract:
     if origin.path is None:
-        from rulemill.sources import databases  # SQLAlchemy is slow to import
-
         return _stack({"the database": databases.read_url(origin, folder, since)}, origin.pad)
     paths, parts = files.matching(origin.path), {}
     common = os.path.commonpath([path.parent for path in paths])
@@ -62,7 +61,7 @@ def blamed_on(name: str) -> Iterator[None]:
         yield
     except (DataError, LimitError) as error:
         raise type(error)(f"{name}: {error}") from None
-    except (EOFError, zlib.error, gzip.BadGzipFile):
+    except EOFError, zlib.error, gzip.BadGzipFile:
         raise DataError(f"{name}: The gzip file is cut off or damaged. Copy or export it again.") from None
     except UnicodeError as error:
         raise DataError(f"{name}: The text cannot be decoded ({error}). Set source.encoding.") from None
@@ -86,8 +85,6 @@ def _read_file(path: Path, origin: Origin, as_baskets: bool) -> Iterator[tuple[s
         extract.decisions[:0] = text.decisions
         yield "", extract
     elif kind == "duckdb":
-        from rulemill.sources import databases
-
         yield "", databases.read_duckdb(path, origin)
     else:
         yield ("", {"text": delimited.read, "json": json_lines.read, "parquet": _read_parquet}[kind](path, origin))
@@ -97,7 +94,7 @@ def _read_parquet(path: Path, _origin: Origin) -> Extract:
     content = files.content(path)
     try:
         table = pyarrow.parquet.ParquetFile(pa.BufferReader(content)).read()
-    except (pa.ArrowInvalid, OSError):
+    except pa.ArrowInvalid, OSError:
         raise DataError("The Parquet file is cut off or damaged. Copy or export it again.") from None
     return frames.read(table.drop_columns([name for name in table.column_names if name.startswith("__index_level_")]))
 

@@ -36,7 +36,7 @@ def reading(connection: Connection, path: Path) -> Iterator[Connection]:
     with ExitStack() as cleanup, connection:
         try:
             attach(connection, path, "results")
-        except (duckdb.IOException, duckdb.ResourceInUseException):
+        except duckdb.IOException, duckdb.ResourceInUseException:
             scratch = cleanup.enter_context(machine.temporary_folder())
             try:
                 attach(connection, Path(shutil.copy(path, scratch)), "results")

@@ -1,21 +1,18 @@
 """What monitoring remembers: one SQLite file, since it changes and must do so in transactions."""
 
-from __future__ import annotations
-
 import json
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import pyarrow as pa
 
 from rulemill.errors import DataError, MachineError, TransientError
 from rulemill.store import history_tables
 from rulemill.text import quoted
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 FORMAT = 1
 FILE = "monitoring.sqlite"
@@ -80,8 +77,6 @@ class Ledger:
 
     def held(self, period: str) -> list[pa.Table]:
         """The records that wait for a period to end, in the parts in which they came."""
-        import pyarrow as pa
-
         parts = self.rows("SELECT rows FROM held WHERE period = ? ORDER BY rowid", period)
         return [pa.ipc.open_stream(part["rows"]).read_all() for part in parts]
 
@@ -120,8 +115,6 @@ class Ledger:
 
     def table(self, name: str, where: str = "true", *parameters: Any) -> pa.Table:
         """Some rows of the history."""
-        import pyarrow as pa
-
         with self._transaction() as database:
             declared = database.execute(f"PRAGMA table_info({name})").fetchall()
             rows = database.execute(f"SELECT * FROM {name} WHERE {where}", parameters).fetchall()
@@ -158,8 +151,6 @@ def _insert(database: sqlite3.Connection, table: str, columns: dict[str, list]) 
 
 
 def _serialised(rows: pa.Table) -> bytes:
-    import pyarrow as pa
-
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, rows.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
         writer.write_table(rows)

@@ -33,7 +33,7 @@ def find(steps: Path, step: str, key: str, lifetime: float) -> Output | None:
         try:
             manifest = json.loads((folder / MANIFEST).read_bytes())
             whole = all((folder / name).stat().st_size == size for name, size in manifest["sizes"].items())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             continue
         if whole and time.time() - manifest["created"] < lifetime:
             return Output(step, key, folder, cached=True)

@@ -1,23 +1,18 @@
 """Search for the causes of the target, and list them as the findings."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rulemill.config.columns import Discretize
 from rulemill.config.pipeline import Config
 from rulemill.tasks.step import DATASET, Appended, Step
-
-if TYPE_CHECKING:
-    from rulemill.tasks.job import Job
+lazy from rulemill.analyses.causes.model import Causes
+lazy from rulemill.analyses.causes.study import CauseSettings, Study
+lazy from rulemill.tasks.job import Job
 
 MOST_CONDITIONS = 4  # unless `mining.max_length` is given
 
 
 def run(job: Job, **settings: Any) -> dict[str, Any]:
-    from rulemill.analyses.causes.model import Causes
-    from rulemill.analyses.causes.study import CauseSettings, Study
-
     study = Study(job.dataset, CauseSettings(**settings))
     if not study.questions:  # the config lets no rule conclude the target
         return {}

@@ -1,18 +1,13 @@
 """Fit the rule list and the profiles, and measure them beside their baselines."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rulemill.tasks.step import DATASET, Step
-
-if TYPE_CHECKING:
-    from rulemill.tasks.job import Job
+lazy from rulemill.analyses.classification.model import Classifier, ClassifierSettings
+lazy from rulemill.tasks.job import Job
 
 
 def run(job: Job, **settings: Any) -> dict[str, Any]:
-    from rulemill.analyses.classification.model import Classifier, ClassifierSettings
-
     return Classifier.fit(job.dataset, ClassifierSettings(**settings)).tables()
 
 

@@ -1,19 +1,14 @@
 """Map the rules, and group them into themes."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rulemill.config.maps import Clustering
 from rulemill.tasks.step import DATASET, Step
-
-if TYPE_CHECKING:
-    from rulemill.tasks.job import Job
+lazy from rulemill.analyses.maps.model import RuleMap
+lazy from rulemill.tasks.job import Job
 
 
 def run(job: Job, clustering: Clustering, seed: int) -> dict[str, Any]:
-    from rulemill.analyses.maps.model import RuleMap
-
     return RuleMap.fit(job.dataset, clustering, seed).tables()
 
 

@@ -1,18 +1,13 @@
 """Learn the items on the training records."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rulemill.tasks.step import Step
-
-if TYPE_CHECKING:
-    from rulemill.tasks.job import Job
+lazy from rulemill.data.items import Items, ItemSettings
+lazy from rulemill.tasks.job import Job
 
 
 def run(job: Job, **settings: Any) -> dict[str, Any]:
-    from rulemill.data.items import Items, ItemSettings
-
     return Items.fit(job.dataset, ItemSettings(**settings)).tables()
 
 

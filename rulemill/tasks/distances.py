@@ -1,19 +1,14 @@
 """Measure the distances between the taxonomy's nodes, and between rules."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rulemill.config.maps import Clustering
 from rulemill.tasks.step import DATASET, Step
-
-if TYPE_CHECKING:
-    from rulemill.tasks.job import Job
+lazy from rulemill.analyses.maps.pairs import distance_tables
+lazy from rulemill.tasks.job import Job
 
 
 def run(job: Job, clustering: Clustering | None) -> dict[str, Any]:
-    from rulemill.analyses.maps.pairs import distance_tables
-
     return distance_tables(job.dataset, clustering)
 
 

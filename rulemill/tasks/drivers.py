@@ -1,20 +1,15 @@
 """Rank the columns by how much they tell of the target, and fit the probability of an adverse class."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rulemill.tasks import causes
 from rulemill.tasks.step import DATASET, Step
-
-if TYPE_CHECKING:
-    from rulemill.tasks.job import Job
+lazy from rulemill.analyses.causes.study import CauseSettings, Study
+lazy from rulemill.analyses.drivers.model import Drivers
+lazy from rulemill.tasks.job import Job
 
 
 def run(job: Job, **settings: Any) -> dict[str, Any]:
-    from rulemill.analyses.causes.study import CauseSettings, Study
-    from rulemill.analyses.drivers.model import Drivers
-
     return Drivers.fit(Study(job.dataset, CauseSettings(**settings))).tables()
 
 

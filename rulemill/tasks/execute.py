@@ -21,6 +21,7 @@ from rulemill.store.outputs import Output
 from rulemill.store.workspace import MOVE, Workspace
 from rulemill.tasks.step import Step
 from rulemill.text import quoted
+lazy from rulemill.tasks.stored_work import StoredWork
 
 T = TypeVar("T")
 log = logging.getLogger("rulemill")
@@ -94,8 +95,6 @@ def _execute(step: Step, request: Request, inputs: Mapping[str, Output]) -> Outp
     if not volatile and (found := outputs.find(steps, step.name, key, lifetime)):
         return found
 
-    from rulemill.tasks.stored_work import StoredWork  # a cached run needs none of the numerical libraries
-
     folder = Path(mkdtemp(prefix=step.name, dir=request.scratch))
     work = StoredWork(request.pipeline, inputs, folder, distributed=request.on_dask and step.distributes)
     try:
@@ -111,7 +110,7 @@ def _execute(step: Step, request: Request, inputs: Mapping[str, Output]) -> Outp
     return outputs.commit(steps, step.name, key, folder)
 
 
-def within(timeout: float | None, work: Callable[[], T], name: str, stop: Callable[[], None] = lambda: None) -> T:
+def within[T](timeout: float | None, work: Callable[[], T], name: str, stop: Callable[[], None] = lambda: None) -> T:
     """Work on a thread, so that a timeout or Ctrl-C gets through while compiled code runs."""
     done: Future[T] = Future()
 

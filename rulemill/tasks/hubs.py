@@ -1,19 +1,14 @@
 """Choose the networks' targets and inputs by one-to-one rules."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rulemill.config.networks import Networks
 from rulemill.tasks.step import DATASET, Step
-
-if TYPE_CHECKING:
-    from rulemill.tasks.job import Job
+lazy from rulemill.analyses.networks import hubs
+lazy from rulemill.tasks.job import Job
 
 
 def run(job: Job, target: str | None, networks: Networks) -> dict[str, Any]:
-    from rulemill.analyses.networks import hubs
-
     return {"hubs": hubs.select(job.dataset, target, networks)}
 
 

@@ -1,19 +1,14 @@
 """Find association rules in the training records."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rulemill.config.analysis import Mining
 from rulemill.tasks.step import DATASET, Step
-
-if TYPE_CHECKING:
-    from rulemill.tasks.job import Job
+lazy from rulemill.analyses.rules.model import AssociationRules
+lazy from rulemill.tasks.job import Job
 
 
 def run(job: Job, target: str | None, mining: Mining) -> dict[str, Any]:
-    from rulemill.analyses.rules.model import AssociationRules
-
     return AssociationRules.fit(job.dataset, target, mining, job.on_cluster).tables()
 
 

@@ -1,9 +1,7 @@
 """Read the source into a snapshot, and record what was decided about it."""
 
-from __future__ import annotations
-
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rulemill.config.pipeline import Config
 from rulemill.config.plan import Plan
@@ -12,18 +10,15 @@ from rulemill.config.variables import values_in
 from rulemill.sources import files
 from rulemill.store.keys import digest
 from rulemill.tasks.step import Step
-
-if TYPE_CHECKING:
-    from rulemill.tasks.job import StoredJob
+lazy from rulemill.cleaning.loading import extract_of
+lazy from rulemill.sources import snapshot
+lazy from rulemill.tasks.job import StoredJob
 
 _CLOCK = re.compile(r"\b(now|today|random|uuid|(get_)?current_\w+|localtime\w*|age|sample|tablesample)\b", re.I)
 
 
 def run(job: StoredJob, source: Source, plan: Plan | None, environment: str) -> dict[str, Any]:
     """`environment` is a digest of the variables in the queries, and is here only for the cache's key."""
-    from rulemill.cleaning.loading import extract_of
-    from rulemill.sources import snapshot
-
     extract = extract_of(source, plan, job.config_folder)
     snapshot.save(extract, job.folder)
     return extract.tables()

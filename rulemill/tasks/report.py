@@ -1,20 +1,15 @@
 """Write the HTML report."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rulemill.registry import STEP_NAMES
 from rulemill.store.workspace import REPORT
 from rulemill.tasks.step import Step
-
-if TYPE_CHECKING:
-    from rulemill.tasks.job import StoredJob
+lazy from rulemill.analyses.gathered import report
+lazy from rulemill.tasks.job import StoredJob
 
 
 def run(job: StoredJob, name: str, monitored: bool) -> dict[str, Any]:
-    from rulemill.analyses.gathered import report
-
     page = report(name, job.connection, monitored=monitored)
     (job.folder / REPORT).write_text(page, encoding="utf-8")
     return {}

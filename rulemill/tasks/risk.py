@@ -1,20 +1,15 @@
 """Weigh the indicators by the experts' judgements, score each record, and rank the sites."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rulemill.config.risk import Risk
 from rulemill.sources import files
 from rulemill.tasks.step import DATASET, Appended, Step
-
-if TYPE_CHECKING:
-    from rulemill.tasks.job import Job
+lazy from rulemill.analyses.risk.model import RiskAssessment
+lazy from rulemill.tasks.job import Job
 
 
 def run(job: Job, risk: Risk, time: str | None, seed: int) -> dict[str, Any]:
-    from rulemill.analyses.risk.model import RiskAssessment
-
     assessment = RiskAssessment.fit(job.dataset, risk, time, seed)
     return assessment.tables() | {name: Appended(rows) for name, rows in assessment.network.items()}
 

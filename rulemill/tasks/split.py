@@ -1,18 +1,13 @@
 """Keep some records back, so that rules can be tested on records that played no part in finding them."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rulemill.tasks.step import Step
-
-if TYPE_CHECKING:
-    from rulemill.tasks.job import Job
+lazy from rulemill.data.splitting import SplitSettings, split
+lazy from rulemill.tasks.job import Job
 
 
 def run(job: Job, **settings: Any) -> dict[str, Any]:
-    from rulemill.data.splitting import SplitSettings, split
-
     return split(job.dataset, SplitSettings(**settings)).tables()
 
 

@@ -15,14 +15,13 @@ from rulemill.store import database, outputs, tables
 from rulemill.store.outputs import Output
 from rulemill.tasks.job import StoredJob
 from rulemill.tasks.step import Step
+lazy from rulemill.tasks.dask import cluster_map
 
 
 class StoredWork:
     def __init__(self, pipeline: Pipeline, inputs: Mapping[str, Output], folder: Path, distributed: bool) -> None:
         on_cluster = None
         if distributed:
-            from rulemill.tasks.dask import cluster_map
-
             on_cluster = cluster_map()
         connection = sql.connect()
         outputs.show(connection, inputs)

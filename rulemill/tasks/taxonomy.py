@@ -1,20 +1,15 @@
 """Place the items in a taxonomy, and add an item for each of its groups."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rulemill.config.maps import Taxonomy
 from rulemill.sources import files
 from rulemill.tasks.step import Step
-
-if TYPE_CHECKING:
-    from rulemill.tasks.job import Job
+lazy from rulemill.analyses.taxonomy.model import FuzzyTaxonomy
+lazy from rulemill.tasks.job import Job
 
 
 def run(job: Job, target: str | None, taxonomy: Taxonomy) -> dict[str, Any]:
-    from rulemill.analyses.taxonomy.model import FuzzyTaxonomy
-
     return FuzzyTaxonomy.fit(job.dataset, target, taxonomy).tables()
 
 

@@ -1,18 +1,13 @@
 """Test the rules on the holdout, and choose the findings among them unless the step causes has."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rulemill.tasks.step import DATASET, Appended, Step
-
-if TYPE_CHECKING:
-    from rulemill.tasks.job import Job
+lazy from rulemill.analyses.rules.validation import TestedRules, ValidationSettings
+lazy from rulemill.tasks.job import Job
 
 
 def run(job: Job, **settings: Any) -> dict[str, Any]:
-    from rulemill.analyses.rules.validation import TestedRules, ValidationSettings
-
     tables = TestedRules.fit(job.dataset, ValidationSettings(**settings)).tables()
     return tables | {"cautions": Appended(tables["cautions"])}
 

@@ -1,20 +1,15 @@
 """Choose an operating window on the controllable columns, and measure it on the holdout."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rulemill.tasks import causes
 from rulemill.tasks.step import DATASET, Step
-
-if TYPE_CHECKING:
-    from rulemill.tasks.job import Job
+lazy from rulemill.analyses.causes.study import CauseSettings, Study
+lazy from rulemill.analyses.window.model import Window
+lazy from rulemill.tasks.job import Job
 
 
 def run(job: Job, controllable: list[str], **settings: Any) -> dict[str, Any]:
-    from rulemill.analyses.causes.study import CauseSettings, Study
-    from rulemill.analyses.window.model import Window
-
     return Window.fit(Study(job.dataset, CauseSettings(**settings)), controllable).tables()
 
 

@@ -4,6 +4,8 @@ from concurrent.futures import wait
 
 import numpy as np
 import pandas as pd
+lazy from joblib.externals.loky import ProcessPoolExecutor
+lazy from mlxtend.frequent_patterns import apriori, fpgrowth
 
 from rulemill.algorithms.mining import bits
 from rulemill.algorithms.mining.incidence import Incidence, Sets
@@ -42,8 +44,6 @@ def _in_another_process(flags: np.ndarray, algorithm: str, search: Search, cance
 
     The standard library's processes would fork a program that has threads, or run the user's script again.
     """
-    from joblib.externals.loky import ProcessPoolExecutor
-
     pool = ProcessPoolExecutor(max_workers=1)
     try:
         job = pool.submit(_mlxtend, flags, algorithm, search.min_count, search.max_length)
@@ -55,8 +55,6 @@ def _in_another_process(flags: np.ndarray, algorithm: str, search: Search, cance
 
 
 def _mlxtend(flags: np.ndarray, algorithm: str, min_count: int, max_length: int | None) -> Counted:
-    from mlxtend.frequent_patterns import apriori, fpgrowth
-
     frame = pd.DataFrame(flags)
     # Half a record lower, because its rounding drops itemsets that are exactly at the threshold.
     min_support = (min_count - 0.5) / len(flags)

@@ -52,7 +52,7 @@ class Fuzzy:
     def holding(self, items: np.ndarray) -> np.ndarray:
         return self.crisp.holding(items)
 
-    def select(self, chosen: np.ndarray) -> "Fuzzy":
+    def select(self, chosen: np.ndarray) -> Fuzzy:
         return Fuzzy(self.members.select(chosen), self.degrees)
 
     def _alpha_cuts(self) -> Iterator[tuple[float, Incidence]]:

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
+lazy from scipy import sparse
 
 from rulemill.algorithms.mining import bits
 from rulemill.algorithms.threads import Cancel, kernel, parallel_map, ranges
@@ -79,8 +80,6 @@ class Sets:
 
     def matrix(self, size: int, values: np.ndarray | None = None) -> Any:
         """A sparse matrix with a row per set and a column per item, filled with each set's value or with 1."""
-        from scipy import sparse
-
         cells = np.ones(len(self.items)) if values is None else np.repeat(values, self.lengths)
         return sparse.csr_array((cells, self.items, self.starts), shape=(len(self), size), copy=True)
 
@@ -114,7 +113,7 @@ class Bitsets:
         """The bitset of the records that hold every one of the items."""
         return np.bitwise_and.reduce(self.words[items], axis=0)
 
-    def select(self, chosen: np.ndarray) -> "Bitsets":
+    def select(self, chosen: np.ndarray) -> Bitsets:
         """Only the records where `chosen` is true."""
         records = int(chosen.sum())
         mask = bits.pack(chosen)
@@ -127,11 +126,11 @@ class Bitsets:
         parallel_map(compress, ranges(self.size))
         return Bitsets(words, records)
 
-    def bitsets(self, items: np.ndarray) -> "Bitsets":
+    def bitsets(self, items: np.ndarray) -> Bitsets:
         """Only the given items, renumbered in that order."""
         return Bitsets(self.words[items], self.records)
 
-    def widened(self, members: Any) -> "Bitsets":
+    def widened(self, members: Any) -> Bitsets:
         """A record holds an item if it holds it or any in that item's row of the sparse matrix `members`."""
         words = self.words.copy()
         members_of = Sets(members.indptr, members.indices)
@@ -139,7 +138,7 @@ class Bitsets:
             words[item] |= np.bitwise_or.reduce(self.words[members_of[item]])
         return Bitsets(words, self.records)
 
-    def baskets(self, items: np.ndarray) -> "Baskets":
+    def baskets(self, items: np.ndarray) -> Baskets:
         """Only the given items, renumbered in that order."""
         starts, numbers = _rows_of_bits(self.words, items, self.records)
         return Baskets(Sets(starts, numbers), len(items))
@@ -176,10 +175,10 @@ class Baskets:
     def holding(self, items: np.ndarray) -> np.ndarray:
         return self.sets.holds_any(items)
 
-    def select(self, chosen: np.ndarray) -> "Baskets":
+    def select(self, chosen: np.ndarray) -> Baskets:
         return Baskets(self.sets.take(chosen), self.size)
 
-    def widened(self, members: Any) -> "Baskets":
+    def widened(self, members: Any) -> Baskets:
         held = self.sets.matrix(self.size)
         held += held @ members.T
         return Baskets(Sets.of(np.diff(held.indptr), held.indices), self.size)

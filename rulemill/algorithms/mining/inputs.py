@@ -89,7 +89,7 @@ def _integer_sets(baskets: list[Any]) -> Sets | None:
     try:
         for basket in baskets:
             unsigned.fromlist(basket)
-    except (TypeError, OverflowError):
+    except TypeError, OverflowError:
         return None
     items = np.asarray(unsigned)
     if items.max(initial=0) > LARGEST_ITEM_NUMBER:
@@ -137,6 +137,6 @@ def _labels(values: list[Any]) -> pa.Array:
         labels = pa.array(values, from_pandas=True)
         if pa.types.is_primitive(labels.type) or pa.types.is_string(labels.type):
             return labels
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         pass
     return pa.array([None if pd.isna(value) is True else str(value) for value in values], pa.string())

@@ -18,17 +18,17 @@ class _Level(NamedTuple):
     items: np.ndarray  # a row per antecedent
     origin: np.ndarray  # for each, a given rule with the same consequent
 
-    def take(self, chosen: np.ndarray) -> "_Level":
+    def take(self, chosen: np.ndarray) -> _Level:
         return _Level(self.ids[chosen], self.items[chosen], self.origin[chosen])
 
-    def followed_by(self, other: "_Level") -> "_Level":
+    def followed_by(self, other: _Level) -> _Level:
         return _Level(
             ids=np.concatenate([self.ids, other.ids]),
             items=np.concatenate([self.items, other.items]),
             origin=np.concatenate([self.origin, other.origin]),
         )
 
-    def parents(self, hashes: np.ndarray) -> "_Level":
+    def parents(self, hashes: np.ndarray) -> _Level:
         """Each rule without each of its items in turn. Many come up more than once."""
         length = self.items.shape[1]
         other_places = np.array([np.delete(np.arange(length), place) for place in range(length)])

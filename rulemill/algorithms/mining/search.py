@@ -113,7 +113,7 @@ class Miner:
             min_count = max(floor, min_count // 2)
             try:
                 rules, thresholds = miner.rules(data, min_count)
-            except (TooManyItemsets, LimitError):
+            except TooManyItemsets, LimitError:
                 break
             rules = rules.take(reaches_lift(rules, min_lift))
             scores = rules.measures()[measure]

@@ -34,14 +34,14 @@ class Cut:
     chosen: np.ndarray
     price: float
 
-    def opposite(self) -> "Cut | None":
+    def opposite(self) -> Cut | None:
         """None for a range with two ends, and for a flag that has no opposite."""
         cells = self.chosen[: self.feature.size]
         if len(cells) == 1 or (isinstance(self.feature, Scale) and not cells[0] and not cells[-1]):
             return None
         return replace(self, chosen=~self.chosen & (np.arange(CODES) < len(cells)))
 
-    def opened(self) -> list["Cut"]:
+    def opened(self) -> list[Cut]:
         """For a range, each of its limits alone."""
         limit_price, range_price = kernels.run_prices(self.feature.size)
         codes, cells = np.arange(CODES), np.flatnonzero(self.chosen)

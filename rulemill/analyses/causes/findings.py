@@ -24,7 +24,7 @@ class Counts(NamedTuple):
     cases: int
 
     @classmethod
-    def of(cls, chosen: np.ndarray, is_case: np.ndarray) -> "Counts":
+    def of(cls, chosen: np.ndarray, is_case: np.ndarray) -> Counts:
         return cls(int(np.count_nonzero(chosen)), int(np.count_nonzero(chosen & is_case)))
 
     @property

@@ -46,7 +46,7 @@ class Answers:
     numbers: np.ndarray | None
 
     @classmethod
-    def of(cls, dataset: Dataset, target: Target, binned: bool) -> "Answers":
+    def of(cls, dataset: Dataset, target: Target, binned: bool) -> Answers:
         """A number has classes only where the config bins it, or names some. A word among numbers is always one."""
         vocabulary = dataset.vocabulary
         is_class = vocabulary.of_column(target.column)

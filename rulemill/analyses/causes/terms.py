@@ -25,7 +25,7 @@ class Term:
     holds: np.ndarray  # for each record
 
     @classmethod
-    def of(cls, cut: Cut) -> "Term":
+    def of(cls, cut: Cut) -> Term:
         return cls(cut, cut.feature.condition(cut.chosen), cut.chosen[cut.feature.codes])
 
     @property

@@ -15,6 +15,7 @@ from rulemill.analyses.classification.rule_list import RuleList
 from rulemill.config.analysis import Classify, Side
 from rulemill.data.dataset import Dataset
 from rulemill.data.vocabulary import Vocabulary
+lazy from rulemill.analyses.classification import tree
 
 PRIOR_RECORDS = 5  # what a rule's training accuracy is worth, beside its holdout records
 
@@ -49,8 +50,6 @@ class Classifier:
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: ClassifierSettings) -> Self:
-        from rulemill.analyses.classification import tree  # scikit-learn is slow to import
-
         vocabulary, data, split = dataset.vocabulary, dataset.incidence, dataset.split
         classes = np.flatnonzero(vocabulary.of_column(settings.target))
         labels = incidence.labels(data, classes)

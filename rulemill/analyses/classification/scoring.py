@@ -18,7 +18,7 @@ from rulemill.data.vocabulary import GROUPS, Vocabulary
 from rulemill.errors import listing
 
 
-def load(dataset: Dataset) -> "ClassScorer | None":
+def load(dataset: Dataset) -> ClassScorer | None:
     classifier = Classifier.load(dataset)
     return ClassScorer(classifier, dataset) if classifier else None
 

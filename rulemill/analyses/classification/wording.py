@@ -1,17 +1,12 @@
 """The classifiers in words."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from rulemill.report.overview import Summary
 from rulemill.sql import Connection, rows
 from rulemill.text import percent, plural
-
-if TYPE_CHECKING:
-    from rulemill.analyses.classification.model import Evaluation
-    from rulemill.data.vocabulary import Vocabulary
+lazy from rulemill.analyses.classification.model import Evaluation
+lazy from rulemill.data.vocabulary import Vocabulary
 
 _SUBJECTS = {
     "profile": "Matching profiles",

@@ -21,7 +21,7 @@ MOST_LEFT_OPEN = 1.0  # the log-odds that unknown values may decide, beyond whic
 CHUNK = 1024  # records
 
 
-def load(dataset: Dataset) -> "AdverseScorer | None":
+def load(dataset: Dataset) -> AdverseScorer | None:
     model = AdverseModel.load(dataset)
     return AdverseScorer(model, dataset) if model else None
 

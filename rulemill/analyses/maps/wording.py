@@ -1,15 +1,9 @@
 """The map and its themes in words."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from rulemill.report.overview import Summary
 from rulemill.sql import Connection, rows
 from rulemill.text import percent, plural
-
-if TYPE_CHECKING:
-    from rulemill.analyses.maps.model import RuleMap
+lazy from rulemill.analyses.maps.model import RuleMap
 
 WELL_APART, LOOSELY_APART = 0.5, 0.25  # silhouettes, as Kaufman and Rousseeuw read them
 

@@ -13,7 +13,7 @@ from rulemill.data.scores import Scores
 from rulemill.data.variables import BLANK, Values, Variables
 
 
-def load(dataset: Dataset) -> "NetworkScorer | None":
+def load(dataset: Dataset) -> NetworkScorer | None:
     regressions = Regression.load_all(dataset.tables)
     return NetworkScorer(regressions, dataset.variables) if regressions else None
 

@@ -1,16 +1,11 @@
 """The networks in words."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from rulemill.report.overview import Summary
 from rulemill.sql import Connection, rows
 from rulemill.text import plural
-
-if TYPE_CHECKING:
-    from rulemill.analyses.networks.comparison import ModelComparison
+lazy from rulemill.analyses.networks.comparison import ModelComparison
 
 EXACT = 1e-9  # times the error of answering the mean
 MOST_HIGHLIGHTS = 5

@@ -20,6 +20,7 @@ from rulemill.data.dataset import Dataset
 from rulemill.data.variables import Values
 from rulemill.errors import ConfigError
 from rulemill.sources.extract import ROW
+lazy from rulemill.analyses.networks.comparison import ModelComparison
 
 SCORE = "risk_score"  # the network's target, unless it learns an observed outcome
 _NETWORK_TARGET = ("risk", "network", "target")
@@ -133,8 +134,6 @@ def _fit_network(
     dataset: Dataset, scale: RiskScale, scores: np.ndarray, wanted: RiskNetwork, seed: int
 ) -> dict[str, Any]:
     """An RBF network from the indicators to the score, or to an observed outcome."""
-    from rulemill.analyses.networks.comparison import ModelComparison  # scikit-learn is slow to import
-
     values = Values(dataset.variables, dataset.records)
     target, actual = SCORE, scores
     if wanted.target:

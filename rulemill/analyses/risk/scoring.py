@@ -13,7 +13,7 @@ from rulemill.data.scores import Scores
 from rulemill.data.variables import Values, Variables
 
 
-def load(dataset: Dataset) -> "RiskScorer | None":
+def load(dataset: Dataset) -> RiskScorer | None:
     scale = RiskScale.load(dataset.tables)
     return RiskScorer(scale, dataset.variables, sites.stored_column(dataset.tables)) if scale else None
 

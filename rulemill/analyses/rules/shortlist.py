@@ -26,7 +26,7 @@ class _Coverage:
     covered: np.ndarray  # those that hold its antecedent
     hits: np.ndarray  # those that hold its consequent as well
 
-    def resembles(self, other: "_Coverage") -> bool:
+    def resembles(self, other: _Coverage) -> bool:
         return _jaccard(self.covered, other.covered) >= SAME_RECORDS or _jaccard(self.hits, other.hits) >= SAME_RECORDS
 
 

@@ -74,7 +74,7 @@ class Verdicts:
     p_adjusted: np.ndarray
 
     @classmethod
-    def blank(cls, size: int) -> "Verdicts":
+    def blank(cls, size: int) -> Verdicts:
         """Entries that are yet to be filled in."""
         return cls(
             outcome=np.zeros(size, np.int64),

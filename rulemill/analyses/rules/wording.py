@@ -1,20 +1,15 @@
 """Rules, findings and cautions in words."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
 from rulemill.errors import listing
 from rulemill.report.overview import Summary
 from rulemill.sql import Connection, rows
 from rulemill.text import percent, plural
-
-if TYPE_CHECKING:
-    from rulemill.analyses.rules.findings import Finding
-    from rulemill.data.cautions import Caution
-    from rulemill.data.split import Split
-    from rulemill.data.vocabulary import Vocabulary
+lazy from rulemill.analyses.rules.findings import Finding
+lazy from rulemill.data.cautions import Caution
+lazy from rulemill.data.split import Split
+lazy from rulemill.data.vocabulary import Vocabulary
 
 REASONS = {
     "simpler_rule": "no better than rule ",  # and its name

@@ -1,16 +1,12 @@
 """The operating window in words."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rulemill.report.overview import Summary
 from rulemill.sql import Connection, rows
 from rulemill.text import percent
-
-if TYPE_CHECKING:
-    from rulemill.data.split import Split
+lazy from rulemill.data.split import Split
 
 TRIAL = "This is what was observed. Confirm it by a trial."
 _NONE = "No range of the controllable settings has clearly fewer defects than the rest."
