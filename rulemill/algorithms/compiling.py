@@ -16,12 +16,11 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache, partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba.extending import is_jitted
 
-R = TypeVar("R")
 ALGORITHMS = os.path.dirname(os.path.realpath(__file__))
 PACKAGE = os.path.dirname(ALGORITHMS)
 BYTECODE = os.path.join(ALGORITHMS, "__pycache__")

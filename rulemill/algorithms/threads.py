@@ -8,15 +8,13 @@ from collections import deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 import numpy as np
 
 from rulemill.algorithms.compiling import kernel as kernel
 
-T = TypeVar("T")
-R = TypeVar("R")
 CHUNK_LENGTH = 4096  # rows that stay in the processor's cache
 
 

@@ -54,7 +54,7 @@ class Split:
             records["moment"] = self.timestamps
         if self.clusters is not None:
             records["unit"] = self.clusters
-        summary = dict(zip(PARTS, np.bincount(self.parts, minlength=len(PARTS)).tolist(), strict=True))
+        summary: dict[str, Any] = dict(zip(PARTS, np.bincount(self.parts, minlength=len(PARTS)).tolist(), strict=True))
         summary |= {
             "by": self.by,
             "spells": self.serially_dependent,

@@ -51,7 +51,7 @@ def new_categories(baseline: Baseline, records: Records) -> Iterator[Change]:
             codes, values = records.categories(column)
         counts = np.bincount(codes[codes >= 0], minlength=len(values))
         counts[np.isin(values, known["value"].tolist())] = 0
-        direction = "changed" if _is_surprising(counts.sum(), len(codes), known["count"]) else "noted"
+        direction = "changed" if _is_surprising(int(counts.sum()), len(codes), known["count"]) else "noted"
 
         commonest_first = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         for code in commonest_first[:MOST_NEW_VALUES].tolist():

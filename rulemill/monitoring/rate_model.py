@@ -101,7 +101,7 @@ class RateModel:
         """For a batch whose records lie at these points of the year. With none, it may be of any season."""
         if len(phases):
             mix = np.bincount((phases * self.seasons).astype(int), minlength=self.seasons)
-            between_seasons = 0
+            between_seasons: np.ndarray | int = 0
         else:
             mix = np.ones(self.seasons, int)
             between_seasons = self.means.var(axis=2)

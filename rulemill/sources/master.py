@@ -24,7 +24,7 @@ def join(detail: Extract, master: Extract, key: tuple[str, ...]) -> Extract:
     contradicted, rows = wanted.iloc[lost].isin(distinct), detail.table.take(lost)
     files = rows[FILE].to_pylist() if FILE in rows.column_names else [None] * len(lost)
     reasons = np.where(contradicted, CONTRADICTED, LACKING).tolist()
-    rejected = [*map(Rejected, rows[ROW].to_pylist(), reasons, as_json(rows), [True] * len(lost), files, strict=False)]
+    rejected = [*map(Rejected, rows[ROW].to_pylist(), reasons, as_json(rows), [True] * len(lost), files, strict=True)]
 
     table, names = detail.table.filter(found >= 0), data_columns(detail.table)
     columns = master.table.select(added).take(unique.index.to_numpy()[found[found >= 0]]).columns

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from tempfile import mkdtemp
-from typing import Any, TypeVar
+from typing import Any
 
 from rulemill import machine, sql
 from rulemill.config.loader import Pipeline
@@ -23,7 +23,6 @@ from rulemill.tasks.step import Step
 from rulemill.text import quoted
 lazy from rulemill.tasks.stored_work import StoredWork
 
-T = TypeVar("T")
 log = logging.getLogger("rulemill")
 
 

@@ -69,7 +69,7 @@ def _marks(features: list[Feature], cases: np.ndarray, others: np.ndarray) -> li
     glimpse = others[:: 1 + len(others) // GLIMPSE]
     for feature in features:
         counts = np.bincount(feature.codes[glimpse], minlength=CODES)[:NO_VALUE]
-        if counts.max() < MOSTLY * max(counts.sum(), 1) or (isinstance(feature, Scale) and feature.fixed):
+        if counts.max() < MOSTLY * max(int(counts.sum()), 1) or (isinstance(feature, Scale) and feature.fixed):
             continue
         departs = (feature.codes != counts.argmax()) & (feature.codes != NO_VALUE)
         in_cases = np.count_nonzero(departs[cases])
@@ -87,7 +87,7 @@ def _grades(codes: np.ndarray, labels: np.ndarray) -> bool:
         return False
     told = np.bincount(counts.argmax(axis=1), counts.max(axis=1), minlength=classes)
     errors_without = len(labels) - counts.sum(axis=0).max()
-    return len(labels) - told.sum() <= (1 - GRADED) * errors_without and len(told[told > 0]) > 2
+    return bool(len(labels) - told.sum() <= (1 - GRADED) * errors_without) and len(told[told > 0]) > 2
 
 
 def _in_a_formula(columns: list[str], numbers: np.ndarray, records: Records) -> list[str]:
