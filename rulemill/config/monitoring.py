@@ -1,15 +1,14 @@
 """Keeping watch over new records."""
 
-import re
-from datetime import date, datetime
+from datetime import date
 from typing import Annotated, Any, Literal, Self
-from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
-lazy from cronsim import CronSim, CronSimError
+from pydantic import BeforeValidator, Field, model_validator
 
+from rulemill.config.channels import Block, Webhook
+from rulemill.config.schedule import Schedule
 from rulemill.config.source import Origin
-from rulemill.config.values import Duration, Name, Number, Section, Share, seconds
+from rulemill.config.values import Duration, Name, Number, Section, Share
 from rulemill.defaults import LEAST_ODDS_RATIO
 from rulemill.errors import ConfigError
 
@@ -17,29 +16,6 @@ CHECKS = (
     *("unreadable", "source", "freshness", "schema", "new category", "set aside", "grade", "item", "missing", "risk"),
     *("site risk", "outside", "confidence", "coverage", "new rule", "model error"),
 )  # in the order in which they lead a group of related changes
-
-
-def _schedule(given: str) -> str:
-    try:
-        if len(given.split()) == 5:
-            CronSim(given, datetime.now())
-        elif seconds(given) < 1:
-            raise ValueError
-    except CronSimError, ValueError:
-        raise ValueError('must be cron in quotes, such as "0 6 * * 1-5", or an interval of 1s or more') from None
-    return given
-
-
-def _zone(given: str) -> str:
-    try:
-        ZoneInfo(given)
-    except KeyError, ValueError, OSError:
-        raise ValueError("must be a time zone such as Asia/Shanghai or UTC") from None
-    return given
-
-
-Schedule = Annotated[str, AfterValidator(_schedule)]
-Zone = Annotated[str, AfterValidator(_zone)]
 
 
 class Dates(Section, frozen=True):
@@ -97,15 +73,7 @@ class Monitoring(Section, frozen=True):
     """Raise an alert when no new data has come for this long, such as 2d."""
     settle: Duration = 2
     """How long a file must have been left alone before it is read."""
-    webhook: Annotated[str | None, Field(exclude=True)] = None
-    """A URL to POST alerts to, best written as ${NAME}. It is never stored."""
-    block: Name | None = None
+    webhook: Annotated[Webhook | None, Field(exclude=True)] = None
+    """Where alerts go: a chat service, mail, or any URL that takes JSON. Best written as ${NAME}. It is never stored."""
+    block: Block | None = None
     """A Prefect notification block to send alerts to, as type/name."""
-
-    @model_validator(mode="after")
-    def _usable(self) -> Self:
-        if self.webhook and not re.match(r"https?://.|\$\{", self.webhook):
-            raise ConfigError("must start with http:// or https://.", ("webhook",))
-        if self.block and self.block.count("/") != 1:
-            raise ConfigError(f"is {self.block}, but must be a type and a name, as slack-webhook/plant.", ("block",))
-        return self

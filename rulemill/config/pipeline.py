@@ -8,9 +8,10 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 from rulemill.config.analysis import Classify, Findings, Mining, TargetOrName, Validation
 from rulemill.config.columns import Cleaning, ColumnOrType, Discretize, History
 from rulemill.config.maps import Clustering, Taxonomy
-from rulemill.config.monitoring import Dates, Monitoring, Schedule, Zone
+from rulemill.config.monitoring import Dates, Monitoring
 from rulemill.config.networks import Networks
 from rulemill.config.risk import Risk
+from rulemill.config.schedule import Schedule, Zone
 from rulemill.config.source import Source
 from rulemill.config.values import Duration, Location, Name, Section, Switch
 from rulemill.errors import BLANK_CLASS, ConfigError
