@@ -1,6 +1,8 @@
 """The stage of a check that sends its alerts."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from functools import partial
 from typing import Any
 
@@ -12,9 +14,9 @@ from rulemill.monitoring.journal import Journal
 
 
 def send_pending(journal: Journal, settings: Monitoring, do: Callable[..., Any], tracked: bool) -> None:
-    """`do` runs one piece of work under its policy."""
-    waiting = {row["channel"] for row in delivery.pending(journal.ledger)}
-    for channel in sorted(waiting.intersection(journal.channels)):
+    """To all channels at once, so that none waits for another. `do` runs one piece of work under its policy."""
+
+    def send_to(channel: str) -> None:
         try:
             if channel == "block" and not tracked:
                 raise TransientError("Alerts reach monitoring.block only through Prefect.")
@@ -24,3 +26,9 @@ def send_pending(journal: Journal, settings: Monitoring, do: Callable[..., Any],
             raise
         except RulemillError as error:
             log.warning("%s They are kept for the next check.", error)
+
+    waiting = {row["channel"] for row in delivery.pending(journal.ledger)}
+    with ThreadPoolExecutor() as pool:
+        sendings = [pool.submit(copy_context().run, send_to, name) for name in journal.channels if name in waiting]
+    for sending in sendings:
+        sending.result()

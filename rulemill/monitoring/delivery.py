@@ -1,22 +1,18 @@
-"""Sending alerts, each at least once."""
+"""The queue of alerts to send. Each goes to each channel at least once, unless the receiver refuses it."""
 
-import html
 import json
+import time
 from typing import Any
-from uuid import NAMESPACE_URL, uuid5
 
-lazy import httpx
-lazy from prefect.blocks.core import Block
-lazy from prefect.events import emit_event
-lazy from prefect.events.worker import EventsWorker
-
-from rulemill.config.document import expand
 from rulemill.config.monitoring import Monitoring
-from rulemill.errors import TransientError
-from rulemill.store.ledger import Ledger
+from rulemill.config.variables import expand
+from rulemill.errors import ConfigError, RulemillError, TransientError
+from rulemill.monitoring.answers import Postponed, Refused
+from rulemill.store.ledger import Entry, Ledger
+from rulemill.text import duration
+lazy from rulemill.monitoring.channels import to_block, to_event, to_webhook
 
-EVENT = "rulemill.alert"
-WEBHOOK_TIMEOUT = 15  # seconds
+PATIENCE = 30  # seconds that a check waits when a receiver asks it to; a longer wait is left to a later check
 
 
 def channels(settings: Monitoring, tracked: bool) -> list[str]:
@@ -25,68 +21,56 @@ def channels(settings: Monitoring, tracked: bool) -> list[str]:
 
 
 def pending(ledger: Ledger) -> list[dict[str, Any]]:
-    return ledger.rows("SELECT rowid, * FROM deliveries WHERE delivered_at IS NULL ORDER BY rowid")
+    return ledger.rows("SELECT rowid, * FROM deliveries WHERE delivered_at IS NULL AND refused_at IS NULL ORDER BY 1")
 
 
 def deliver(ledger: Ledger, channel: str, settings: Monitoring) -> None:
-    """Send a channel's pending deliveries in order. One that fails stays pending, with all after it."""
+    """Send a channel's pending deliveries in order. One that may yet be accepted stays pending, with all after it."""
+    _wait_as_asked(ledger, channel)
     for delivery in pending(ledger):
-        if delivery["channel"] != channel:
-            continue
-        try:
-            _send(json.loads(delivery["payload"]), channel, settings)
-        except Exception as error:
-            cause = _cause(error)
-            ledger.attempted(delivery["rowid"], error=cause)
-            raise TransientError(f"Alerts could not be sent to the {channel} ({cause}).") from None
-        ledger.attempted(delivery["rowid"], error=None)
+        if delivery["channel"] == channel:
+            _attempt(ledger, delivery, settings)
 
 
-def _cause(error: Exception) -> str:
-    """Never the error's message. That could hold the address, which is often a secret."""
-    response = getattr(error, "response", None)
-    status = getattr(response, "status_code", None)
-    return f"HTTP {status}" if status else type(error).__name__
+def _wait_as_asked(ledger: Ledger, channel: str) -> None:
+    wait = ledger.get(_resume_key(channel), 0) - time.time()
+    if wait > PATIENCE:
+        raise RulemillError(f"The {channel} has asked for no alerts for another {duration(wait)}.")
+    time.sleep(max(wait, 0))
 
 
-def _send(payload: dict, channel: str, settings: Monitoring) -> None:
-    if channel == "webhook":
-        _post(payload, url=expand(settings.webhook or ""))
-    elif channel == "block":
-        _notify(payload, block_name=settings.block or "")
+def _attempt(ledger: Ledger, delivery: dict[str, Any], settings: Monitoring) -> None:
+    channel, row = delivery["channel"], delivery["rowid"]
+    try:
+        _send(json.loads(delivery["payload"]), channel, settings)
+    except Refused as refusal:
+        ledger.rows(
+            "UPDATE deliveries SET attempts = attempts + 1, error = ?, refused_at = datetime('now') WHERE rowid = ?",
+            str(refusal),
+            row,
+        )
+    except ConfigError as error:
+        ledger.attempted(row, error=f"monitoring.{channel} {error}")
+        raise RulemillError(f"Alerts could not be sent: monitoring.{channel} {error}") from None
+    except Exception as error:
+        # A library's message could hold the address, which is often a secret.
+        cause = str(error) if isinstance(error, Postponed) else type(error).__name__
+        ledger.attempted(row, error=cause)
+        if isinstance(error, Postponed) and error.wait:
+            ledger.commit(Entry(state={_resume_key(channel): time.time() + error.wait}))
+        raise TransientError(f"Alerts could not be sent to the {channel} ({cause}).") from None
     else:
-        _emit(payload)
+        ledger.attempted(row, error=None)
 
 
-def _post(payload: dict, url: str) -> None:
-    body = payload | {"text": _text(payload)}
-    response = httpx.post(url, json=body, headers={"Idempotency-Key": payload["id"]}, timeout=WEBHOOK_TIMEOUT)
-    response.raise_for_status()
+def _send(payload: dict[str, Any], channel: str, settings: Monitoring) -> None:
+    if channel == "webhook":
+        to_webhook(payload, expand(settings.webhook or "", ("monitoring", "webhook")))
+    elif channel == "block":
+        to_block(payload, settings.block or "")
+    else:
+        to_event(payload)
 
 
-def _notify(payload: dict, block_name: str) -> None:
-    block: Any = Block.load(block_name)
-    one_line_subject = " ".join(_subject(payload).split())
-    with block.raise_on_failure():
-        block.notify(_text(payload), one_line_subject)
-
-
-def _emit(payload: dict) -> None:
-    resource = {
-        "prefect.resource.id": f"rulemill.dataset.{payload['dataset']}",
-        "prefect.resource.name": payload["dataset"],
-    }
-    emit_event(EVENT, resource, payload=payload, id=uuid5(NAMESPACE_URL, payload["id"]))
-    EventsWorker.instance().wait_until_empty()
-
-
-def _subject(payload: dict) -> str:
-    subject = f"rulemill: {payload['dataset']}"
-    return f"{subject}, {payload['batch']}" if payload["batch"] else subject
-
-
-def _text(payload: dict) -> str:
-    """Escaped, since chat services read <...> as a command or a link."""
-    lines = [_subject(payload)]
-    lines += [f"[{alert['alert_id']}] {alert['message']}" for alert in payload["alerts"]]
-    return html.escape("\n".join(lines), quote=False)
+def _resume_key(channel: str) -> str:
+    return f"resume {channel}"
