@@ -15,6 +15,7 @@ from rulemill.config.loader import Pipeline, Places, apply_override, build, load
 from rulemill.config.pipeline import Config
 from rulemill.config.plan import Plan
 from rulemill.errors import ConfigError, DataError, suggest
+from rulemill.flows import schedules
 from rulemill.profile import layout
 from rulemill.profile.draft import Draft
 from rulemill.sources import files, reader
@@ -25,6 +26,7 @@ from rulemill.text import fold
 
 def check(pipeline: Pipeline) -> tuple[Extract, Cleaned]:
     """Read and clean the source in memory, which brings out every fault in the columns that the config names."""
+    schedules.check(pipeline)
     try:
         _check_analyses(pipeline.config, (found := _cleaned(pipeline))[1])
         return found

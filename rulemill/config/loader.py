@@ -69,8 +69,8 @@ class Pipeline:
         return yaml.safe_dump(data, sort_keys=False, allow_unicode=True)
 
 
-def load(path: str | Path, overrides: Sequence[str] = ()) -> Pipeline:
-    """Read a config. Each override is `dotted.key=YAML value`."""
+def load(path: str | Path, overrides: Sequence[str] = (), option: str = "--set") -> Pipeline:
+    """Read a config. Each override is `dotted.key=YAML value`, and `option` is where the user wrote them."""
     if not isinstance(path, str | os.PathLike):
         raise ConfigError(f"A config's path is needed, not a {type(path).__name__}. `rulemill.analyse` takes a frame.")
     path = Path(path)
@@ -82,15 +82,16 @@ def load(path: str | Path, overrides: Sequence[str] = ()) -> Pipeline:
     if not isinstance(document.data, dict):
         raise ConfigError(f"{path} is not a config. `rulemill init FILE` writes one for a data file.")
     places = Places(path, {key: f"{path}:{line}" for key, line in document.lines.items()})
-    return build(document.data, places, overrides)
+    return build(document.data, places, overrides, option)
 
 
-def build(data: dict[str, Any], places: Places, overrides: Sequence[str] = ()) -> Pipeline:
+def build(data: dict[str, Any], places: Places, overrides: Sequence[str] = (), option: str = "--set") -> Pipeline:
     data = data | {"name": data.get("name") or places.path.stem}
     for override in overrides:
-        key = apply_override(data, override)
+        key = apply_override(data, override, option)
         kept = {known: place for known, place in places.of_key.items() if known[: len(key)] != key}
-        places = Places(places.path, kept | {key: "--set"})
+        parents = {key[:length]: option for length in range(1, len(key))}  # in case the file lacks them
+        places = Places(places.path, parents | kept | {key: option})
     try:
         config = Config.model_validate(data, context={"folder": places.path.absolute().parent})
     except ValidationError as error:
@@ -100,12 +101,12 @@ def build(data: dict[str, Any], places: Places, overrides: Sequence[str] = ()) -
     return Pipeline(config, places, tuple(overrides))
 
 
-def apply_override(data: dict[str, Any], override: str) -> Key:
+def apply_override(data: dict[str, Any], override: str, option: str = "--set") -> Key:
     """Set one value in plain data, and return its key. A part of the key that holds dots goes in quotes."""
     name, equals, text = override.partition("=")
     key = tuple(part.strip('"') for part in re.findall(r'"[^"]*"|[^.]+', name.strip()))
     if not equals or not key:
-        raise ConfigError(f"--set takes KEY=VALUE, such as mining.min_support=0.05, but got {name}.")
+        raise ConfigError(f"{option} takes KEY=VALUE, such as mining.min_support=0.05, but got {name}.")
     shorthand = {"source": "path", "target": "column"}
     for part in key[:-1]:
         if not isinstance(inner := data.get(part) or {}, dict):
@@ -117,7 +118,7 @@ def apply_override(data: dict[str, Any], override: str) -> Key:
     try:
         data[key[-1]] = Document(text, key).data
     except ConfigError as error:
-        raise ConfigError(f"--set {name}:{str(error).partition(':')[2]}") from None
+        raise ConfigError(f"{option} {name}:{str(error).partition(':')[2]}") from None
     return key
 
 

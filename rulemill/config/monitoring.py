@@ -74,6 +74,6 @@ class Monitoring(Section, frozen=True):
     settle: Duration = 2
     """How long a file must have been left alone before it is read."""
     webhook: Annotated[Webhook | None, Field(exclude=True)] = None
-    """Where alerts go: a chat service, mail, or any URL that takes JSON. Best written as ${NAME}. It is never stored."""
+    """Where alerts go: a chat service, mail, or a URL that takes JSON. Best written as ${NAME}. It is never stored."""
     block: Block | None = None
     """A Prefect notification block to send alerts to, as type/name."""

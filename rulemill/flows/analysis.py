@@ -1,6 +1,7 @@
 """One run of one dataset's pipeline."""
 
 import time
+from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
 
@@ -25,6 +26,7 @@ def analyse(
     runner: Runner = untracked,
     flow_run: str | None = None,
     dask: str | None = None,
+    stop_if_cancelled: Callable[[], None] = lambda: None,
 ) -> Path:
     """Run the steps, and return the folder that the results were published in."""
     workspace, started = workspace_of(pipeline.config), time.perf_counter()
@@ -53,6 +55,7 @@ def analyse(
             cached=[step for step, output in outputs.items() if output.cached],
             flow_run=flow_run,
         )
+        stop_if_cancelled()
         published = workspace.publish(folder, run)
     if not pipeline.overrides:  # a trial's policies must not empty the cache
         workspace.expire(cache(lambda step: pipeline.config.policy(step).cache))

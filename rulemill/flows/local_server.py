@@ -18,8 +18,9 @@ from starlette.datastructures import URL, Headers
 from starlette.responses import PlainTextResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from rulemill.flows import sign_in
+from rulemill.flows import reports, sign_in
 from rulemill.flows.credentials import CERTIFICATE_FILE, LOOPBACK, in_home
+from rulemill.flows.patience import patient
 
 POLL = 0.01  # seconds between looks at a listener that is starting
 GRACE = 2  # seconds that open requests get at the end
@@ -55,8 +56,9 @@ def _listeners(port: int | None) -> list[uvicorn.Server]:
         return [_listener(app, 0)]
     token = os.environ[sign_in.TOKEN_VARIABLE]
     password = os.environ["PREFECT_SERVER_API_AUTH_STRING"]
+    for_browsers = sign_in.with_sign_in(reports.with_reports(patient(app), password), token, password)
     return [
-        _listener(sign_in.with_sign_in(app, token, password), port),
+        _listener(for_browsers, port),
         _listener(app, 0, ssl_certfile=in_home(CERTIFICATE_FILE), lifespan="off"),  # the first runs the services
     ]
 

@@ -1,60 +1,28 @@
-"""Deployments for each dataset, and the runners that carry out their scheduled and triggered runs."""
+"""The runners that carry out each dataset's scheduled and triggered runs."""
 
 import asyncio
 import signal
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
-from datetime import UTC, datetime, timedelta
-from typing import Any
-from uuid import UUID
 
 from filelock import FileLock, Timeout
 from httpx import HTTPError
 from prefect.client.orchestration import PrefectClient, get_client
-from prefect.client.schemas.filters import FlowRunFilter
-from prefect.deployments.runner import EntrypointType, RunnerDeployment
-from prefect.exceptions import ObjectNotFound
+from prefect.client.schemas.responses import DeploymentResponse
 from prefect.runner import Runner
-from prefect.schedules import Cron, Interval
-from prefect.states import Crashed
-from tzlocal import get_localzone_name
 
 from rulemill.config.loader import Pipeline
-from rulemill.config.values import seconds
 from rulemill.errors import RulemillError
-from rulemill.flows import tracked
+from rulemill.flows import deployments, leftovers, tracked
 from rulemill.flows.analysis import workspace_of
+from rulemill.flows.deployments import Deployment
 
-POLL, TIDY = 1, 5  # seconds
-
-
-def deployments(pipeline: Pipeline, dask: str | None, work_pool: str | None = None) -> list[RunnerDeployment]:
-    config, zone = pipeline.config, pipeline.config.timezone or get_localzone_name() or "UTC"
-    wanted: list[tuple[Any, str | None, dict]] = [(tracked.analysis, config.schedule, {"dask": dask})]
-    wanted += [(tracked.monitoring, config.monitoring.schedule, {})] if config.monitoring else []
-    return [
-        RunnerDeployment.from_flow(
-            flow,
-            config.name.replace("%", " percent").replace("&", "and"),  # Prefect refuses these two in a name
-            schedules=[
-                Cron(when, zone)
-                if len(when.split()) == 5
-                else Interval(timedelta(seconds=seconds(when)), timezone=zone)
-            ]
-            if when
-            else [],
-            parameters={"config": pipeline.path} | parameters,
-            entrypoint_type=EntrypointType.MODULE_PATH,
-            work_pool_name=work_pool,
-            concurrency_limit=1 if work_pool else None,
-            paused=False,
-        )
-        for flow, when, parameters in wanted
-    ]
+POLL = 1  # seconds between requests for runs, of all datasets together, since Prefect Cloud limits their rate
+TIDY = 5  # seconds
 
 
-def serve(pipelines: Sequence[Pipeline], dask: str | None, ready: Callable[[list[RunnerDeployment]], None]) -> None:
-    """Until Ctrl-C or SIGTERM."""
+def serve(pipelines: Sequence[Pipeline], dask: str | None, ready: Callable[[list[str]], None]) -> None:
+    """Until Ctrl-C or SIGTERM. `ready` is given a line about each deployment."""
     with ExitStack() as locks:
         for pipeline in pipelines:
             folder = workspace_of(pipeline.config).create()
@@ -63,62 +31,44 @@ def serve(pipelines: Sequence[Pipeline], dask: str | None, ready: Callable[[list
             except Timeout:
                 raise RulemillError(f"{pipeline.config.name} is already being served.") from None
         try:
-            asyncio.run(_serve([deployments(pipeline, dask) for pipeline in pipelines], ready))
+            asyncio.run(_serve([deployments.of(pipeline, dask) for pipeline in pipelines], ready))
         except* (HTTPError, RuntimeError) as lost:
             raise RulemillError(f"The Prefect server stopped answering ({lost.exceptions[0]!r}).") from None
 
 
-async def _serve(datasets: list[list[RunnerDeployment]], ready: Callable[[list[RunnerDeployment]], None]) -> None:
-    runners, ids, stop = [], [], asyncio.Event()
+async def _serve(datasets: list[list[Deployment]], ready: Callable[[list[str]], None]) -> None:
+    runners, ids, lines = [], [], []
+    stop = asyncio.Event()
     async with get_client() as client, asyncio.TaskGroup() as group:
-        for own in datasets:  # a runner with one slot for each, so that its runs take turns
-            runners.append(runner := Runner(limit=1, query_seconds=POLL, prefetch_seconds=0, pause_on_shutdown=False))
-            for deployment in own:
-                missed = await _recover(client, deployment)
-                ids.append(await runner.aadd_deployment(deployment))
-                if deployment.schedules and (missed or deployment.flow_name == tracked.monitoring.name):
-                    await client.create_flow_run_from_deployment(ids[-1], name=f"{deployment.name} catching up")
+        for dataset in datasets:  # a runner with one slot for each, so that its runs take turns
+            runner = Runner(limit=1, query_seconds=POLL * len(datasets), prefetch_seconds=0, pause_on_shutdown=False)
+            runners.append(runner)
+            for deployment in dataset:
+                registered = await _resume(client, runner, deployment)
+                ids.append(registered.id)
+                lines.append(deployment.describe(registered))
         running = [group.create_task(runner.start()) for runner in runners]
         while not all(runner.started for runner in runners):
             await asyncio.sleep(0.05)
         loop = asyncio.get_running_loop()
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: loop.call_soon_threadsafe(stop.set))
-        ready([deployment for own in datasets for deployment in own])
+        ready(lines)
         while not stop.is_set():
             with suppress(TimeoutError):
                 await asyncio.wait_for(stop.wait(), TIDY)
             with suppress(HTTPError):  # the runners decide when the server is gone for good
-                for deployment_id in ids:
-                    await _drop_overdue(client, deployment_id, keep=1)
+                await leftovers.drop_repeats(client, ids)
+                await leftovers.end_killed_commands(client)
         await asyncio.gather(*(runner.astop() for runner in runners), *running)
 
 
-async def _recover(client: PrefectClient, deployment: RunnerDeployment) -> bool:
-    """Clear what an earlier `serve` left behind, and say whether any run was missed or cut off."""
-    try:
-        earlier = (await client.read_deployment_by_name(deployment.full_name)).id
-    except ObjectNotFound:
-        return False
-    stale = await _runs(client, earlier, state={"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}})
-    for run in stale:
-        await client.set_flow_run_state(run.id, Crashed(message="rulemill serve ended during this run."), force=True)
-    return bool(await _drop_overdue(client, earlier, keep=0) or stale)
-
-
-async def _drop_overdue(client: PrefectClient, deployment: UUID, keep: int) -> int:
-    """Scheduled runs that could not start would all do the same work, and hold up those that people trigger."""
-    due = {"state": {"type": {"any_": ["SCHEDULED"]}}, "expected_start_time": {"before_": datetime.now(UTC)}}
-    overdue = sorted(
-        (run for run in await _runs(client, deployment, **due) if run.auto_scheduled),
-        key=lambda run: run.expected_start_time,
-    )
-    for run in overdue[keep:]:
-        with suppress(ObjectNotFound):
-            await client.delete_flow_run(run.id)
-    return len(overdue)
-
-
-async def _runs(client: PrefectClient, deployment: UUID, **conditions: Any) -> list[Any]:
-    wanted = FlowRunFilter.model_validate({"deployment_id": {"any_": [deployment]}} | conditions)
-    return await client.read_flow_runs(flow_run_filter=wanted)
+async def _resume(client: PrefectClient, runner: Runner, deployment: Deployment) -> DeploymentResponse:
+    """Register a deployment, and clear up after an earlier `serve`. One missed run stays, to catch up."""
+    registered = await deployment.register(client, runner.aadd_deployment)
+    cut_off = await leftovers.end_cut_off(client, registered.id)
+    missed = await leftovers.drop_repeats(client, [registered.id])
+    scheduled = not registered.paused and any(schedule.active for schedule in registered.schedules)
+    if scheduled and not missed and (cut_off or deployment.flow is tracked.monitoring):
+        await client.create_flow_run_from_deployment(registered.id, name=f"{deployment.name} catching up")
+    return registered

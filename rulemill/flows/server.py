@@ -8,6 +8,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from tempfile import TemporaryFile
 
 import httpx
@@ -20,6 +21,7 @@ from rulemill.flows import credentials, served, sign_in
 from rulemill.flows.credentials import LOOPBACK, in_home, write_private
 
 OWNER_ONLY = 0o077  # the server's umask: its database holds findings
+TEMPORARY = ContextVar("temporary", default=False)  # whether the server in use ends with this command
 log = logging.getLogger("rulemill")
 
 
@@ -33,7 +35,7 @@ def connected(meanwhile: Callable[[], object] = lambda: None) -> Iterator[None]:
         _check_configured(url)
         yield
     else:
-        with _temporary(meanwhile):
+        with _temporary(meanwhile), TEMPORARY.set(True):
             yield
 
 
@@ -62,6 +64,11 @@ def directions() -> list[str]:
         lines.append(f"To sign in, open {in_home(served.SIGN_IN_FILE).as_uri()}")
         lines.append(f"Over SSH, or if the browser cannot open that, enter the password in {server.password_place}")
     return lines
+
+
+def is_own() -> bool:
+    """Whether the server in use is one of rulemill's, whose runs the UI of `serve` shows."""
+    return TEMPORARY.get() or _served_in_use() is not None
 
 
 def _served_in_use() -> served.Served | None:

@@ -1,126 +1,91 @@
-"""The flows as Prefect knows them, with a task for each piece of work."""
+"""The flows as Prefect knows them. Their docstrings and parameters make the UI's Run form."""
 
-import logging
 import os
-import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
-from types import SimpleNamespace
-from typing import Any
+from typing import Any, Literal
 
-from prefect import Flow, flow, get_run_logger, task
-from prefect.cache_policies import NO_CACHE
-from prefect.client.orchestration import get_client
+from prefect import Flow, flow, get_run_logger
 from prefect.events.worker import EventsWorker
-from prefect.futures import wait
 from prefect.logging.handlers import APILogWorker
-from prefect.runtime import deployment, flow_run
 from prefect.states import Completed, State
 
 from rulemill.config.loader import Pipeline, load
 from rulemill.config.pipeline import Policy
-from rulemill.flows import artifacts
-from rulemill.flows.analysis import analyse
+from rulemill.flows import artifacts, flow_run
+from rulemill.flows.analysis import analyse, workspace_of
 from rulemill.flows.runner import Work, log
+from rulemill.flows.tracker import boxed
+from rulemill.registry import STEP_NAMES
 from rulemill.result.stored import Monitored, Result
-lazy from rulemill.flows.dask import task_runner
 lazy from rulemill.flows.monitoring import monitor as check_batches
 
-RECORDING_PATIENCE = 30  # seconds
+StepName: Any = Literal[*STEP_NAMES]
 
 
-@task(cache_policy=NO_CACHE, persist_result=False)
-def perform(work: Work) -> State:
-    """The store is the only cache. A second one in Prefect could point at files that are gone."""
-    result = work.call()
-    return Completed(name="Cached" if getattr(result, "cached", None) is True else "Completed", data=_boxed(result))
-
-
-def _boxed(value: Any) -> SimpleNamespace:
-    """Prefect would search a list or a dataclass for futures."""
-    return SimpleNamespace(value=value)
-
-
-class Tracker:
-    """A runner. With a Dask cluster, all of its work goes there."""
-
-    def __init__(self, cluster: Any = None) -> None:
-        self._cluster, self._states, self.tasks = cluster, dict[str, list[State]](), 0
-
-    def __call__(self, works: Sequence[Work]) -> list[Any]:
-        upstream = [state for name in works[0].needs for state in self._states.get(name, ())]
-        self.tasks += len(works)
-        if self._cluster:
-            futures = [self._cluster.submit(_configured(work), {"work": work}, upstream) for work in works]
-        elif len(works) > 1:
-            futures = [_configured(work).submit(work, wait_for=upstream) for work in works]
-        else:
-            futures, states = [], [_configured(works[0])(works[0], wait_for=upstream, return_state=True)]
-        if futures:
-            wait(futures)
-            states = [future.state for future in futures]
-        self._states[works[0].name] = states
-        return [state.result().value for state in states]
-
-
-def _configured(work: Work) -> Any:
-    return perform.with_options(
-        name=work.name,
-        task_run_name=lambda: work.label,
-        retries=work.policy.retries,
-        retry_delay_seconds=work.policy.retry_delay,
-        retry_condition_fn=lambda _task, _run, state: work.may_recover(state.data),
-    )
-
-
-@contextmanager
-def _tracking(dask: str | None = None) -> Iterator[Tracker]:
-    if deployment.id and not log.handlers:  # a served run has no command to set up its progress
-        log.addHandler(logging.StreamHandler())
-        log.setLevel(logging.INFO)
-    with task_runner(dask) if dask else nullcontext() as cluster:
-        tracker = Tracker(cluster)
-        try:
-            yield tracker
-        finally:
-            _await_recording(tracker.tasks)
-
-
-def _served_name() -> str:
-    return f"{deployment.name} {time.strftime('%Y-%m-%d %H:%M:%S')}"
-
-
-@flow(name="rulemill", flow_run_name=_served_name, persist_result=False)
+@flow(name="rulemill", flow_run_name=flow_run.name, persist_result=False)
+@flow_run.ending_plainly
 def analysis(
     config: str,
-    until: str | None = None,
+    until: StepName | None = None,
     overrides: list[str] | None = None,
     refresh: bool = False,
     dask: str | None = None,
-) -> str:
-    """Run one dataset's pipeline. With `until` or `overrides` (each as key=value), the run is a trial."""
-    pipeline = load(config, overrides or ())
-    with _tracking(dask) as tracker:
-        result = Result(analyse(pipeline, until, refresh, tracker, flow_run.id, dask))
-        artifacts.of_analysis(pipeline.config.name, result)
-        get_run_logger().info("The results are in %s", result.folder)
-    return str(result.folder)
+) -> State:
+    """Run one dataset's pipeline. With `until` or `overrides` the run is a trial: it does not become the latest.
+
+    Args:
+        config: The path of the dataset's YAML file. It is read afresh for each run.
+        until: Stop after this step, as a trial.
+        overrides: Settings to try in place of the file's, each as KEY=VALUE, such as `mining.min_support=0.05` or
+            `columns.lot=ignore`. The run is then a trial.
+        refresh: Compute every step again, even if its output is in the cache.
+        dask: The address of a Dask scheduler to run the steps on, such as `tcp://127.0.0.1:8786`.
+    """
+    trial = bool(until or overrides)
+    pipeline = _load(config, overrides, trial)
+    with flow_run.tracking(dask) as tracker:
+        folder = analyse(pipeline, until, refresh, tracker, str(flow_run.current().id), dask, tracker.stop_if_cancelled)
+        result = Result(folder)
+        artifacts.of_analysis(pipeline.config.name, result, trial)
+        artifacts.link(pipeline.config.name, result.report, workspace_of(pipeline.config).folder, trial)
+        get_run_logger().info("The results are in %s", folder)
+    message = f"Stored as the trial {result.id}. The latest run is unchanged." if trial else f"Stored as {result.id}."
+    return Completed(message=message, data=str(folder))
 
 
-@flow(name="rulemill-monitor", flow_run_name=_served_name, persist_result=False)
-def monitoring(config: str, files: list[str] | None = None, overrides: list[str] | None = None) -> Any:
-    """Check new batches, or the given files, against the baseline. A run that raises an adverse alert ends as Alert."""
-    pipeline = load(config, overrides or ())
-    with _tracking() as tracker:
+@flow(name="rulemill-monitor", flow_run_name=flow_run.name, persist_result=False)
+@flow_run.ending_plainly
+def monitoring(config: str, files: list[str] | None = None, overrides: list[str] | None = None) -> State:
+    """Check new batches against the baseline. A check that raises an adverse alert ends as Alert.
+
+    Args:
+        config: The path of the dataset's YAML file. It is read afresh for each check.
+        files: Files to check in place of what is new at the source, such as `incoming/week12.csv`. A relative path
+            starts at the config's folder.
+        overrides: Settings to try in place of the file's, each as KEY=VALUE, such as `monitoring.alpha=0.05`. The
+            check is then a trial: it uses up no batch and sends no alert.
+    """
+    trial = bool(overrides)
+    pipeline = _load(config, overrides, trial)
+    with flow_run.tracking() as tracker:
         result = check_batches(pipeline, [pipeline.folder / file for file in files or ()], tracker)
-        artifacts.of_monitoring(pipeline.config.name, result)
+        artifacts.of_monitoring(pipeline.config.name, result, trial)
+        artifacts.link(pipeline.config.name, result.report, workspace_of(pipeline.config).folder, trial)
     for line in result.lines:
         get_run_logger().info("%s", line)
-    if deployment.id and result.eventful:
+    if flow_run.current().deployment_id and result.eventful:
         log.info("%s", "\n  ".join([pipeline.config.name, *result.lines]))
-    return Completed(name="Alert" if result.raised else "Completed", data=_boxed(result))
+    return flow_run.ending_of_check(result, trial)
+
+
+def _load(config: str, overrides: list[str] | None, trial: bool) -> Pipeline:
+    if trial:
+        flow_run.tag(flow_run.TRIAL_TAG)
+    if flow_run.current().deployment_id:
+        return load(config, overrides or (), option="overrides")
+    return load(config, overrides or ())
 
 
 def run(pipeline: Pipeline, until: str | None, refresh: bool, dask: str | None) -> Path:
@@ -128,18 +93,22 @@ def run(pipeline: Pipeline, until: str | None, refresh: bool, dask: str | None) 
 
 
 def monitor(pipeline: Pipeline, files: Sequence[Path]) -> Monitored:
-    return _call(monitoring, pipeline.config.name, pipeline.path, [*map(str, files)], [*pipeline.overrides]).value
+    try:
+        return _call(monitoring, pipeline.config.name, pipeline.path, [*map(str, files)], [*pipeline.overrides]).value
+    except flow_run.Alarm as alarm:
+        return alarm.result
 
 
 def score(pipeline: Pipeline, result: Result, records: Any, sheet: str | None) -> Any:
     """A frame is no parameter of the flow, or Prefect would store it."""
 
     @flow(name="rulemill-score", persist_result=False)
-    def scoring(config: str, results: str, file: str | None, sheet: str | None) -> Any:
+    @flow_run.ending_plainly
+    def scoring(config: str, results: str, file: str | None, sheet: str | None) -> State:
         """Apply a finished run to new records."""
         call = partial(result.score, records, sheet=sheet)
-        with _tracking() as tracker:
-            return _boxed(*tracker([Work("score", "score", call, Policy(retries=0))]))
+        with flow_run.tracking() as tracker:
+            return Completed(data=boxed(*tracker([Work("score", "score", call, Policy(retries=0))])))
 
     file = Path(records).absolute() if isinstance(records, str | os.PathLike) else None
     name = file.name if file else "a frame"
@@ -154,16 +123,3 @@ def drain() -> None:
     """Send everything about the runs before the server may stop."""
     APILogWorker.drain_all()
     EventsWorker.drain_all()
-
-
-def _await_recording(tasks: int) -> None:
-    """Task runs reach the server as events, which it records in batches. One stopped too soon loses them."""
-    ended = {"state": {"type": {"any_": ["COMPLETED", "FAILED", "CRASHED", "CANCELLED"]}}}
-    wanted = {"flow_runs": {"id": {"any_": [flow_run.id]}}, "task_runs": ended}
-    deadline = time.monotonic() + RECORDING_PATIENCE
-    with get_client(sync_client=True) as client:
-        while not deployment.id and client.request("POST", "/task_runs/count", json=wanted).json() < tasks:
-            if time.monotonic() > deadline:
-                log.warning("Prefect has not recorded every task run yet.")
-                return
-            time.sleep(0.05)
