@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from prefect.artifacts import create_link_artifact, create_markdown_artifact
+from prefect.artifacts import create_markdown_artifact
 
 from rulemill.flows import reports, server
 from rulemill.report.overview import Summary
@@ -35,7 +35,8 @@ def link(name: str, report: Path | None, dataset_folder: Path, trial: bool) -> N
         return
     key = _key(name, trial, report.stem)
     if server.is_own():
-        create_link_artifact(reports.link_to(report, dataset_folder), f"Open {report.name}", key)
+        link = f"[Open {report.name}]({reports.link_to(report, dataset_folder)})"
+        create_markdown_artifact(link, key, description=f"The link to {report.name}")
     else:
         create_markdown_artifact(f"The report is the file {plain(report)}", key)
 

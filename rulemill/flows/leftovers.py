@@ -12,7 +12,7 @@ from uuid import UUID
 from filelock import FileLock, Timeout
 from prefect.client.orchestration import PrefectClient
 from prefect.client.schemas import FlowRun
-from prefect.client.schemas.filters import FlowRunFilter, TaskRunFilter
+from prefect.client.schemas.filters import ArtifactFilter, FlowRunFilter, TaskRunFilter
 from prefect.client.schemas.sorting import FlowRunSort
 from prefect.exceptions import ObjectNotFound
 from prefect.settings import get_current_settings
@@ -53,6 +53,10 @@ async def drop_empty_checks(client: PrefectClient, deployment: UUID) -> None:
     )
     for run in empty:
         if run.auto_scheduled:
+            own = ArtifactFilter.model_validate({"flow_run_id": {"any_": [run.id]}})
+            for artifact in await client.read_artifacts(artifact_filter=own):  # which would outlast their run
+                with suppress(ObjectNotFound):
+                    await client.delete_artifact(artifact.id)
             await _delete(client, run)
 
 

@@ -29,7 +29,7 @@ StepName: Any = Literal[*STEP_NAMES]
 def analysis(
     config: str,
     until: StepName | None = None,
-    overrides: list[str] | None = None,
+    overrides: Sequence[str] | None = (),
     refresh: bool = False,
     dask: str | None = None,
 ) -> State:
@@ -37,11 +37,11 @@ def analysis(
 
     Args:
         config: The path of the dataset's YAML file. It is read afresh for each run.
-        until: Stop after this step, as a trial.
-        overrides: Settings to try in place of the file's, each as KEY=VALUE, such as `mining.min_support=0.05` or
-            `columns.lot=ignore`. The run is then a trial.
+        until: Stop after this step, such as clean. The run is then a trial.
+        overrides: Settings to try in place of the file's, each as KEY=VALUE, such as mining.min_support=0.05 or
+            columns.lot=ignore. The run is then a trial.
         refresh: Compute every step again, even if its output is in the cache.
-        dask: The address of a Dask scheduler to run the steps on, such as `tcp://127.0.0.1:8786`.
+        dask: The address of a Dask scheduler to run the steps on, such as tcp://127.0.0.1:8786.
     """
     trial = bool(until or overrides)
     pipeline = _load(config, overrides, trial)
@@ -57,14 +57,14 @@ def analysis(
 
 @flow(name="rulemill-monitor", flow_run_name=flow_run.name, persist_result=False)
 @flow_run.ending_plainly
-def monitoring(config: str, files: list[str] | None = None, overrides: list[str] | None = None) -> State:
+def monitoring(config: str, files: Sequence[str] | None = (), overrides: Sequence[str] | None = ()) -> State:
     """Check new batches against the baseline. A check that raises an adverse alert ends as Alert.
 
     Args:
         config: The path of the dataset's YAML file. It is read afresh for each check.
-        files: Files to check in place of what is new at the source, such as `incoming/week12.csv`. A relative path
+        files: Files to check in place of what is new at the source, such as incoming/week12.csv. A relative path
             starts at the config's folder.
-        overrides: Settings to try in place of the file's, each as KEY=VALUE, such as `monitoring.alpha=0.05`. The
+        overrides: Settings to try in place of the file's, each as KEY=VALUE, such as monitoring.alpha=0.05. The
             check is then a trial: it uses up no batch and sends no alert.
     """
     trial = bool(overrides)
@@ -80,7 +80,7 @@ def monitoring(config: str, files: list[str] | None = None, overrides: list[str]
     return flow_run.ending_of_check(result, trial)
 
 
-def _load(config: str, overrides: list[str] | None, trial: bool) -> Pipeline:
+def _load(config: str, overrides: Sequence[str] | None, trial: bool) -> Pipeline:
     if trial:
         flow_run.tag(flow_run.TRIAL_TAG)
     if flow_run.current().deployment_id:

@@ -21,7 +21,7 @@ def body(payload: dict[str, Any]) -> str:
     lines = []
     for alert in payload["alerts"]:
         lines.append(f"[{alert['alert_id']}] {alert['message']}")
-        if alert.get("since"):
+        if alert.get("since") and str(alert["since"]) not in alert["message"]:
             lines.append(f"Since: {alert['since']}")
         if alert.get("next_step"):
             lines.append(f"Next: {alert['next_step']}")
