@@ -30,7 +30,8 @@ def keys(model: type[BaseModel], path: str) -> Iterator[str]:
     """A table of one mapping's keys, then a table for each mapping inside it."""
     yield from (f"\n## {f'`{path}`' if path else 'Top level'}\n", "| key | default | meaning |", "| --- | --- | --- |")
     inner = {}
-    for name, field in model.model_fields.items():
+    for attribute, field in model.model_fields.items():
+        name = field.alias or attribute
         parts = [*nested(field.annotation)]
         if section := next((p for p in parts if isinstance(p, type) and issubclass(p, BaseModel)), None):
             named = get_origin(field.annotation) is dict

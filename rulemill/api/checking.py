@@ -94,8 +94,9 @@ def _read(given: dict[str, Any], output: Path) -> tuple[Draft, Cleaned]:
 
 def _check_analyses(config: Config, cleaned: Cleaned) -> None:
     """As far as that can be done without the items, which only a run makes."""
-    if config.target and (target := cleaned.table[config.target.column]).null_count == len(target):
-        raise ConfigError(f"is {config.target.column}, which has no values.", ("target",))
+    for target in config.target_columns:
+        if cleaned.table[target].null_count == len(cleaned.table):
+            raise ConfigError(f"is {target}, which has no values.", ("target",))
     if config.taxonomy:
         given = declared(config.taxonomy.model_copy(update={"weights": {}, "names": {}}), [])
         rooted(given.edges, given.levels)

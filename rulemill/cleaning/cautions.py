@@ -77,7 +77,7 @@ def _markers(name: str, parsed: Parsed) -> str | None:
 
 
 def of_rows_set_aside(
-    columns: dict[str, Parsed], kept: np.ndarray, source: Extract, source_names: dict[str, str], target: str | None
+    columns: dict[str, Parsed], kept: np.ndarray, source: Extract, source_names: dict[str, str], target: str
 ) -> list[Caution]:
     """If they lean to one class, the rows that remain understate it."""
     if target not in columns or (kept.all() and not source.rejected):

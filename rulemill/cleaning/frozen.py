@@ -52,7 +52,7 @@ def plan(config: Config, run: Tables) -> Plan:
         name, kind = row["column"], stored.field(row["column"]).type
         numeric = pa.types.is_integer(kind) or pa.types.is_floating(kind)
         columns[name] = _pinned(given.column(name), row, numeric, values[name])
-        if name == given.target:
+        if name in given.targets:
             columns[name] = columns[name].model_copy(update={"allowed": (), "if_missing": "keep"})
     marks = {row["decimal"] for row in described} - {None}
     learned = _learned(run, described)
@@ -149,7 +149,7 @@ def for_columns(plan: Plan, present: list[str], needed: list[str], file: str) ->
     unused = [name for name in present if name not in columns]
     for name, column in columns.items():  # an outcome not yet known, or dates in another style, must do no harm
         idle = name not in wanted and not any(name in condition for condition in require)
-        if idle and (name == plan.target or column.type == "time"):
+        if idle and (name in plan.targets or column.type == "time"):
             unused.append(name)
     columns |= {name: plan.column(name).model_copy(update={"type": "ignore"}) for name in unused}
     return replace(
@@ -157,7 +157,7 @@ def for_columns(plan: Plan, present: list[str], needed: list[str], file: str) ->
         columns=columns,
         history=history,
         cleaning=plan.cleaning.model_copy(update={"require": tuple(require)}),
-        target=None,
+        targets=(),
         group=plan.group if plan.group in present else None,
         time=plan.time if plan.time in present and plan.time not in unused else None,
     )

@@ -37,7 +37,8 @@ def clean(source: Extract, plan: Plan, past: pa.Table | None = None) -> Cleaned:
     if not plan.frozen:
         aside = aside.with_more(logic.repeated_rows(_table(columns), aside.kept, plan))
         aside.stop_if_too_many(source, source_names, plan.cleaning.max_set_aside)
-    notes = [] if plan.frozen else cautions.of_rows_set_aside(columns, aside.kept, source, source_names, plan.target)
+    targets = () if plan.frozen else plan.targets
+    notes = [*cautions.of_rows_set_aside(columns, aside.kept, source, source_names, target) for target in targets]
 
     if not aside.kept.all():
         for parsed in columns.values():  # one at a time, so that each is freed as its copy is made

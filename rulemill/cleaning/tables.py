@@ -40,7 +40,7 @@ def _repairs(cleaned: Cleaned) -> list[dict]:
 
 def _columns(cleaned: Cleaned, plan: Plan) -> list[dict]:
     """Among events and baskets, a column is mined only if it is declared, so a mere mention does not count there."""
-    declared = {*plan.columns, *plan.history, plan.target}
+    declared = {*plan.columns, *plan.history, *plan.targets}
     if plan.layout == "table":
         declared.update(name for _, name in plan.mentions())
     return [

@@ -1,9 +1,10 @@
 """What to look for, and how to tell whether it is real."""
 
 import re
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, WrapSerializer, model_validator
 
 from rulemill.config.values import Auto, Name, Names, Number, Rows, Section, Share, Text
 from rulemill.defaults import LEAST_ODDS_RATIO
@@ -17,6 +18,8 @@ class Target(Section, frozen=True):
     """The values that are bad news. Their findings come first."""
     best: Name | None = None
     """The best grade. Its findings come last."""
+    cost: Annotated[Number, Field(gt=0)] | None = None
+    """What one case costs, in any unit. Findings rank by their cases times this, or times 1 without it."""
 
 
 class Side(Section, frozen=True):
@@ -109,7 +112,22 @@ class Classify(Section, frozen=True):
     """By class, how many times as much it matters to find it. Otherwise each class counts alike, however rare."""
 
 
-TargetOrName = Annotated[
-    Target | None,
-    BeforeValidator(lambda given: {"column": given} if isinstance(given, str) else given, Target | Text | None),
+def _named(given: Any) -> Any:
+    return {"column": given} if isinstance(given, str) else given
+
+
+def _listed(given: Any) -> Any:
+    """A single target is checked here, so that the key in an error has no position in a list."""
+    return given if isinstance(given, list | tuple) else [Target.model_validate(_named(given))]
+
+
+def _unlisted(targets: tuple[Target, ...], serialize: Callable[[Any], Any]) -> Any:
+    return serialize(targets) if len(targets) > 1 else next(iter(serialize(targets)), None)
+
+
+TargetOrName = Annotated[Target, BeforeValidator(_named, Target | Text)]
+Targets = Annotated[
+    tuple[TargetOrName, ...],
+    BeforeValidator(_listed, TargetOrName | list[TargetOrName] | None),
+    WrapSerializer(_unlisted),
 ]

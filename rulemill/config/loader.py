@@ -108,6 +108,8 @@ def apply_override(data: dict[str, Any], override: str) -> Key:
         raise ConfigError(f"--set takes KEY=VALUE, such as mining.min_support=0.05, but got {name}.")
     shorthand = {"source": "path", "target": "column"}
     for part in key[:-1]:
+        if isinstance(data.get(part), list) and part == "target":
+            raise ConfigError(f"--set {name}: there are several targets, so set the whole list, as in target=[a, b].")
         if not isinstance(inner := data.get(part) or {}, dict):
             inner = {shorthand.get(part, "type"): inner}
         data[part] = inner

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
-from rulemill.config.analysis import Classify, Findings, Mining, TargetOrName, Validation
-from rulemill.config.columns import Cleaning, ColumnOrType, Discretize, History
+from rulemill.config.analysis import Classify, Findings, Mining, Target, Targets, Validation
+from rulemill.config.columns import Cleaning, Column, ColumnOrType, Discretize, History
 from rulemill.config.maps import Clustering, Taxonomy
 from rulemill.config.monitoring import Dates, Monitoring, Schedule, Zone
 from rulemill.config.networks import Networks
@@ -49,8 +49,8 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
     cleaning: Cleaning = Cleaning()
     history: dict[Name, History] = {}
     """New columns, made from earlier records."""
-    target: TargetOrName = None
-    """A column's name, or the mapping below. Without it, rules may conclude any item."""
+    targets: Annotated[Targets, Field(alias="target")] = ()
+    """A column's name, the mapping below, or a list of those. Without it, rules may conclude any item."""
     discretize: Discretize = Discretize()
     mining: Mining = Mining()
     validation: Validation = Validation()
@@ -98,7 +98,7 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
             if bins and bins.method == "supervised" and not self.target:
                 raise ConfigError("is supervised, which needs a `target`.", (*key, "method"))
         for name in self.controllable:
-            if self.target_column in (None, name):
+            if not self.targets or name in self.target_columns:
                 raise ConfigError("needs a `target` in another column.", ("columns", name, "controllable"))
         if self.target and self.mining.max_consequent > 1 and not self.mining.consequent.allow:
             raise ConfigError(
@@ -106,16 +106,31 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
                 "what else it may conclude.",
                 ("mining", "max_consequent"),
             )
-        if self.target and self.source.layout != "table" and self.target.column == (self.source.item or "items"):
-            raise ConfigError("is the column of items. To conclude some, use mining.consequent.allow.", ("target",))
-        if self.target and (column := self.columns.get(self.target.column)):
-            if column.type in ("id", "time", "ignore"):
-                raise ConfigError(f"is {self.target.column}, whose type is {column.type}.", ("target",))
-            if column.if_missing == "fill":
-                raise ConfigError(
-                    f"is the target. Filling it would invent outcomes. {BLANK_CLASS}", ("columns", self.target.column)
-                )
         return self
+
+    @model_validator(mode="after")
+    def _targets_are_outcomes(self) -> Self:
+        for name in self.target_columns:
+            column = self.columns.get(name, Column())
+            if self.target_columns.count(name) > 1:
+                raise ConfigError(f"names {name} twice. List its bad values in one `adverse`.", ("target",))
+            if self.source.layout != "table" and name == (self.source.item or "items"):
+                message = "is the column of items. To conclude some, use mining.consequent.allow."
+                raise ConfigError(message, ("target",))
+            if column.type in ("id", "time", "ignore"):
+                raise ConfigError(f"is {name}, whose type is {column.type}.", ("target",))
+            if column.if_missing == "fill":
+                raise ConfigError(f"is the target. Filling it would invent outcomes. {BLANK_CLASS}", ("columns", name))
+        return self
+
+    @property
+    def target(self) -> Target | None:
+        """The first, which is the one that the rule list grades."""
+        return next(iter(self.targets), None)
+
+    @property
+    def target_columns(self) -> tuple[str, ...]:
+        return tuple(target.column for target in self.targets)
 
     @property
     def target_column(self) -> str | None:

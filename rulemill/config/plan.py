@@ -11,7 +11,7 @@ from rulemill.config.variables import Key
 from rulemill.errors import ConfigError, suggest
 from rulemill.text import fold
 
-# What the config uses a column for: the target, items of events or baskets, or a key of records or groups.
+# What the config uses a column for: a target, items of events or baskets, or a key of records or groups.
 Role = Literal["target", "item", "key"] | None
 
 
@@ -35,7 +35,7 @@ class Plan:
     item: str | None
     count: str | None
     decimal: str | None
-    target: str | None
+    targets: tuple[str, ...]
     group: str | None
     time: str | None
     frozen: bool = False  # it comes from a finished run, and each record stands on its own
@@ -46,11 +46,11 @@ class Plan:
     @classmethod
     def of(cls, config: Config) -> Plan:
         """Bins, fills and what is controllable are left out, so that a change in them does not clean again."""
-        source, target = config.source, config.target_column
+        source, targets = config.source, config.target_columns
         columns = {
             name: column.model_copy(
                 update={
-                    "bins": Bins() if column.bins and name == target else None,
+                    "bins": Bins() if column.bins and name in targets else None,
                     "fill": None,
                     "controllable": False,
                     "if_missing": "set_aside" if column.if_missing == "set_aside" else "keep",
@@ -67,7 +67,7 @@ class Plan:
             Layout.of(source).item,
             source.count,
             source.decimal,
-            target,
+            targets,
             config.validation.group,
             config.time,
         )
@@ -78,7 +78,7 @@ class Plan:
         return column.model_copy(update={"type": implied}) if implied and not column.type else column
 
     def role(self, name: str) -> Role:
-        if name == self.target:
+        if name in self.targets:
             return "target"
         if name == self.item:
             return "item"
@@ -89,7 +89,8 @@ class Plan:
         """Each source column that the config names, with the key that names it."""
         named: list[tuple[Key, str | None]] = [(("columns", name), name) for name in self.columns]
         named += [(("source", "record"), name) for name in self.record]
-        named += [(("source", "count"), self.count), (("target",), self.target)]
+        named += [(("source", "count"), self.count)]
+        named += [(("target",), name) for name in self.targets]
         named += [(("source", "item"), self.item if self.layout == "events" else None)]
         named += [(("validation", "group"), self.group), (("validation", "time"), self.time)]
         named = [(key, name) for key, name in named if name not in self.history]

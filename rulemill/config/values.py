@@ -23,7 +23,7 @@ T = TypeVar("T")
 SECONDS = {"ms": 0.001, "s": 1, "m": 60, "min": 60, "h": 3600, "d": 86400, "w": 604800}
 
 
-class Section(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=True):
+class Section(BaseModel, frozen=True, extra="forbid", serialize_by_alias=True, use_attribute_docstrings=True):
     """A mapping in the YAML. A key with no value takes its default, unless null has a meaning there."""
 
     @model_validator(mode="before")
@@ -31,10 +31,11 @@ class Section(BaseModel, frozen=True, extra="forbid", use_attribute_docstrings=T
     def _known_keys(cls, given: Any) -> Any:
         if not isinstance(given, dict):
             return {} if given is None else given
+        fields = {field.alias or name: field for name, field in cls.model_fields.items()}
         for key in given:
-            if key not in cls.model_fields:
-                raise ConfigError(f"is not a known key. {suggest(key, cls.model_fields)}", (key,))
-        nullable = {key for key in given if type(None) in get_args(cls.model_fields[key].annotation)}
+            if key not in fields:
+                raise ConfigError(f"is not a known key. {suggest(key, fields)}", (key,))
+        nullable = {key for key in given if type(None) in get_args(fields[key].annotation)}
         return {key: value for key, value in given.items() if value is not None or key in nullable}
 
 
