@@ -127,7 +127,7 @@ BREAKS = {
     "operating_window": WINDOW_BREAKS,
     "window_trade_off": WINDOW_BREAKS | {"numbered(step)": put("step = 9")},
     "drivers": {
-        "numbered(rank)": drop(FIRST),
+        "ranks_count_each_target": drop(FIRST),
         "one_row_per(target, column)": REPEAT,
         "clear_drivers_come_first": put("noise = score"),
         "1 <= design_effect": put("design_effect = 0.5"),

@@ -6,7 +6,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from rulemill.algorithms.mining import incidence
 from rulemill.algorithms.threads import parallel_map
 from rulemill.config.columns import Bins, Discretize
 from rulemill.data import column_items
@@ -23,7 +22,6 @@ _UNMINED = {"id": "is an identifier", "time": "is a time", "ignore": "is ignored
 
 @dataclass(frozen=True)
 class ItemSettings:
-    target: str | None
     default: Discretize
     bins: dict[str, Bins]  # by column, where it departs from the default
     fills: dict[str, str | None]  # by column: median, mean, mode, a value, or None for the usual
@@ -36,16 +34,16 @@ class Items:
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: ItemSettings) -> Self:
-        """The target's items come first, since the other columns' bins are cut to tell them apart."""
+        """The targets' items come first, since the other columns' bins are cut to tell them apart."""
         fills = _fit_fills(dataset, settings.fills)
         records = replace(dataset.records, fills={fill["column"]: fill["value"] for fill in fills})
-        fitted, labels = {}, None
-        if target := settings.target:
-            classes = _classes(target, _fit_column(dataset, records, target, settings, labels=None))
-            held = Vocabulary(pd.DataFrame(classes.items)).encode(records)
-            labels = incidence.labels(held, np.arange(held.size))[dataset.split.training]
-            fitted[target] = classes
-        others = [name for name in dataset.columns if name != target]
+        fitted: dict[str, ColumnItems] = {}
+        labels = None
+        for target in dataset.split.targets:
+            fitted[target] = _classes(target, _fit_column(dataset, records, target, settings, labels=None))
+        if fitted:
+            labels = _labels(list(fitted.values()), records)[dataset.split.training]
+        others = [name for name in dataset.columns if name not in fitted]
         results = parallel_map(lambda name: _fit_column(dataset, records, name, settings, labels), others)
         fitted |= dict(zip(others, results, strict=True))
 
@@ -71,6 +69,16 @@ class Items:
         }
 
 
+def _labels(targets: list[ColumnItems], records: Records) -> np.ndarray:
+    """Each record's class, or -1. Of several targets, the one in which its class is rarest speaks for it."""
+    items = pd.DataFrame([item for target in targets for item in target.items])
+    held = Vocabulary(items).encode(records)
+    labels = np.full(len(records), -1)
+    for item in np.argsort(-held.counts(), kind="stable").tolist():
+        labels[held.holding(np.arange(held.size) == item)] = item
+    return labels
+
+
 def _fit_fills(dataset: Dataset, wanted: dict[str, str | None]) -> list[dict]:
     fills = []
     for name, how in wanted.items():
@@ -86,20 +94,21 @@ def _fit_column(
     """`labels` are the training records' classes."""
     dataset.cancel.check()
     column, training = dataset.columns[name], dataset.split.training
+    is_target = name in dataset.split.targets
     if name == dataset.layout.item:
         return column_items.fit_events(records, name, training)
     if reason := why_unmined(dataset, column):
         return ColumnItems(left_out=reason)
 
     if column["type"] == "number":
-        bins = _bins(name, settings)
+        bins = _bins(name, settings, is_target)
         # Without a holdout, bins that were fitted to the target would void the tests.
         supervised = bins.method == "supervised" or dataset.split.has_holdout
         fitted = column_items.fit_ranges(records, name, bins, training, labels if supervised else None)
     elif column["type"] == "count":
         fitted = column_items.fit_count(records, name, training)
     else:
-        fitted = column_items.fit_categories(records, name, training, is_target=name == settings.target)
+        fitted = column_items.fit_categories(records, name, training, is_target=is_target)
     if name in dataset.states:
         states = column_items.fit_states(records, name, dataset.states[name], training)
         return ColumnItems(fitted.items + states, method=fitted.method)
@@ -116,11 +125,11 @@ def why_unmined(dataset: Dataset, column: dict[str, Any]) -> str | None:
     return None
 
 
-def _bins(name: str, settings: ItemSettings) -> Bins:
+def _bins(name: str, settings: ItemSettings, is_target: bool) -> Bins:
     bins = settings.bins.get(name, Bins())
     if not bins.edges:
         bins = Bins(**settings.default.model_dump() | bins.model_dump(exclude_unset=True))
-    if name == settings.target and bins.method == "supervised":  # it cannot supervise itself
+    if is_target and bins.method == "supervised":  # it cannot supervise itself
         return Bins(count=bins.count)
     return bins
 

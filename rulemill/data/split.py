@@ -24,7 +24,7 @@ class Split:
     source_rows: pa.ChunkedArray
     parts: np.ndarray
     by: str  # random, time, row or group
-    target: str | None = None
+    targets: tuple[str, ...] = ()
     serially_dependent: bool = False  # whether that is why it is by row
     timestamps: np.ndarray | None = None  # if the records are taken as a series
     clusters: np.ndarray | None = None  # a number that the records of one sampling cluster share
@@ -39,7 +39,7 @@ class Split:
             source_rows=records[ROW],
             parts=pc.index_in(records["part"], pa.array(PARTS)).to_numpy(),
             by=summary["by"],
-            target=summary["target"],
+            targets=tuple(summary["targets"]),
             serially_dependent=summary["spells"],
             timestamps=None if records["moment"].null_count else records["moment"].to_numpy(),
             clusters=records["unit"].to_numpy() if summary["units"] else None,
@@ -60,7 +60,8 @@ class Split:
             "spells": self.serially_dependent,
             "units": self.cluster_kind,
             "shared_units": self.shares_clusters,
-            "target": self.target,
+            "target": next(iter(self.targets), None),
+            "targets": list(self.targets),
             "group": self.group,
             "noticed_group": self.noticed_group,
         }

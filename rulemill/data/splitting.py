@@ -12,7 +12,7 @@ from rulemill.data.dataset import Dataset
 from rulemill.data.records import Records, codes
 from rulemill.data.serial_dependence import is_serial
 from rulemill.data.split import DUPLICATES, GROUPS, UNLABELLED, Split
-from rulemill.errors import ConfigError, DataError
+from rulemill.errors import BLANK_CLASS, ConfigError, DataError, listing
 from rulemill.sources.extract import ROW
 
 HEAD, FIRST_COLUMNS = 25_600, 50  # the rows and columns that are searched for serial dependence
@@ -25,7 +25,7 @@ FEW_COPIES = 10
 
 @dataclass(frozen=True)
 class SplitSettings:
-    target: str | None
+    targets: tuple[str, ...]
     holdout: float
     by: str
     time: str | None
@@ -36,17 +36,15 @@ class SplitSettings:
 
 def split(dataset: Dataset, settings: SplitSettings) -> Split:
     records = dataset.records
-    strata = _strata(dataset, settings.target)
+    strata = _joint_strata(dataset, settings.targets)
     labelled = strata >= 0
-    if not labelled.any():
-        raise ConfigError(f"is {settings.target}, which has no values.", ("target",))
     measured = [name for name, column in dataset.columns.items() if column["type"] in ("number", "category")]
-    measured = [name for name in measured if name != settings.target]
+    measured = [name for name in measured if name not in settings.targets]
 
     by = _method(dataset, settings, measured)
     noticed = None
     if not settings.group and dataset.layout.kind == "table":
-        noticed = grouping.find(dataset, measured, barred=[settings.target or "", *settings.not_groups])
+        noticed = grouping.find(dataset, measured, barred=[*settings.targets, *settings.not_groups])
         settings = replace(settings, group=noticed)
     clusters = None
     if settings.group:
@@ -61,7 +59,7 @@ def split(dataset: Dataset, settings: SplitSettings) -> Split:
         source_rows=records.load(ROW).take(records.first_rows),
         parts=np.where(labelled, held, UNLABELLED),
         by=by,
-        target=settings.target,
+        targets=settings.targets,
         serially_dependent=settings.by == "auto" and by == "row",
         timestamps=timestamps,
         clusters=clusters,
@@ -83,7 +81,8 @@ def _method(dataset: Dataset, settings: SplitSettings, measured: list[str]) -> s
         return "time"
     if settings.group:
         return "group"
-    return "row" if _is_serial(dataset, settings.target, measured) else "random"
+    in_spells = any(_is_serial(dataset, target, measured) for target in settings.targets or [None])
+    return "row" if in_spells else "random"
 
 
 def _held_out(
@@ -107,11 +106,25 @@ def _held_out(
     return held & leaves_some
 
 
-def _strata(dataset: Dataset, target: str | None) -> np.ndarray:
+def _joint_strata(dataset: Dataset, targets: tuple[str, ...]) -> np.ndarray:
+    """A number that the records with the same strata of all the targets share; -1 for those that lack a value."""
+    joint = np.zeros(len(dataset.records), np.int64)
+    for target in targets:
+        strata = _strata(dataset, target)
+        if (strata < 0).all():
+            raise ConfigError(f"is {target}, which has no values.", ("target",))
+        labelled = (joint >= 0) & (strata >= 0)
+        if not labelled.any():
+            raise ConfigError(f"names {listing(targets)}, but no record has them all. {BLANK_CLASS}", ("target",))
+        combined = joint * (strata.max() + 1) + strata
+        joint = np.full(len(joint), -1)
+        joint[labelled], _ = pd.factorize(combined[labelled], sort=True)
+    return joint
+
+
+def _strata(dataset: Dataset, target: str) -> np.ndarray:
     """Each record's class, or its tenth of a numeric target; -1 without a value."""
     records = dataset.records
-    if not target:
-        return np.zeros(len(records), np.int64)
     if dataset.columns[target]["type"] == "number":
         values = records.numbers(target)
         deciles = np.nanquantile(values, np.arange(1, 10) / 10)

@@ -87,6 +87,9 @@ class Vocabulary:
     def of_column(self, name: str | None) -> np.ndarray:
         return (self.items["column"] == name).to_numpy()
 
+    def of_columns(self, names: Collection[str]) -> np.ndarray:
+        return self.items["column"].isin(names).to_numpy()
+
     def of_kind(self, *kinds: str) -> np.ndarray:
         return self.items["kind"].isin(kinds).to_numpy()
 

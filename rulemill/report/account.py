@@ -63,7 +63,7 @@ def _split(split: dict[str, Any], verb: str) -> str:
     kept = f"kept back {split['holdout']:,} ({which})" if split["holdout"] else "kept none back"
     sentences = [f"{verb} {plural(split['mined'], 'record')} and {kept}."]
     if split["unlabelled"]:
-        sentences.append(f"Left out {split['unlabelled']:,} whose {split['target']} is missing.")
+        sentences.append(f"Left out {split['unlabelled']:,} whose {' or '.join(split['targets'])} is missing.")
     if 2 * split["unlabelled"] > split["mined"] + split["holdout"]:
         sentences.append(BLANK_CLASS)
     return " ".join(sentences)

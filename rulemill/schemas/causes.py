@@ -50,7 +50,13 @@ TABLES = [
         new_cases=count("Of those, how many no earlier finding covers."),
         condition=text("A DuckDB predicate that selects its records from `clean`, or from a table with those columns."),
         consequent=text("The item that makes a record a case, such as `quality=bad`; or a numeric target's column."),
+        target=text("The target that it explains.", null=True),
         cases=count("The cases among its records."),
+        cost=number(
+            "`cases` times the target's `cost`, or times 1 without one. It is null for a single target without a "
+            "cost, and for a number or a class that is no defect.",
+            null=True,
+        ),
         expected=share("`confidence`, less what the search has added to it by chance."),
         rate_elsewhere=share(
             "The share of cases where no finding of that class applies; for a number, where this one does not."

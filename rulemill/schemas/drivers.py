@@ -12,9 +12,15 @@ _OF_A_CONDITION = {name: declared for name, declared in _CONDITIONS.columns.item
 
 
 @invariant
-def clear_drivers_come_first(score: Series, noise: Series) -> bool:
-    """The rows whose `score` is above their `noise` come first."""
-    return (score > noise).is_monotonic_decreasing
+def ranks_count_each_target(target: Series, rank: Series) -> Series:
+    """`rank` counts the rows of each target from 1."""
+    return rank == rank.groupby(target).cumcount() + 1
+
+
+@invariant
+def clear_drivers_come_first(target: Series, score: Series, noise: Series) -> bool:
+    """For each target, the rows whose `score` is above their `noise` come first."""
+    return bool((score > noise).groupby(target).is_monotonic_decreasing.all())
 
 
 @invariant
@@ -46,13 +52,13 @@ TABLES = [
         "drivers",
         "Every usable column, by how much it tells of the target. Those that beat noise come first, by their lead "
         "over it, and then the rest, by how near they come.",
-        numbered("rank"),
+        ranks_count_each_target,
         one_row_per("target", "column"),
         clear_drivers_come_first,
         ordered(1, "design_effect"),
         target=text("The target's column."),
         column=text("The column. An event, or a group of a taxonomy, has a row of its own."),
-        rank=count("From 1."),
+        rank=count("From 1, for each target."),
         score=share("The share of the target's entropy, or of its ranks' variance, that its best condition explains."),
         noise=share("The score that it takes to beat chance, allowing for all the columns and conditions tried."),
         design_effect=number("By how many times groups and order raise `noise`."),

@@ -7,7 +7,7 @@ import pyarrow as pa
 from pandas import Series
 from pandera.pyarrow import Check, Column, DataFrameSchema
 
-from rulemill.schemas.base import column, count, flag, table, text
+from rulemill.schemas.base import ITEM_LIST, column, count, flag, table, text
 from rulemill.schemas.invariants import (
     implies,
     invariant,
@@ -121,10 +121,11 @@ TABLES = [
         spells=flag("Whether `row` was chosen because values come in spells along the file."),
         mined=count("Records that were mined."),
         holdout=count("Records that were kept back."),
-        unlabelled=count("Records without a target value."),
+        unlabelled=count("Records that lack a value of a target."),
         units=text("What `records.unit` stands for.", "groups", "twins", null=True),
         shared_units=flag("Whether a group has records on both sides."),
-        target=text("The target column.", null=True),
+        target=text("The target column, or the first of several.", null=True),
+        targets=column(ITEM_LIST, "All of them."),
         group=text("The column that groups the records.", null=True),
         noticed_group=flag("Whether the run found that column, and the config did not name it."),
     ),

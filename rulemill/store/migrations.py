@@ -19,16 +19,17 @@ def _of_its_rule(expression: str) -> str:
 # By table, the columns that 0.1.0 lacks, and what stands for each.
 _ADDED = {
     "rules": {"reason_code": _REASON_CODE, "reversed_within": "NULL::VARCHAR", "origin": "'mined'"},
-    "split": {"group": "NULL::VARCHAR", "noticed_group": "false"},
+    "split": {"group": "NULL::VARCHAR", "noticed_group": "false", "targets": "if(target IS NULL, [], [target])"},
     "risk_weights": {"tail": "if(direction IS NULL, NULL, 0)::DOUBLE"},
     "risk_scores": dict.fromkeys(["site", "forced_by"], "NULL::VARCHAR"),
     "model_inputs": {"value": "NULL::VARCHAR"},
     "findings": {
+        "target": "(SELECT target FROM results.split)",
         "condition": "NULL::VARCHAR",
         "consequent": _of_its_rule("array_to_string(rules.consequent, ', ')"),
         "cases": "round(covered * confidence)::BIGINT",
         "expected": "confidence",
-        **dict.fromkeys(["rate_elsewhere", "effect", "effect_lower", "effect_upper"], "NULL::DOUBLE"),
+        **dict.fromkeys(["rate_elsewhere", "effect", "effect_lower", "effect_upper", "cost"], "NULL::DOUBLE"),
         **{name: _of_its_rule(f"rules.{name}") for name in ("design_effect", "p_value", "p_adjusted")},
         "later": "NULL::VARCHAR",
         **dict.fromkeys(["later_covered", "later_cases"], "NULL::BIGINT"),

@@ -14,7 +14,7 @@ MOST_CONDITIONS = 4  # unless `mining.max_length` is given
 
 def run(job: Job, **settings: Any) -> dict[str, Any]:
     study = Study(job.dataset, CauseSettings(**settings))
-    if not study.questions:  # the config lets no rule conclude the target
+    if not any(each.questions for each in study.of_each_target):  # the config lets no rule conclude a target
         return {}
     tables = Causes.fit(study).tables()
     return tables | {"cautions": Appended(tables["cautions"])}
@@ -24,7 +24,7 @@ def _settings(config: Config) -> dict[str, Any]:
     binned = tuple(name for name, column in config.columns.items() if column.bins)
     length = config.mining.max_length if "max_length" in config.mining.model_fields_set else None
     return {
-        "target": config.target,
+        "targets": config.targets,
         "mining": config.mining,
         "findings": config.findings,
         "most_conditions": length - 1 if length else MOST_CONDITIONS,

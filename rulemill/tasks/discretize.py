@@ -16,7 +16,6 @@ STEP = Step(
     run,
     needs=("clean", "split"),
     settings=lambda config: {
-        "target": config.target_column,
         "default": config.discretize,
         "bins": {name: column.bins for name, column in config.columns.items() if column.bins},
         "fills": {name: column.fill for name, column in config.columns.items() if column.if_missing == "fill"},

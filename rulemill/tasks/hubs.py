@@ -8,14 +8,14 @@ lazy from rulemill.analyses.networks import hubs
 lazy from rulemill.tasks.job import Job
 
 
-def run(job: Job, target: str | None, networks: Networks) -> dict[str, Any]:
-    return {"hubs": hubs.select(job.dataset, target, networks)}
+def run(job: Job, networks: Networks) -> dict[str, Any]:
+    return {"hubs": hubs.select(job.dataset, networks)}
 
 
 STEP = Step(
     "hubs",
     run,
     needs=DATASET,
-    settings=lambda config: {"target": config.target_column, "networks": config.networks},
+    settings=lambda config: {"networks": config.networks},
     applies=lambda config: config.networks is not None,
 )

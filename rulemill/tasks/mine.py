@@ -8,15 +8,15 @@ lazy from rulemill.analyses.rules.model import AssociationRules
 lazy from rulemill.tasks.job import Job
 
 
-def run(job: Job, target: str | None, mining: Mining) -> dict[str, Any]:
-    return AssociationRules.fit(job.dataset, target, mining, job.on_cluster).tables()
+def run(job: Job, mining: Mining) -> dict[str, Any]:
+    return AssociationRules.fit(job.dataset, mining, job.on_cluster).tables()
 
 
 STEP = Step(
     "mine",
     run,
     needs=DATASET,
-    settings=lambda config: {"target": config.target_column, "mining": config.mining},
+    settings=lambda config: {"mining": config.mining},
     applies=lambda config: config.mines,
     distributes=True,
 )

@@ -9,17 +9,17 @@ lazy from rulemill.analyses.networks.model import HubNetworks
 lazy from rulemill.tasks.job import Job
 
 
-def run(job: Job, target: str | None, networks: Networks, seed: int, part: str | None) -> dict[str, Any]:
+def run(job: Job, networks: Networks, seed: int, part: str | None) -> dict[str, Any]:
     if part is None:
         return {name: [] for name in TABLES}
-    return HubNetworks.fit(job.dataset, part, target, networks, seed).tables()
+    return HubNetworks.fit(job.dataset, part, networks, seed).tables()
 
 
 STEP = Step(
     "networks",
     run,
     needs=(*DATASET, "hubs"),
-    settings=lambda config: {"target": config.target_column, "networks": config.networks, "seed": config.seed},
+    settings=lambda config: {"networks": config.networks, "seed": config.seed},
     applies=lambda config: config.networks is not None,
     parts=("hubs", "target"),
 )

@@ -16,7 +16,7 @@ STEP = Step(
     run,
     needs=("clean",),
     settings=lambda config: {
-        "target": config.target_column,
+        "targets": config.target_columns,
         "holdout": config.validation.holdout,
         "by": config.validation.by,
         "time": config.time,

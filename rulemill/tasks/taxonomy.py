@@ -9,15 +9,15 @@ lazy from rulemill.analyses.taxonomy.model import FuzzyTaxonomy
 lazy from rulemill.tasks.job import Job
 
 
-def run(job: Job, target: str | None, taxonomy: Taxonomy) -> dict[str, Any]:
-    return FuzzyTaxonomy.fit(job.dataset, target, taxonomy).tables()
+def run(job: Job, taxonomy: Taxonomy) -> dict[str, Any]:
+    return FuzzyTaxonomy.fit(job.dataset, taxonomy).tables()
 
 
 STEP = Step(
     "taxonomy",
     run,
     needs=("clean", "split", "discretize"),
-    settings=lambda config: {"target": config.target_column, "taxonomy": config.taxonomy},
+    settings=lambda config: {"taxonomy": config.taxonomy},
     applies=lambda config: config.taxonomy is not None,
     files=lambda config: files.matching(config.taxonomy.file.path) if config.taxonomy and config.taxonomy.file else [],
 )

@@ -17,7 +17,6 @@ STEP = Step(
     run,
     needs=(*DATASET, "mine", "causes"),
     settings=lambda config: {
-        "target": config.target,
         "mining": config.mining,
         "alpha": config.validation.alpha,
         "min_effect": config.validation.min_effect,

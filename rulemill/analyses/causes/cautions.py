@@ -6,6 +6,7 @@ import numpy as np
 
 from rulemill.analyses.causes.findings import Finding
 from rulemill.analyses.causes.outcomes import Question
+from rulemill.analyses.causes.study import Study
 from rulemill.data.cautions import Caution
 from rulemill.data.dataset import Dataset
 
@@ -14,19 +15,20 @@ CLEAR_Z = 3  # standard errors by which the groups' chi-square must exceed chanc
 WORST = 3  # groups that are named
 
 
-def gather(dataset: Dataset, questions: list[Question], parts: list[str], findings: list[Finding]) -> list[Caution]:
-    split = dataset.split
+def gather(study: Study, findings: list[Finding]) -> list[Caution]:
+    split = study.dataset.split
     cautions = []
-    if parts:
-        cautions.append(Caution("fixes_target", "parts", {"names": parts, "target": split.target}))
-    cautions += _nearly_fixed(findings, split.target)
+    if study.parts:
+        cautions.append(Caution("fixes_target", "parts", {"names": study.parts, "target": " or ".join(split.targets)}))
+    cautions += _nearly_fixed(findings)
     if split.noticed_group and split.group:
         cautions.append(Caution("groups", "groups", {"column": split.group}))
-        cautions += _uneven_groups(dataset, split.group, questions[0]) if questions else []
+        for each in study.of_each_target:
+            cautions += _uneven_groups(study.dataset, split.group, each.questions[0]) if each.questions else []
     return cautions
 
 
-def _nearly_fixed(findings: list[Finding], target: str | None) -> Iterator[Caution]:
+def _nearly_fixed(findings: list[Finding]) -> Iterator[Caution]:
     """One condition that gets nine tenths of a class right may be its cause, or else its definition."""
     for finding in findings:
         errors = (finding.inside.records - finding.inside.cases) + (finding.overall.cases - finding.inside.cases)
@@ -35,7 +37,7 @@ def _nearly_fixed(findings: list[Finding], target: str | None) -> Iterator[Cauti
         if is_exact and len(finding.conditions) == 1 and not finding.numbers and not in_one_period:
             facts = {
                 "names": finding.conditions[0].columns,
-                "target": target,
+                "target": finding.target,
                 "told": 1 - errors / finding.overall.records,
             }
             yield Caution("fixes_target", "nearly_fixed", facts)

@@ -54,8 +54,9 @@ class Evidence:
         [conclusion] = [row["item"] for row in rows if row["side"] == "consequent"]
         parts = [_part(of_row(row), study) for row in rows if row["side"] == "antecedent"]
         return next(
-            cls(study, outcome, question.records, parts)
-            for question in study.questions
+            cls(each, outcome, question.records, parts)
+            for each in study.of_each_target
+            for question in each.questions
             for outcome in question.outcomes
             if outcome.conclusion.item == conclusion
         )
@@ -63,9 +64,13 @@ class Evidence:
     @classmethod
     def of_hunch(cls, study: Study, words: str, holds: np.ndarray, columns: Sequence[str]) -> Self:
         """It is about the first outcome on which it clearly bears, or else about the first of all."""
-        measures = [Measure(column) for column in columns if column != study.settings.target.column]
+        measures = [Measure(column) for column in columns if column not in study.dataset.split.targets]
         part = Part(words, holds, measures, limits=tuple(map(float, _NUMBER.findall(words))))
-        options = [cls(study, asked.outcomes[-1], asked.records, [part]) for asked in study.questions]
+        options = [
+            cls(each, asked.outcomes[-1], asked.records, [part])
+            for each in study.of_each_target
+            for asked in each.questions
+        ]
         return next((option for option in options if option.p_value <= study.settings.alpha), options[0])
 
     @cached_property

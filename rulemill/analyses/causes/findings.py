@@ -56,11 +56,13 @@ class Doubt(NamedTuple):
 @dataclass(frozen=True)
 class Finding:
     cause: Cause
+    target: str
     group: Condition | None  # with `mining.per`
     overall: Counts  # of the records that have a target, in its group
     inside: Counts
     alone: Counts  # of those, the ones that no other finding of its outcome covers
     new_cases: int  # that no earlier one covers
+    cost: float | None  # of its cases, if they are defects and the findings rank by cost
     elsewhere: Counts  # the records that none covers; for a number, all that it does not cover
     rate: Estimate
     numbers: Numbers | None
@@ -80,7 +82,10 @@ def findings_of(
     causes: list[Cause], covering: Covering, labelled: np.ndarray, group: Condition | None, study: Study
 ) -> list[Finding]:
     """The figures are of the `labelled` records, with any that a known relation kept from the search."""
-    listed = _Listed(_refitted(causes, covering), covering, labelled, study)
+    causes = _refitted(causes, covering)
+    if study.ranks_by_cost:  # so that `new_cases` follows the order in which they are shown
+        causes = sorted(causes, key=lambda cause: -Counts.of(meeting(cause.terms, labelled), cause.outcome.cases).cases)
+    listed = _Listed(causes, covering, labelled, study)
     return [finding for position in range(len(causes)) if (finding := listed.finding(position, group))]
 
 
@@ -120,11 +125,13 @@ class _Listed:
             numbers = Numbers(here, there, shift, is_net=len(self.causes) > 1)
         return Finding(
             cause=cause,
+            target=self.study.target.column,
             group=group,
             overall=Counts.of(self.labelled, outcome.cases),
             inside=counts,
             alone=Counts.of(inside & ~in_rivals, outcome.cases),
             new_cases=Counts.of(inside & ~in_earlier, outcome.cases).cases,
+            cost=self._cost(counts.cases),
             elsewhere=counts_elsewhere,
             rate=estimates.rate(counts.cases, counts.records, design_effect, allowance),
             numbers=numbers,
@@ -133,6 +140,11 @@ class _Listed:
             doubt=_doubt(cause, self.labelled, self.study),
             seen=timeline.span(inside) if timeline else None,
         )
+
+    def _cost(self, cases: int) -> float | None:
+        if self.study.ranks_by_cost and self.covering.question.is_about_defects:
+            return cases * (self.study.target.cost or 1)
+        return None
 
     @cached_property
     def _insides(self) -> list[np.ndarray]:

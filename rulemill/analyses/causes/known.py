@@ -19,13 +19,13 @@ def without_known(question: Question, wanted: Findings, candidates: Candidates) 
     vocabulary = dataset.vocabulary
     conclusion = question.outcomes[0].conclusion
     [target] = conclusion.columns
-    of_target = set(vocabulary.items["item"][vocabulary.of_column(target)])
+    of_targets = {*dataset.split.targets, *vocabulary.items["item"][vocabulary.of_columns(dataset.split.targets)]}
     records = question.records
     relations = []
     for position, terms in enumerate(wanted.known):
         named = [candidates.names(term, ("findings", "known", position)) for term in terms]
         causes = [names for names in named if not names & {target, conclusion.item}]
-        if any(names <= of_target for names in causes):  # it is about another class
+        if any(names & of_targets for names in causes):  # it is about another class or target
             continue
         relations.append(causes)
         if not any(names & dataset.columns.keys() for names in causes):

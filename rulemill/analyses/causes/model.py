@@ -1,4 +1,4 @@
-"""The causes of a target: what to search, in whose turn, and the tables that tell of it."""
+"""The causes of the targets: what to search, in whose turn, and the tables that tell of it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -36,23 +36,29 @@ class Causes:
 
     @classmethod
     def fit(cls, study: Study) -> Self:
-        searches = list(_searches(study)) if study.features else []
-        findings = []
-        for search, causes in zip(searches, _by_turns(searches, study.settings.findings.count), strict=True):
-            findings += findings_of(causes, search.covering, search.labelled, search.group, study)
-        findings = [finding for finding in findings if _meets_thresholds(finding, study.settings.mining)]
+        findings = [*_findings(each) for each in study.of_each_target]
+        if study.ranks_by_cost:
+            findings.sort(key=lambda finding: -(finding.cost or 0))
         findings.sort(key=lambda finding: finding.later is not None and finding.later.verdict == "failed")
-        return cls(study.dataset, findings, gather(study.dataset, study.questions, study.parts, findings))
+        return cls(study.dataset, findings, gather(study, findings))
 
     def tables(self) -> dict[str, Any]:
         return tables.of(self.dataset, self.findings, self.cautions)
 
 
+def _findings(study: Study) -> list[Finding]:
+    searches = list(_searches(study)) if study.features else []
+    findings = []
+    for search, causes in zip(searches, _by_turns(searches, study.settings.findings.count), strict=True):
+        findings += findings_of(causes, search.covering, search.labelled, search.group, study)
+    return [finding for finding in findings if _meets_thresholds(finding, study.settings.mining)]
+
+
 def _searches(study: Study) -> Iterator[_Search]:
     dataset, settings = study.dataset, study.settings
     per = settings.mining.per
-    groups = _groups(dataset, per if per != settings.target.column else None)
-    searches = len(groups) * sum(len(question.outcomes) for question in study.questions)
+    groups = _groups(dataset, per if per != study.target.column else None)
+    searches = len(groups) * sum(len(question.outcomes) for each in study.of_each_target for question in each.questions)
     standard = Standard(settings.alpha, searches, settings.min_effect)
     space = Space.of(study.features, Limits(settings.most_conditions, study.candidates.required(study.features)))
     draws = np.random.default_rng(settings.seed).random(len(dataset.records), np.float32)

@@ -9,6 +9,7 @@ from rulemill.config.analysis import Side, Target
 from rulemill.data import conditions, encoding
 from rulemill.data.conditions import Condition, Measure, Range
 from rulemill.data.dataset import Dataset
+from rulemill.errors import ConfigError
 
 USUAL_QUOTA = 2  # findings for the best class
 
@@ -35,6 +36,7 @@ class Question:
     outcomes: list[Outcome]
     records: np.ndarray  # whether each has an answer
     quota: int  # of findings
+    is_about_defects: bool = False
 
 
 @dataclass(frozen=True)
@@ -94,13 +96,17 @@ def questions(dataset: Dataset, answers: Answers, target: Target, side: Side, co
         # A majority class is what is left where no cause applies.
         classes = [item for item in classes if 2 * sizes[item] <= given.sum() or item in (*adverse, best)]
 
+    if target.cost and answers.numbers is not None:
+        message = f"is that of a case, but {target.column} is a number. Give it `bins`, and name the `adverse` ones."
+        raise ConfigError(message, ("target", "cost"))
     asked = []
     if answers.numbers is not None and permitted[vocabulary.of_column(target.column)].any():
         asked.append(_about_a_number(target.column, answers.numbers, count))
     for item in classes:
         cases = answers.labels == answers.classes.index(item)
         outcome = Outcome(conditions.of_item(vocabulary.items.iloc[item]), cases, values=cases)
-        asked.append(Question([outcome], given, USUAL_QUOTA if item == best and len(classes) > 1 else count))
+        quota = USUAL_QUOTA if item == best and len(classes) > 1 else count
+        asked.append(Question([outcome], given, quota, is_about_defects=item in adverse if adverse else item != best))
     return asked
 
 

@@ -103,6 +103,8 @@ def _rate(finding: Finding, dataset: Dataset) -> str:
         f"Allowing for the search, expect {expected} (95% interval {lower} to {upper}).",
         f"It covers {percent(inside.cases / finding.overall.cases)} of the cases.",
     ]
+    if finding.cost not in (None, inside.cases):
+        sentences.append(f"They cost {finding.cost:,.10g}.")
     if alone.records and alone.rate < OWES_TO_OTHERS * inside.rate:
         sentences.append(f"Where no other finding applies, its rate is {percent(alone.rate)} ({_of(alone)}).")
     for step, counts in finding.steps:

@@ -1,12 +1,13 @@
-"""What every question about the target starts from: its outcomes, the features, and how the records depend."""
+"""What every question about a target starts from: its outcomes, the features, and how the records depend."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from rulemill.analyses.causes import outcomes, parts
 from rulemill.analyses.causes.candidates import Candidates
+from rulemill.analyses.causes.defects import Defects
 from rulemill.analyses.causes.dependence import Dependence
 from rulemill.analyses.causes.features import Feature
 from rulemill.analyses.causes.outcomes import Answers, Question
@@ -18,7 +19,7 @@ from rulemill.data.dataset import Dataset
 
 @dataclass(frozen=True)
 class CauseSettings:
-    target: Target
+    targets: tuple[Target, ...]
     mining: Mining
     findings: Findings
     most_conditions: int
@@ -32,21 +33,48 @@ class CauseSettings:
 
 @dataclass(frozen=True)
 class Study:
-    """Each part is worked out when it is first used."""
+    """Of one target, by default the first. Each part is worked out when it is first used."""
 
     dataset: Dataset
     settings: CauseSettings
+    position: int = 0  # of its target
+    first: Study | None = None  # the study of the first target, whose features the others share
+
+    @property
+    def target(self) -> Target:
+        return self.settings.targets[self.position]
+
+    @property
+    def of_each_target(self) -> list[Study]:
+        return self.first.of_each_target if self.first else [self, *self._of_later_targets]
+
+    @property
+    def ranks_by_cost(self) -> bool:
+        return len(self.settings.targets) > 1 or self.target.cost is not None
 
     @cached_property
     def answers(self) -> Answers:
-        target = self.settings.target
-        return Answers.of(self.dataset, target, binned=target.column in self.settings.binned)
+        return Answers.of(self.dataset, self.target, binned=self.target.column in self.settings.binned)
+
+    @cached_property
+    def defects(self) -> Defects | None:
+        return Defects.of(self.dataset.vocabulary, self.answers, self.target)
+
+    @cached_property
+    def any_defect(self) -> Defects | None:
+        """By any target."""
+        return Defects.of_any([study.defects for study in self.of_each_target])
+
+    @cached_property
+    def adverse(self) -> Defects | None:
+        """By any target that names its adverse classes, or the best of its two."""
+        return Defects.of_any([study.defects for study in self.of_each_target if study._names_the_adverse])
 
     @cached_property
     def questions(self) -> list[Question]:
         settings = self.settings
         side, count = settings.mining.consequent, settings.findings.count
-        return outcomes.questions(self.dataset, self.answers, settings.target, side, count)
+        return outcomes.questions(self.dataset, self.answers, self.target, side, count)
 
     @cached_property
     def time(self) -> str | None:
@@ -60,12 +88,19 @@ class Study:
 
     @cached_property
     def parts(self) -> list[str]:
-        """The names of the columns that are left out as parts of the target."""
-        names = parts.find(self._permitted, self.answers, self.dataset.records)
-        return [name for name in names if name not in self._included]
+        """The names of the columns that are left out as parts of a target, or as totals of several."""
+        if self.first:
+            return self.first.parts
+        explained = [study.answers for study in self.of_each_target]
+        if len(explained) > 1 and self.any_defect:
+            explained.append(self.any_defect.answers)
+        names = [*parts.find(self._permitted, answers, self.dataset.records) for answers in explained]
+        return [name for name in dict.fromkeys(names) if name not in self._included]
 
     @cached_property
     def features(self) -> list[Feature]:
+        if self.first:
+            return self.first.features
         return [feature for feature in self._permitted if parts.name_of(feature) not in self.parts]
 
     @cached_property
@@ -84,7 +119,15 @@ class Study:
     @cached_property
     def strata(self) -> list[Strata]:
         order = self.dependence.order if self.timeline else None
-        return all_strata(self.dataset, self.features, [self.settings.target.column, *self.parts], order, self.time)
+        return all_strata(self.dataset, self.features, [*self.dataset.split.targets, *self.parts], order, self.time)
+
+    @property
+    def _names_the_adverse(self) -> bool:
+        return bool(self.target.adverse or (self.target.best and len(self.answers.classes) == 2))
+
+    @cached_property
+    def _of_later_targets(self) -> list[Study]:
+        return [replace(self, position=position, first=self) for position in range(1, len(self.settings.targets))]
 
     @cached_property
     def _included(self) -> set[str]:
@@ -94,4 +137,4 @@ class Study:
     @cached_property
     def _permitted(self) -> list[Feature]:
         group = {self.dataset.split.group} - self._included
-        return self.candidates.features(barred={self.settings.target.column, self.settings.mining.per, *group})
+        return self.candidates.features(barred={*self.dataset.split.targets, self.settings.mining.per, *group})

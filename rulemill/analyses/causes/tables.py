@@ -37,6 +37,7 @@ def _row(finding: Finding, dataset: Dataset) -> dict[str, Any]:
     row = {
         "rule_id": f"{rule_id:016x}",
         "sentence": sentences.finding(finding, dataset),
+        "target": finding.target,
         "condition": predicate(_antecedent(finding), dataset),
         "consequent": cause.outcome.consequent,
         "covered": finding.inside.records,
@@ -47,6 +48,7 @@ def _row(finding: Finding, dataset: Dataset) -> dict[str, Any]:
         "rate_elsewhere": finding.elsewhere.rate,
         "caught": finding.inside.cases / finding.overall.cases,
         "new_cases": finding.new_cases,
+        "cost": finding.cost,
         "design_effect": cause.design_effect,
         "p_value": cause.p,
         "p_adjusted": max(cause.p_adjusted, cause.p),

@@ -53,7 +53,7 @@ class Classifier:
         vocabulary, data, split = dataset.vocabulary, dataset.incidence, dataset.split
         classes = np.flatnonzero(vocabulary.of_column(settings.target))
         labels = incidence.labels(data, classes)
-        allowed = ~vocabulary.of_column(settings.target) & vocabulary.permitted(settings.side, "antecedent")
+        allowed = ~vocabulary.of_columns(split.targets) & vocabulary.permitted(settings.side, "antecedent")
         costs = _costs(vocabulary, classes, settings)
         training, training_labels = data.select(split.training), labels[split.training]
         limits = settings.classify.max_rules, settings.classify.max_conditions

@@ -7,12 +7,10 @@ import numpy as np
 
 from rulemill.analyses.causes import parts
 from rulemill.analyses.causes.features import Feature, Scale, is_time
-from rulemill.analyses.causes.outcomes import Answers
 from rulemill.analyses.causes.study import Study
 from rulemill.analyses.drivers import ranking
 from rulemill.analyses.drivers.probability import AdverseModel
 from rulemill.analyses.drivers.ranking import Driver
-from rulemill.config.analysis import Target
 from rulemill.data import conditions
 from rulemill.data.conditions import Condition, Range
 from rulemill.data.dataset import Dataset
@@ -20,26 +18,30 @@ from rulemill.data.dataset import Dataset
 
 @dataclass(frozen=True)
 class Drivers:
-    target: str
-    ranked: list[Driver]
+    ranked: dict[str, list[Driver]]  # by target
     model: AdverseModel | None  # if some class is adverse
 
     @classmethod
     def fit(cls, study: Study) -> Self:
-        dataset, answers, target = study.dataset, study.answers, study.settings.target
-        findings = _findings(dataset)
-        features = [*_in_full_detail(study), *_pairs(dataset, findings)]
+        dataset = study.dataset
+        findings = {target: _findings(dataset, target) for target in dataset.split.targets}
+        features = [*_in_full_detail(study), *_pairs(dataset, [*listed for listed in findings.values()])]
         random = np.random.default_rng(study.settings.seed)
-        ranked = ranking.rank(study, features, findings, random)
-
-        adverse = _adverse_classes(dataset, target, answers)
-        if not adverse:
-            return cls(target.column, ranked, model=None)
+        ranked = {
+            each.target.column: ranking.rank(each, features, findings[each.target.column], random)
+            for each in study.of_each_target
+        }
+        if not study.adverse:
+            return cls(ranked, model=None)
         inputs = [feature for feature in features if not is_time(feature)]  # new records lie beyond every period
-        return cls(target.column, ranked, AdverseModel.fit(dataset, inputs, answers, adverse, random))
+        return cls(ranked, AdverseModel.fit(dataset, inputs, study.adverse, random))
 
     def tables(self) -> dict[str, Any]:
-        rows = [{"target": self.target, "rank": rank} | vars(driver) for rank, driver in enumerate(self.ranked, 1)]
+        rows = [
+            {"target": target, "rank": rank} | vars(driver)
+            for target, drivers in self.ranked.items()
+            for rank, driver in enumerate(drivers, 1)
+        ]
         return {"drivers": rows} | (self.model.tables() if self.model else {})
 
 
@@ -49,15 +51,16 @@ def _in_full_detail(study: Study) -> list[Feature]:
     if not (study.candidates.binned or per):
         return study.features
     usable = {per, *map(parts.name_of, study.features)}
-    unbinned = replace(study.candidates, binned=()).features(barred=[study.settings.target.column])
+    unbinned = replace(study.candidates, binned=()).features(barred=study.dataset.split.targets)
     return [feature for feature in unbinned if parts.name_of(feature) in usable]
 
 
-def _findings(dataset: Dataset) -> list[list[Condition]]:
+def _findings(dataset: Dataset, target: str) -> list[list[Condition]]:
     """The conditions of each."""
+    ranks = {finding["rank"] for finding in dataset.tables.rows("findings") if finding["target"] == target}
     by_rank: dict[int, list[Condition]] = {}
     for row in dataset.tables.rows("conditions"):
-        if row["side"] == "antecedent":
+        if row["side"] == "antecedent" and row["rank"] in ranks:
             by_rank.setdefault(row["rank"], []).append(conditions.of_row(row))
     return list(by_rank.values())
 
@@ -67,14 +70,3 @@ def _pairs(dataset: Dataset, findings: list[list[Condition]]) -> list[Scale]:
     ranges = [condition for finding in findings for condition in finding if isinstance(condition, Range)]
     measures = dict.fromkeys(condition.measure for condition in ranges if condition.measure.other)
     return [Scale.on_grid(measure.values(dataset.records), Range(measure)) for measure in measures]
-
-
-def _adverse_classes(dataset: Dataset, target: Target, answers: Answers) -> list[int]:
-    """As items: those that the target names, or of two classes, the one that is not the best."""
-    vocabulary = dataset.vocabulary
-    if target.adverse:
-        return [vocabulary.class_item(target.column, value, ("target", "adverse")) for value in target.adverse]
-    if target.best and len(answers.classes) == 2:
-        best = vocabulary.class_item(target.column, target.best, ("target", "best"))
-        return [item for item in answers.classes if item != best]
-    return []

@@ -14,8 +14,8 @@ from scipy.special import logit
 
 from rulemill.algorithms.dependence import FEWEST_CLUSTERS
 from rulemill.algorithms.threads import Cancel, parallel_map
+from rulemill.analyses.causes.defects import Defects
 from rulemill.analyses.causes.features import Feature, Scale
-from rulemill.analyses.causes.outcomes import Answers
 from rulemill.analyses.drivers import boosting
 from rulemill.analyses.drivers.boosting import Inputs, Trees
 from rulemill.analyses.drivers.calibration import Calibration, log_loss
@@ -44,18 +44,11 @@ class AdverseModel:
     auc: float | None  # cross-validated
 
     @classmethod
-    def fit(
-        cls,
-        dataset: Dataset,
-        features: list[Feature],
-        answers: Answers,
-        adverse: list[int],
-        random: np.random.Generator,
-    ) -> Self:
-        classes = dataset.vocabulary.items["item"].iloc[adverse].tolist()
-        is_case = np.isin(answers.labels, np.flatnonzero(np.isin(answers.classes, adverse)))
+    def fit(cls, dataset: Dataset, features: list[Feature], adverse: Defects, random: np.random.Generator) -> Self:
+        classes = dataset.vocabulary.items["item"].iloc[adverse.classes].tolist()
+        is_case = adverse.cases
         case_rows = np.flatnonzero(is_case)
-        other_rows = np.flatnonzero(answers.given & ~is_case)
+        other_rows = np.flatnonzero(adverse.given & ~is_case)
         records = len(case_rows) + len(other_rows)
         if not features or min(len(case_rows), len(other_rows)) < FEWEST_CASES:
             base_rate = Calibration.constant(logit((len(case_rows) + 0.5) / (records + 1)))

@@ -1,5 +1,7 @@
 """The drivers and the model of `p_adverse` in words."""
 
+from itertools import groupby
+from operator import itemgetter
 from typing import Any
 
 from rulemill.errors import listing
@@ -13,9 +15,8 @@ MOST_NAMED = 5
 def summarise(connection: Connection, tables: set[str]) -> Summary | None:
     if "drivers" not in tables:
         return None
-    lines = []
-    if drivers := rows(connection, "FROM drivers ORDER BY rank"):
-        lines.append(_ranking(drivers))
+    by_target = groupby(rows(connection, "FROM drivers"), itemgetter("target"))
+    lines = [_ranking(list(drivers)) for _, drivers in by_target]
     if "adverse_model" in tables:
         lines += map(_model, rows(connection, "FROM adverse_model"))
     return Summary("Drivers", lines, artifact="findings")

@@ -17,10 +17,10 @@ from rulemill.errors import ConfigError, LimitError
 MAX_TARGETS, MAX_INPUTS = 100, 200
 
 
-def select(dataset: Dataset, target: str | None, networks: Networks) -> list[dict]:
+def select(dataset: Dataset, networks: Networks) -> list[dict]:
     """The table `hubs`."""
     variables = dataset.variables
-    targets = _named_targets(variables, target, networks)
+    targets = _named_targets(variables, dataset.split.targets, networks)
     inputs = [variables.find_input(name, ("networks", "inputs")) for name in networks.inputs]
     rules = _one_to_one_rules(dataset, networks)
     targets = list(dict.fromkeys(targets or rules["target"]))
@@ -32,7 +32,7 @@ def select(dataset: Dataset, target: str | None, networks: Networks) -> list[dic
     for hub in targets:
         selected = rules[rules["target"] == hub].nlargest(MAX_INPUTS, "support").to_dict("records")
         if inputs or not selected:
-            names = [name for name in inputs if name != hub] if inputs else all_inputs(dataset, hub, target)
+            names = [name for name in inputs if name != hub] if inputs else all_inputs(dataset, hub)
             selected = [{"target": hub, "input": name} for name in names]
         if not selected:
             message = f"names {hub}, and there is no other count, number or category to predict it from."
@@ -41,14 +41,14 @@ def select(dataset: Dataset, target: str | None, networks: Networks) -> list[dic
     return rows
 
 
-def all_inputs(dataset: Dataset, hub: str, target: str | None) -> list[str]:
+def all_inputs(dataset: Dataset, hub: str) -> list[str]:
     """The mined measurements, the commonest counts, then the categories, that do not give the hub away."""
     variables = dataset.variables
     items = variables.vocabulary.items
     measurements = items["column"][variables.vocabulary.of_kind("range")].unique()
     counts = items[_searched_counts(variables) & (items["count"] > 0)]
     commonest_first = counts.sort_values("count", ascending=False, kind="stable")["item"]
-    barred = {target, *variables.related(hub)}
+    barred: set[str | None] = {*dataset.split.targets, *variables.related(hub)}
     names = [name for name in [*measurements, *commonest_first] if name not in barred][:MAX_INPUTS]
     barred |= {dataset.split.group, *variables.columns_behind([hub]), *names}
     return names + _categories(variables, barred, room=MAX_INPUTS - len(names))
@@ -63,12 +63,12 @@ def _categories(variables: Variables, barred: set[str | None], room: int) -> lis
     return sizes.index[fits].tolist()
 
 
-def _named_targets(variables: Variables, target: str | None, networks: Networks) -> list[str]:
+def _named_targets(variables: Variables, outcomes: tuple[str, ...], networks: Networks) -> list[str]:
     """Those of the config. Without counts there can be no hubs, so a numeric target then stands in."""
     if networks.targets or variables.counts:
         return [variables.find(name, ("networks", "targets")) for name in networks.targets]
-    if target and target in variables.numeric_columns:
-        return [target]
+    if numeric := [name for name in outcomes if name in variables.numeric_columns]:
+        return numeric
     raise ConfigError(
         "has nothing to predict: hubs come from events or from columns of `type: count`. "
         "Declare those, or name numeric columns in networks.targets.",

@@ -21,7 +21,7 @@ class HubNetworks:
     inputs: tuple[Scaling, np.ndarray] | None = None  # and their scaled values; None if there was nothing to learn
 
     @classmethod
-    def fit(cls, dataset: Dataset, hub: str, target: str | None, networks: Networks, seed: int) -> Self:
+    def fit(cls, dataset: Dataset, hub: str, networks: Networks, seed: int) -> Self:
         """Two more baselines ask whether the rules chose well: a network on all inputs, and a line on their total."""
         variables = dataset.variables
         values = Values(variables, dataset.records)
@@ -35,7 +35,7 @@ class HubNetworks:
             return scaling, scaling.apply(scaling.encode(values, comparison.rows))
 
         selected = [row["input"] for row in dataset.tables.rows("hubs") if row["target"] == hub]
-        every_input = all_inputs(dataset, hub, target)
+        every_input = all_inputs(dataset, hub)
         scaling, scaled = standardised(selected)
         with steady_blas:
             comparison.fit_usual(scaling, scaled, networks.hidden, networks.rbf)

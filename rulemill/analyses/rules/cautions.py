@@ -21,17 +21,12 @@ DRIFT_ODDS_RATIO, DRIFT_ERRORS = 1.5, 3  # the errors are standard errors
 
 
 def gather(
-    dataset: Dataset,
-    vocabulary: Vocabulary,
-    data: Incidence,
-    tested: Incidence,
-    target: str | None,
-    outcomes: np.ndarray,
+    dataset: Dataset, vocabulary: Vocabulary, data: Incidence, tested: Incidence, outcomes: np.ndarray
 ) -> list[Caution]:
     split = dataset.split
-    cautions = list(_repeated_columns(dataset.records, vocabulary, target))
-    if target and split.has_holdout and split.is_in_time:
-        cautions += _drifting_rates(data.select(split.training), tested, vocabulary, target)
+    cautions = list(_repeated_columns(dataset.records, vocabulary, split.targets))
+    if split.has_holdout and split.is_in_time:
+        cautions += _drifting_rates(data.select(split.training), tested, vocabulary, split.targets)
     if (outcomes == Outcome.TOO_FEW_CLUSTERS).any():
         cautions.append(Caution("untestable", "too_few_clusters", {"fewest": FEWEST_CLUSTERS}))
     if (outcomes == Outcome.VOID).any():
@@ -39,13 +34,13 @@ def gather(
     return cautions
 
 
-def _repeated_columns(records: Records, vocabulary: Vocabulary, target: str | None) -> Iterator[Caution]:
+def _repeated_columns(records: Records, vocabulary: Vocabulary, targets: tuple[str, ...]) -> Iterator[Caution]:
     rows = np.unique(np.linspace(0, len(records) - 1, SAMPLE).astype(int))
     if len(rows) < FEWEST_SAMPLED:
         return
 
     def sample(kind: str) -> pd.DataFrame:
-        names = vocabulary.items["column"][vocabulary.of_kind(kind) & ~vocabulary.of_column(target)].unique()
+        names = vocabulary.items["column"][vocabulary.of_kind(kind) & ~vocabulary.of_columns(targets)].unique()
         return pd.DataFrame({name: records.column(name).take(rows).to_pandas() for name in names})
 
     for names in [*_same_ranks(sample("range")), *_same_groupings(sample("category"))]:
@@ -77,9 +72,11 @@ def _same_groupings(categories: pd.DataFrame) -> list[list[str]]:
     return list(groups.values())
 
 
-def _drifting_rates(training: Incidence, holdout: Incidence, vocabulary: Vocabulary, target: str) -> Iterator[Caution]:
+def _drifting_rates(
+    training: Incidence, holdout: Incidence, vocabulary: Vocabulary, targets: tuple[str, ...]
+) -> Iterator[Caution]:
     earlier, later = training.counts(), holdout.counts()
-    for item in np.flatnonzero(vocabulary.of_column(target)).tolist():
+    for item in np.flatnonzero(vocabulary.of_columns(targets)).tolist():
         table = [earlier[item], training.records - earlier[item], later[item], holdout.records - later[item]]
         a, b, c, d = table
         alike = a * d / DRIFT_ODDS_RATIO < b * c < a * d * DRIFT_ODDS_RATIO

@@ -9,7 +9,8 @@ from rulemill.report.section import grouped
 from rulemill.sql import Connection, rows
 from rulemill.text import plural
 
-_ITEMS = """SELECT item, "column", count, "column" IS NOT DISTINCT FROM (SELECT target FROM split) AS is_class,
+_ITEMS = """SELECT item, "column", count,
+    coalesce(list_contains((SELECT targets FROM split), "column"), false) AS is_class,
     item IN (SELECT unnest(antecedent || consequent) FROM rules WHERE verdict = 'confirmed') AS confirmed
     FROM items WHERE kind IN ('range', 'category', 'state') ORDER BY item"""
 

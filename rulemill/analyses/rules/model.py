@@ -38,9 +38,9 @@ class AssociationRules:
     by_group: list[GroupRules]
 
     @classmethod
-    def fit(cls, dataset: Dataset, target: str | None, mining: Mining, on_cluster: Callable | None = None) -> Self:
+    def fit(cls, dataset: Dataset, mining: Mining, on_cluster: Callable | None = None) -> Self:
         """`on_cluster` is like `parallel_map`. It shares out the groups, or else the branches of the one search."""
-        space = SearchSpace(dataset, target, mining)
+        space = SearchSpace(dataset, mining)
         training = space.vocabulary.encode_with_degrees(dataset.records).select(dataset.split.training)
         miner = space.miner
         if on_cluster and len(space.groups) == 1:

@@ -26,7 +26,6 @@ class Group(NamedTuple):
 @dataclass(frozen=True)
 class SearchSpace:
     dataset: Dataset
-    target: str | None
     mining: Mining
 
     @cached_property
@@ -36,11 +35,12 @@ class SearchSpace:
 
     @cached_property
     def miner(self) -> Miner:
-        """Rules conclude a value of the target, unless the config allows other consequents."""
+        """Rules conclude a value of a target, unless the config allows other consequents."""
         vocabulary, mining = self.vocabulary, self.mining
-        by_class = self.target not in (None, mining.per) and not mining.consequent.allow
+        targets = set(self.dataset.split.targets) - {mining.per}
+        by_class = bool(targets) and not mining.consequent.allow
         free = ~vocabulary.of_column(mining.per)
-        classes = vocabulary.of_column(self.target)
+        classes = vocabulary.of_columns(targets)
         weights = vocabulary.items["weight"]
         return Miner(
             hashes=vocabulary.hashes,

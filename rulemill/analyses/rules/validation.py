@@ -19,7 +19,7 @@ from rulemill.analyses.rules.reversals import reversing_columns
 from rulemill.analyses.rules.search_space import Group, SearchSpace
 from rulemill.analyses.rules.searched import with_searched_rules
 from rulemill.analyses.rules.verdicts import Outcome, Sample, TestSettings, Verdicts, judge
-from rulemill.config.analysis import Findings, Mining, Target
+from rulemill.config.analysis import Findings, Mining
 from rulemill.data.dataset import Dataset
 from rulemill.data.predicates import predicate
 from rulemill.data.split import GROUPS
@@ -38,7 +38,6 @@ _REASON_CODES = {
 
 @dataclass(frozen=True)
 class ValidationSettings:
-    target: Target | None
     mining: Mining
     alpha: float
     min_effect: float
@@ -56,8 +55,7 @@ class TestedRules:
 
     @classmethod
     def fit(cls, dataset: Dataset, settings: ValidationSettings) -> Self:
-        target = settings.target.column if settings.target else None
-        space = SearchSpace(dataset, target, settings.mining)
+        space = SearchSpace(dataset, settings.mining)
         mined = dataset.tables.table("rules")
         data = space.vocabulary.encode(dataset.records)
         judged = _Judge(space, data, settings).all(mined)
@@ -65,12 +63,12 @@ class TestedRules:
         findings = None
         if "findings" not in dataset.tables.names:
             findings = list_findings(judged, tested, space.vocabulary, settings.findings)
-        noted = cautions.gather(dataset, space.vocabulary, data, tested, target, judged.verdicts.outcome)
+        noted = cautions.gather(dataset, space.vocabulary, data, tested, judged.verdicts.outcome)
         confirmed = np.flatnonzero(judged.verdicts.outcome == Outcome.CONFIRMED)
         sides = judged.antecedent.take(confirmed), judged.consequent.take(confirmed)
         labelled = data.select(dataset.split.training | dataset.split.holdout)
         reversed_within = np.full(len(mined), None, object)
-        barred = target, settings.mining.per
+        barred = *dataset.split.targets, settings.mining.per
         reversed_within[confirmed] = reversing_columns(*sides, labelled, space.vocabulary, barred, dataset.cancel)
         return cls(space, mined, judged, reversed_within, findings, noted)
 

@@ -75,8 +75,16 @@ def summarise(connection: Connection, tables: set[str]) -> Summary | None:
         return Summary("Findings", [reason], account=account)
     verdicts = {finding["later"] for finding in findings}
     lines = [_NONE_HELD] if "failed" in verdicts and not verdicts & {"held", "new"} else []
+    lines += _unexplained_targets(connection)
     sentences = [finding["sentence"] for finding in findings]
     return Summary("Findings", lines, numbered=sentences, account=account, figures=rows(connection, _FIGURES))
+
+
+def _unexplained_targets(connection: Connection) -> Iterator[str]:
+    [split] = rows(connection, "SELECT targets FROM split")
+    explained = {row["target"] for row in rows(connection, "SELECT target FROM findings")}
+    if len(split["targets"]) > 1 and (others := [name for name in split["targets"] if name not in explained]):
+        yield f"No cause of {' or '.join(others)} stands out from noise."
 
 
 def unconfirmed(connection: Connection) -> dict[str, int]:

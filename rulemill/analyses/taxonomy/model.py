@@ -46,14 +46,14 @@ class FuzzyTaxonomy:
     items: list[dict]  # the table `items`, with the groups and each item's place
 
     @classmethod
-    def fit(cls, dataset: Dataset, target: str | None, taxonomy: Taxonomy) -> Self:
+    def fit(cls, dataset: Dataset, taxonomy: Taxonomy) -> Self:
         items = dataset.tables.rows("items")
         given = declared(taxonomy, [item["item"] for item in items])
         memberships, levels = paths.rooted(given.edges, given.levels)
         root, deepest, listed = next(iter(levels)), max(levels.values()), set(levels)
         if taxonomy.roll_up and not 1 < taxonomy.roll_up <= deepest:
             raise ConfigError(f"is {taxonomy.roll_up}, but must be from 2 to {deepest}.", ("taxonomy", "roll_up"))
-        _assign_nodes(items, given, listed, target)
+        _assign_nodes(items, given, listed, dataset.split.targets)
         for item in items:
             if item["node"] not in listed:
                 memberships[root, item["node"]] = 1
@@ -89,13 +89,13 @@ class FuzzyTaxonomy:
         return {"items": self.items, "taxonomy_nodes": nodes, "taxonomy_edges": edges}
 
 
-def _assign_nodes(items: list[dict], given: Declared, nodes: set[str], target: str | None) -> None:
-    """An item is the node of its name; `defect=rust` may also be the node `rust`. The target is no node's member."""
+def _assign_nodes(items: list[dict], given: Declared, nodes: set[str], targets: tuple[str, ...]) -> None:
+    """An item is the node of its name; `defect=rust` may also be the node `rust`. A target is no node's member."""
     for item in items:
         item["node"] = item["item"]
-        if item["column"] == target and item["item"] in nodes:
+        if item["column"] in targets and item["item"] in nodes:
             raise ConfigError(f"has {item['item']}, a class of the target. Group those by `map`.", ("taxonomy",))
-        by_value = item["kind"] == "category" and item["column"] != target and item["item"] not in nodes
+        by_value = item["kind"] == "category" and item["column"] not in targets and item["item"] not in nodes
         if by_value and given.node(item["value"]) in nodes:
             item["node"] = given.node(item["value"])
     if not any(item["node"] in nodes for item in items):

@@ -4,7 +4,7 @@ The window is chosen on the training records and measured on the holdout. Each n
 """
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ import numpy as np
 
 from rulemill.algorithms.significance import wilson
 from rulemill.analyses.causes.beam import Cut, Limits, Search, Space
+from rulemill.analyses.causes.defects import Defects
 from rulemill.analyses.causes.features import Categories, Feature, Scale
 from rulemill.analyses.causes.study import Study
 from rulemill.analyses.causes.terms import Fitter, Term
@@ -32,7 +33,7 @@ Setting = Range | Among
 @dataclass(frozen=True)
 class Window:
     study: Study
-    defects: np.ndarray  # for each record
+    defects: Defects  # by any target
     steps: list[list[Setting]]  # each is narrower than the one before it
 
     @classmethod
@@ -42,7 +43,7 @@ class Window:
         candidates = replace(study.candidates, side=Side())
         features = candidates.features(barred=set(dataset.columns) - set(controllable))
         features = [feature for feature in features if _is_a_setting(feature, study)]
-        fitter = Fitter(dataset.records, defects, dataset.split.training & study.answers.given, study.dependence)
+        fitter = Fitter(dataset.records, defects.cases, dataset.split.training & defects.given, study.dependence)
         return cls(study, defects, _narrowings(features, fitter, study) if features else [])
 
     def tables(self) -> dict[str, Any]:
@@ -52,8 +53,8 @@ class Window:
 
     def _row(self, settings: list[Setting]) -> dict[str, Any] | None:
         """Of the tested records whose settings are known. None if there are too few of those to say anything."""
-        dataset, defects = self.study.dataset, self.defects
-        tested = dataset.split.tested & self.study.answers.given
+        dataset, defects = self.study.dataset, self.defects.cases
+        tested = dataset.split.tested & self.defects.given
         for setting in settings:
             tested = tested & dataset.records.column(setting.columns[0]).is_valid().to_numpy()
         inside = np.logical_and.reduce([tested, *(setting.holds(dataset.records) for setting in settings)])
@@ -76,22 +77,14 @@ class Window:
         return row | {"sentence": wording.window(map(dataset.vocabulary.describe, settings), row, dataset.split)}
 
 
-def _defects(study: Study) -> np.ndarray:
-    """The adverse classes; else all but the best; else the rarer of two."""
-    target, answers, vocabulary = study.settings.target, study.answers, study.dataset.vocabulary
-
-    def records_of(values: Sequence[str]) -> np.ndarray:
-        items = [vocabulary.class_item(target.column, value, ("target",)) for value in values]
-        return np.isin(answers.labels, [answers.classes.index(item) for item in items])
-
-    if target.adverse:
-        return records_of(target.adverse)
-    if target.best:
-        return answers.given & ~records_of([target.best])
-    if answers.numbers is None and len(answers.classes) == 2:
-        return answers.labels == np.bincount(answers.labels[answers.given]).argmin()
-    remedy = "give it `bins` at its specification, and " if answers.numbers is not None else ""
-    raise ConfigError(f"does not say what a defect is. For an operating window, {remedy}set `adverse`.", ("target",))
+def _defects(study: Study) -> Defects:
+    for each in study.of_each_target:
+        if not each.defects:
+            remedy = "give it `bins` at its specification, and " if each.answers.numbers is not None else ""
+            advice = f"For an operating window, {remedy}set `adverse`."
+            raise ConfigError(f"does not say what a defect is in {each.target.column}. {advice}", ("target",))
+    assert study.any_defect
+    return study.any_defect
 
 
 def _is_a_setting(feature: Feature, study: Study) -> bool:
