@@ -41,4 +41,7 @@ def summarise(connection: Connection, tables: set[str]) -> Summary | None:
         for other in others
     )
     lines = [rule_list["sentence"], f"The same two figures for {'; '.join(figures)}."]
+    [split] = rows(connection, "SELECT targets FROM split")
+    if len(split["targets"]) > 1:
+        lines.insert(0, f"The rule list grades {split['targets'][0]}, the first target.")
     return Summary("Grading", lines, artifact="models")

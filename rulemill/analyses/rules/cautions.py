@@ -76,7 +76,11 @@ def _drifting_rates(
     training: Incidence, holdout: Incidence, vocabulary: Vocabulary, targets: tuple[str, ...]
 ) -> Iterator[Caution]:
     earlier, later = training.counts(), holdout.counts()
-    for item in np.flatnonzero(vocabulary.of_columns(targets)).tolist():
+    classes = []
+    for target in targets:
+        items = np.flatnonzero(vocabulary.of_column(target)).tolist()
+        classes += [min(items, key=earlier.__getitem__)] if len(items) == 2 else items  # the other is its mirror
+    for item in classes:
         table = [earlier[item], training.records - earlier[item], later[item], holdout.records - later[item]]
         a, b, c, d = table
         alike = a * d / DRIFT_ODDS_RATIO < b * c < a * d * DRIFT_ODDS_RATIO
