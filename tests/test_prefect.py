@@ -11,7 +11,12 @@ from pathlib import Path
 
 import httpx
 import pytest
-from test_monitoring import Plant
+from conftest import Plant
+from test_serve import until
+
+from rulemill.config.loader import load
+from rulemill.errors import ConfigError
+from rulemill.flows import schedules
 
 pytestmark = pytest.mark.xdist_group("prefect")
 STEPS = ["read", "clean", "split", "discretize", "mine", "causes", "validate", "drivers", "classify", "report"]
@@ -32,8 +37,11 @@ def plant(project, lots, request):
     return project
 
 
-def task_runs(server, plant):
-    """The task runs of each of a project's flow runs, in order."""
+def task_runs(server, plant, count):
+    """The task runs of each of a project's flow runs, in order, once the server has recorded that so many ended."""
+    ended = {"state": {"type": {"any_": ["COMPLETED", "FAILED"]}}}
+    recorded = {"flow_runs": {"name": {"any_": [plant.name]}}, "task_runs": ended}
+    until(lambda: httpx.post(f"{server}/task_runs/count", json=recorded).json() >= count)
     wanted = {"flow_runs": {"name": {"any_": [plant.name]}}, "sort": "START_TIME_ASC"}
     found = []
     for run in httpx.post(f"{server}/flow_runs/filter", json=wanted).json():
@@ -46,7 +54,7 @@ def test_a_second_run_shows_its_tasks_as_cached(server, plant):
     for _ in range(2):
         done = plant.command("run", "plant.yaml", PREFECT_API_URL=server)
         assert len(done.stderr.splitlines()) == 1 + len(STEPS)
-    first, second = task_runs(server, plant)
+    first, second = task_runs(server, plant, 2 * len(STEPS))
     assert [(name, task["state_name"]) for name, task in first.items()] == [(step, "Completed") for step in STEPS]
     assert [task["state_name"] for task in second.values()] == ["Cached"] * len(STEPS)
     upstream = {link["id"] for links in first["mine"]["task_inputs"].values() for link in links}
@@ -65,7 +73,7 @@ def test_a_source_that_fails_once_is_retried_and_a_bad_config_is_not(server, pla
     assert process.returncode == 0
     failed = plant.command("run", "plant.yaml", *policy, "--set", "target=qualty", PREFECT_API_URL=server, status=2)
     assert "Did you mean quality" in failed.stderr
-    recovered, broken = task_runs(server, plant)
+    recovered, broken = task_runs(server, plant, 4)
     assert (recovered["read"]["state_name"], recovered["read"]["run_count"]) == ("Completed", 2)
     assert (broken["clean"]["state_name"], broken["clean"]["run_count"]) == ("Failed", 1)
 
@@ -118,3 +126,27 @@ Block(name="plant", url="{webhook.url}", json_data={{"text": "{{{{body}}}}"}}).s
     assert not webhook.received  # it takes Prefect, so it waits for the next tracked check
     project.command("monitor", "plant.yaml", PREFECT_API_URL=server)
     assert "oven is hot" in webhook.received[0]["text"]
+
+
+@pytest.mark.parametrize("cron", ["0 6 * * 5L", "0 6 * * sat-sun", "0 6 */2 * 1", "0 6 * * L5", "61 6 * * *"])
+def test_cron_is_taken_if_and_only_if_prefect_takes_it(cron, project):
+    from prefect.schedules import Cron
+
+    pipeline = load(project.configure(monitoring={"schedule": cron}))
+    try:
+        Cron(cron)
+    except ValueError:
+        with pytest.raises(ConfigError, match=r"plant.yaml:4: monitoring.schedule is"):
+            schedules.check(pipeline)
+    else:
+        schedules.check(pipeline)
+
+
+def test_cron_that_never_comes_is_refused_by_check_and_serve_but_a_load_imports_no_prefect(project):
+    config = project.configure("a,b\n1,2", schedule="0 6 30 2 *")
+    for command in ("check", "serve"):
+        assert "finds no time to run" in project.invoke(command, "plant.yaml", status=2).stderr
+    script = (
+        "import sys, rulemill.config.loader as loader; loader.load(sys.argv[1]); sys.exit('prefect' in sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", script, config], check=True)

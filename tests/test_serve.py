@@ -1,8 +1,10 @@
 """`rulemill serve` from end to end, on its own Prefect server, and runs on a Dask cluster."""
 
+import asyncio
 import json
 import os
 import re
+import shutil
 import socketserver
 import sqlite3
 import ssl
@@ -11,19 +13,24 @@ import sys
 import threading
 import time
 from base64 import b64encode
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
+from contextvars import copy_context
 from pathlib import Path
 
 import httpx
 import pandas as pd
 import psutil
 import pytest
-from conftest import ROOT, Project
-from test_monitoring import Plant
+from conftest import ROOT, Plant, Project
+from test_delivery import CELLS, SERVICES, outbox, receiver  # noqa: F401
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 import rulemill
+from rulemill.api import serving
+from rulemill.errors import RulemillError
+from rulemill.store.gathering import gather
 
 pytestmark = pytest.mark.xdist_group("serve")
 
@@ -64,12 +71,31 @@ class Served:
         self.tls_api = json.loads((self.folder / "rulemill-server.json").read_text())["api_url"]
         self.trusted = ssl.create_default_context(cafile=self.folder / "rulemill-server.pem")
 
-    def post(self, path, **body):
-        def attempt():
-            answer = httpx.post(f"{self.ui}/api/{path}", json=body, auth=self.auth, timeout=60)
-            return None if answer.status_code == 503 else answer  # its database is busy; Prefect's clients retry too
+    def request(self, method, path, body=None):
+        answer = httpx.request(method, f"{self.ui}/api/{path}", json=body, auth=self.auth, timeout=90)
+        return answer.raise_for_status().json() if answer.content else None
 
-        return until(attempt).raise_for_status().json()
+    def post(self, path, **body):
+        return self.request("POST", path, body)
+
+    def deployment(self, name):
+        return self.request("GET", f"deployments/name/{name}")
+
+    def latest(self, name, *states):
+        wanted = {"name": {"any_": [name]}} | ({"state": {"name": {"any_": states}}} if states else {})
+        return next(iter(self.post("flow_runs/filter", flow_runs=wanted, sort="START_TIME_DESC")), None)
+
+    def artifacts(self, run):
+        return self.post("artifacts/filter", artifacts={"flow_run_id": {"any_": [run["id"]]}})
+
+    def log(self, run):
+        lines = self.post("logs/filter", logs={"flow_run_id": {"any_": [run["id"]]}})
+        return "\n".join(line["message"] for line in lines)
+
+    def change(self, statement, *parameters):
+        """For what only Prefect's scheduler can do through its API."""
+        with closing(sqlite3.connect(self.folder / "prefect.db", timeout=60)) as database, database:
+            database.execute(statement, parameters)
 
     def runs(self, *states):
         return self.post("flow_runs/filter", flow_runs={"state": {"name": {"any_": states}}})
@@ -196,7 +222,7 @@ def test_a_schedule_a_dropped_file_a_trigger_and_a_crash(project, webhook, serve
     until(lambda: served.runs("Completed"))
     project.write(plant.batch(confidence=0.5), "incoming/1.csv")
     (alerting,) = until(lambda: served.runs("Alert"))
-    assert alerting["auto_scheduled"]
+    assert alerting["auto_scheduled"] and alerting["name"].startswith("plant 20")
     assert [payload["batch"] for payload in webhook.received] == ["1.csv"]
     events = until(lambda: served.post("events/filter", filter={"event": {"name": ["rulemill.alert"]}})["events"])
     assert events[0]["payload"]["alerts"] == webhook.received[0]["alerts"]
@@ -207,6 +233,8 @@ def test_a_schedule_a_dropped_file_a_trigger_and_a_crash(project, webhook, serve
         assert httpx.post(trigger, json={}, headers=headers, auth=served.auth).status_code == 403
     served.post(f"deployments/{deployment}/create_flow_run", parameters={"overrides": ["seed=5"]})
     until(lambda: [run for run in served.runs("Completed") if run["deployment_id"] == deployment])
+
+    assert len([run for run in served.runs("Completed") if "no new data" in run["tags"] and run["auto_scheduled"]]) <= 1
 
     page, requests = browser.new_page(), []
     page.on("request", lambda request: requests.append(request.url))
@@ -324,7 +352,7 @@ def test_the_manuals_prefect_commands_start_runs_that_leak_nothing(shared):
         runs = [run for run in shared.runs("Completed", "Alert") if run["deployment_id"]]
         return runs if len(runs) == 2 else None
 
-    assert all(run["name"].startswith("plant 20") for run in until(ended))
+    until(ended)
     assert "trial" in shared.project.command("runs", "plant.yaml").stdout
 
     assert len(command_lines) >= 3  # serve, its server and a run
@@ -341,6 +369,260 @@ def test_the_manuals_prefect_commands_start_runs_that_leak_nothing(shared):
 
 def holds_password(content, served):
     return served.auth[1].encode() in content or b64encode(served.password.encode()) in content
+
+
+@pytest.fixture
+def owner(shared):
+    """This process as one of the owner's commands, which saves importing the libraries again."""
+    from prefect.settings import temporary_settings
+
+    with temporary_settings({"home": shared.folder}):
+        yield shared
+
+
+@pytest.fixture
+def client(owner):
+    from prefect.client.orchestration import get_client
+
+    from rulemill.flows import server
+
+    with server.connected(), get_client(sync_client=True) as client:
+        yield client
+
+
+def with_client(work):
+    from prefect.client.orchestration import get_client
+
+    async def connected():
+        async with get_client() as client:
+            return await work(client)
+
+    with ThreadPoolExecutor() as pool:  # the browser has this thread's event loop
+        return pool.submit(copy_context().run, asyncio.run, connected()).result()
+
+
+def small(project, name, **sections):
+    table = pd.DataFrame({"kind": ["a", "b"] * 20, "size": range(40)})
+    return project.configure(table, name=name, **sections)
+
+
+def test_a_run_links_to_its_report_which_takes_the_password(owner, browser, project):
+    result = rulemill.run(owner.project.config)
+    run = owner.latest("plant")
+    artifacts = {artifact["key"]: artifact for artifact in owner.artifacts(run)}
+    with browser.new_context() as context:
+        page = context.new_page()
+        link = re.search(r"\((.*)\)", artifacts["plant-report"]["data"])[1]
+        page.goto(owner.ui + link)
+        page.get_by_role("link", name="Sign in").wait_for()
+        assert "Findings" not in page.content()
+        page.goto(owner.sign_in_file, wait_until="commit")
+        page.wait_for_url("**/v2/**", wait_until="commit")
+        page.goto(f"{owner.ui}/artifacts/artifact/{artifacts['plant-report']['id']}")
+        page.get_by_role("link", name="Open report.html").click()
+        page.get_by_role("heading", name="Findings").first.wait_for()
+        assert page.evaluate("fetch('/api/health').then(() => false, () => true)")  # the report's own policy holds
+        page.locator("a[href$='monitoring.html']").first.click()
+        page.get_by_role("heading", name="Monitoring").first.wait_for()
+
+    def get(path, auth=owner.auth):
+        return httpx.get(owner.ui + path, auth=auth)
+
+    assert get(link).content == result.report.read_bytes()
+    assert get(link, ("rulemill", "wrong")).status_code == 401
+    folder = link.partition("/runs/")[0]
+    (result.folder.parent / "linked").mkdir()
+    (result.folder.parent / "linked/report.html").symlink_to(project.write("private"))
+    others = [
+        "monitoring.sqlite",
+        f"runs/{result.id}/config.yaml",
+        "runs/%2E%2E/report.html",
+        "runs/linked/report.html",
+    ]
+    for path in (*(f"{folder}/{other}" for other in others), "/reports/0/monitoring.html", "/reports/"):
+        assert get(path).status_code == 404
+    shutil.rmtree(result.folder.parent / "linked")
+
+
+def test_the_run_form_explains_itself_and_waits_for_a_busy_database(shared, browser):
+    with browser.new_context() as context, closing(sqlite3.connect(shared.folder / "prefect.db", 60)) as database:
+        page = context.new_page()
+        page.goto(shared.sign_in_file, wait_until="commit")
+        page.wait_for_url("**/v2/**", wait_until="commit")
+        page.goto(f"{shared.ui}/deployments/deployment/{shared.deployment('rulemill/plant')['id']}/run")
+        page.get_by_text("such as mining.min_support=0.05").wait_for()
+        page.get_by_label("Run Name").fill("typed by Ada")
+        page.get_by_role("button", name="Add item").click()
+        page.get_by_role("tabpanel", name="list").get_by_role("textbox").fill("minning.min_support=0.1")
+        database.execute("BEGIN IMMEDIATE")
+        with page.expect_response("**/create_flow_run") as answer:
+            with page.expect_request("**/create_flow_run"):
+                page.get_by_role("button", name="Submit").click()
+            page.wait_for_timeout(1000)
+            database.rollback()
+        assert answer.value.status == 201
+    run = until(lambda: shared.latest("typed by Ada", "Failed"))
+    assert run["state"]["message"] == "overrides: minning is not a known key. Did you mean mining?"
+    assert run["tags"] == ["trial"]
+    logs = until(lambda: "Finished" in (text := shared.log(run)) and text)
+    assert (logs.count("minning"), logs.count("Traceback")) == (1, 0)
+
+
+def test_alerts_stand_out_and_empty_checks_do_not_pile_up(owner, project):
+    from rulemill.flows import leftovers, server
+
+    plant = Plant(project)
+    project.write(project.config.read_text() + "name: watched", "plant.yaml")
+    plant.check()
+    endings = []
+    for number, batch in enumerate([plant.batch(confidence=0.3), plant.batch(confidence=0.3), None]):
+        if batch is not None:
+            project.write(batch, f"incoming/{number}.csv")
+        assert rulemill.monitor(project.config).raised == (number == 0)
+        run = owner.latest("watched")
+        endings.append((run["state_type"], run["state_name"], run["tags"]))
+        assert "watched-monitoring" in [artifact["key"] for artifact in owner.artifacts(run)]
+    assert endings == [
+        ("FAILED", "Alert", []),
+        ("FAILED", "StillOpen", []),
+        ("COMPLETED", "Completed", ["no new data"]),
+    ]
+
+    deployment = owner.deployment("rulemill-monitor/plant")["id"]
+    owner.change("UPDATE flow_run SET deployment_id = ?, auto_scheduled = 1 WHERE name = 'watched'", deployment)
+    with server.connected():
+        with_client(lambda client: leftovers.drop_empty_checks(client, deployment))
+    assert owner.latest("watched")["state_name"] == "StillOpen"
+    assert not owner.artifacts(run)
+
+
+def test_a_trial_is_marked_and_a_lasting_server_is_not_polled(owner, project, monkeypatch):
+    paths, send = [], httpx.Client.send
+    monkeypatch.setattr(
+        httpx.Client,
+        "send",
+        lambda self, request, **rest: paths.append(request.url.path) or send(self, request, **rest),
+    )
+    rulemill.run(small(project, "tried"), until="clean")
+    assert "/api/flow_runs/" in paths
+    assert "/api/task_runs/count" not in paths
+    run = owner.latest("tried")
+    assert (run["tags"], "trial" in run["state"]["message"]) == (["trial"], True)
+    assert [artifact["key"] for artifact in owner.artifacts(run)] == ["tried-cleaning-trial"]
+
+
+def test_a_run_that_is_cancelled_in_its_last_step_publishes_nothing(owner, project, monkeypatch):
+    def cancel(*arguments):
+        gather(*arguments)
+        owner.post(f"flow_runs/{owner.latest('cancelled')['id']}/set_state", state={"type": "CANCELLING"})
+
+    monkeypatch.setattr("rulemill.flows.analysis.gather", cancel)
+    with pytest.raises(RulemillError, match="cancelled"):
+        rulemill.run(small(project, "cancelled"), until="read")
+    assert owner.latest("cancelled")["state_name"] == "Cancelled"
+    assert not list(project.folder.glob(".rulemill/cancelled/runs/*"))
+
+
+def test_a_killed_commands_run_ends_as_crashed_and_a_living_one_goes_on(owner, project):
+    from rulemill.flows import leftovers, server
+
+    project.configure(name="killed", policies={"default": {"retries": 1, "retry_delay": "1h"}})
+    with project.start("run", "plant.yaml", **owner.home) as process:
+        try:
+            next(line for line in process.stderr if "Trying again" in line)
+            with server.connected():
+                with_client(leftovers.end_killed_commands)
+            assert owner.latest("killed")["state_name"] == "Running"
+        finally:
+            process.kill()
+    until(lambda: owner.latest("killed", "Crashed"))
+
+
+def test_a_work_pool_runs_a_deployment_and_keeps_what_was_set_in_the_ui(owner, client, project):
+    from prefect.workers.process import ProcessWorker
+
+    def register(schedule, pool="mill"):
+        lines = []
+        config = small(project, "pooled", schedule=schedule, timezone="UTC")
+        with ThreadPoolExecutor() as threads:
+            threads.submit(copy_context().run, serving.serve, [config], 0, None, pool, lines.append).result()
+        return sorted(lines[0].removeprefix("rulemill/pooled: ").split(", "))
+
+    with pytest.raises(RulemillError, match="no work pool mill"):
+        register(None)
+    owner.post(
+        "work_pools/", name="mill", type="process", base_job_template=ProcessWorker.get_default_base_job_template()
+    )
+    assert register(None) == ["on demand"]
+    deployment = f"deployments/{owner.deployment('rulemill/pooled')['id']}"
+    for cron in ("0 6 29 2 *", "0 7 29 2 *"):  # as 0.1.0 left the config's, and as the UI makes one
+        owner.request("POST", f"{deployment}/schedules", [{"schedule": {"cron": cron, "timezone": "UTC"}}])
+    assert register("0 6 29 2 *") == ["0 6 29 2 * (UTC)", "0 7 29 2 * (UTC)"]
+
+    (own,) = [schedule for schedule in owner.deployment("rulemill/pooled")["schedules"] if schedule["slug"]]
+    owner.request("PATCH", f"{deployment}/schedules/{own['id']}", {"active": False})
+    edits = {"tags": ["line 3"], "description": "Ours.", "paused": True, "concurrency_limit": 2}
+    owner.request("PATCH", deployment, edits | {"parameters": {"config": "old.yaml", "until": "read"}})
+    assert register("0 6 29 2 *") == ["0 6 29 2 * (UTC) switched off", "0 7 29 2 * (UTC)", "paused in the UI"]
+    assert register("0 8 29 2 *") == ["0 7 29 2 * (UTC)", "0 8 29 2 * (UTC)", "paused in the UI"]
+    assert register(None) == ["0 7 29 2 * (UTC)", "paused in the UI"]
+    kept = owner.deployment("rulemill/pooled")
+    assert (kept["tags"], kept["description"], kept["global_concurrency_limit"]["limit"]) == (["line 3"], "Ours.", 2)
+
+    owner.post(f"{deployment}/create_flow_run", name="by a worker")
+    worker = [sys.executable, "-m", "prefect", "worker", "start", "--pool", "mill", "--run-once"]
+    settings = {"PREFECT_API_URL": f"{owner.ui}/api", "PREFECT_API_AUTH_STRING": owner.password}
+    subprocess.run(worker, env=os.environ | owner.home | settings, check=True, capture_output=True, timeout=150)
+    run = owner.latest("by a worker")
+    assert (run["state_name"], run["work_pool_name"]) == ("Completed", "mill")
+    assert len(list(project.folder.glob(".rulemill/pooled/runs/*/results.duckdb"))) == 1
+
+
+def test_every_page_of_overdue_runs_is_cleared(owner, client):
+    from rulemill.flows import leftovers
+
+    deployment = client.create_deployment(client.create_flow_from_name("unserved"), "overdue")
+    for parameters in ({}, {"refresh": True}):
+        owner.post(f"deployments/{deployment}/create_flow_run", name="overdue", parameters=parameters)
+    owner.change("UPDATE flow_run SET auto_scheduled = 1 WHERE name = 'overdue'")
+    columns = "flow_id, deployment_id, name, parameters, auto_scheduled, state_type, expected_start_time"
+    copies = "WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 101)"
+    owner.change(
+        f"{copies} INSERT INTO flow_run ({columns}) SELECT {columns} FROM flow_run, copies WHERE name = 'overdue'"
+    )
+    owner.post(f"deployments/{deployment}/create_flow_run", name="overdue")  # as a person would
+
+    def count():
+        return owner.post("flow_runs/count", flow_runs={"name": {"any_": ["overdue"]}})
+
+    assert count() == 205
+    with_client(lambda client: leftovers.drop_repeats(client, [deployment]))
+    assert count() == 3
+
+
+def test_notification_blocks_and_events_are_delivered_only_if_accepted(owner, client, receiver, outbox):  # noqa: F811
+    from prefect.blocks.notifications import CustomWebhookNotificationBlock, SlackWebhook
+
+    slack = SERVICES["Slack"]
+    SlackWebhook(url=slack.url).save("plant")
+    CustomWebhookNotificationBlock(name="plant", url=receiver.url, json_data={"text": "{{body}}"}).save("plant")
+    receiver.answers = [slack.refuses, slack.accepts, (503, ""), (200, "")]
+    for channel in ("event", "block", "block"):
+        outbox.add(CELLS, channel)
+    assert outbox.send(block="slack-webhook/missing") == ["delivered", "pending", "pending"]
+    assert "no such block" in outbox.errors[1]
+    assert outbox.send(block="slack-webhook/plant") == ["delivered", "refused", "delivered"]
+    assert "R&amp;D &lt;" in slack.text(receiver.received[1])
+
+    outbox.add(CELLS, "block")
+    assert [outbox.send(block="custom-webhook/plant")[-1] for _ in range(2)] == ["pending", "delivered"]
+    assert "R&D" in receiver.received[-1]["text"] and "@everyone" not in receiver.received[-1]["text"]
+    wanted = {"event": {"name": ["rulemill.alert"]}}
+    until(
+        lambda: [
+            event for event in owner.post("events/filter", filter=wanted)["events"] if event["payload"]["id"] == "1"
+        ]
+    )
 
 
 def test_two_dask_workers_give_the_tables_of_one_process(project, shared, migrated_home):
@@ -361,8 +643,8 @@ def test_two_dask_workers_give_the_tables_of_one_process(project, shared, migrat
         done = {prefix.name: prefix.state_counts["memory"] for prefix in cluster.scheduler.task_prefixes.values()}
         project.write("source: data.csv", "served.yaml")
         project.command("run", "served.yaml", "--until", "clean", *on_dask, **shared.home)
-    recorded = shared.post("task_runs/filter", flow_runs={"name": {"any_": ["served"]}})
-    assert sorted(task["name"] for task in recorded if task["state_name"] == "Completed") == ["clean", "read"]
+    wanted = {"flow_runs": {"name": {"any_": ["served"]}}, "task_runs": {"state": {"name": {"any_": ["Completed"]}}}}
+    until(lambda: sorted(task["name"] for task in shared.post("task_runs/filter", **wanted)) == ["clean", "read"])
     assert done["branch"] > 3
     assert sum(count for name, count in done.items() if name != "branch") >= 19, done
     for name, first in zip(configs, alone, strict=True):
