@@ -604,8 +604,10 @@ def test_notification_blocks_and_events_are_delivered_only_if_accepted(owner, cl
     from prefect.blocks.notifications import CustomWebhookNotificationBlock, SlackWebhook
 
     slack = SERVICES["Slack"]
-    SlackWebhook(url=slack.url).save("plant")
-    CustomWebhookNotificationBlock(name="plant", url=receiver.url, json_data={"text": "{{body}}"}).save("plant")
+    SlackWebhook(url=slack.url).save("plant", _sync=True)
+    CustomWebhookNotificationBlock(name="plant", url=receiver.url, json_data={"text": "{{body}}"}).save(
+        "plant", _sync=True
+    )
     receiver.answers = [slack.refuses, slack.accepts, (503, ""), (200, "")]
     for channel in ("event", "block", "block"):
         outbox.add(CELLS, channel)

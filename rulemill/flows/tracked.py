@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import Any, Literal
@@ -121,5 +122,6 @@ def _call(which: Flow, name: str, *parameters: Any) -> Any:
 
 def drain() -> None:
     """Send everything about the runs before the server may stop."""
-    APILogWorker.drain_all()
-    EventsWorker.drain_all()
+    with ThreadPoolExecutor() as pool:  # on a thread with an event loop, as a notebook's, Prefect would not wait
+        for worker in (APILogWorker, EventsWorker):
+            pool.submit(worker.drain_all).result()
