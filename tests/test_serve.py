@@ -92,10 +92,10 @@ class Served:
         lines = self.post("logs/filter", logs={"flow_run_id": {"any_": [run["id"]]}})
         return "\n".join(line["message"] for line in lines)
 
-    def change(self, statement, *parameters):
+    def sql(self, statement, *parameters):
         """For what only Prefect's scheduler can do through its API."""
         with closing(sqlite3.connect(self.folder / "prefect.db", timeout=60)) as database, database:
-            database.execute(statement, parameters)
+            return database.execute(statement, parameters).fetchall()
 
     def runs(self, *states):
         return self.post("flow_runs/filter", flow_runs={"state": {"name": {"any_": states}}})
@@ -445,7 +445,10 @@ def test_a_run_links_to_its_report_which_takes_the_password(owner, browser, proj
 
 
 def test_the_run_form_explains_itself_and_waits_for_a_busy_database(shared, browser):
-    with browser.new_context() as context, closing(sqlite3.connect(shared.folder / "prefect.db", 60)) as database:
+    with (
+        browser.new_context() as context,
+        closing(sqlite3.connect(shared.folder / "prefect.db", timeout=60)) as database,
+    ):
         page = context.new_page()
         page.goto(shared.sign_in_file, wait_until="commit")
         page.wait_for_url("**/v2/**", wait_until="commit")
@@ -489,7 +492,7 @@ def test_alerts_stand_out_and_empty_checks_do_not_pile_up(owner, project):
     ]
 
     deployment = owner.deployment("rulemill-monitor/plant")["id"]
-    owner.change("UPDATE flow_run SET deployment_id = ?, auto_scheduled = 1 WHERE name = 'watched'", deployment)
+    owner.sql("UPDATE flow_run SET deployment_id = ?, auto_scheduled = 1 WHERE name = 'watched'", deployment)
     with server.connected():
         with_client(lambda client: leftovers.drop_empty_checks(client, deployment))
     assert owner.latest("watched")["state_name"] == "StillOpen"
@@ -584,10 +587,11 @@ def test_every_page_of_overdue_runs_is_cleared(owner, client):
     deployment = client.create_deployment(client.create_flow_from_name("unserved"), "overdue")
     for parameters in ({}, {"refresh": True}):
         owner.post(f"deployments/{deployment}/create_flow_run", name="overdue", parameters=parameters)
-    owner.change("UPDATE flow_run SET auto_scheduled = 1 WHERE name = 'overdue'")
-    columns = "flow_id, deployment_id, name, parameters, auto_scheduled, state_type, expected_start_time"
+    owner.sql("UPDATE flow_run SET auto_scheduled = 1 WHERE name = 'overdue'")
+    listing = "SELECT group_concat(name) FROM pragma_table_info('flow_run') WHERE name NOT IN ('id', 'state_id')"
+    [(columns,)] = owner.sql(listing)
     copies = "WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 101)"
-    owner.change(
+    owner.sql(
         f"{copies} INSERT INTO flow_run ({columns}) SELECT {columns} FROM flow_run, copies WHERE name = 'overdue'"
     )
     owner.post(f"deployments/{deployment}/create_flow_run", name="overdue")  # as a person would
