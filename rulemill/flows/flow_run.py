@@ -1,6 +1,7 @@
 """The flow run that is under way: its name and tags, and how it ends."""
 
 import logging
+import textwrap
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -22,6 +23,7 @@ from rulemill.result.stored import Monitored
 lazy from rulemill.flows.dask import task_runner
 
 TRIAL_TAG = "trial"
+MESSAGE_LENGTH = 400  # characters, in a state
 
 
 class Alarm(Exception):
@@ -88,7 +90,7 @@ def ending_of_check(result: Monitored, trial: bool) -> State:
     still_open = result.ledger.rows("SELECT subject FROM open_alerts WHERE adverse")
     raised = [alert["message"] for alert in result.history("alerts") if alert["adverse"]]
     if raised and not trial:
-        return Failed(name="Alert", message=_first_of(raised), data=Alarm(result))
+        return Failed(name="Alert", message=_in_short(raised), data=Alarm(result))
     if still_open and result.history("batches") and not trial:
         subjects = [alert["subject"] for alert in still_open]
         return Failed(name="StillOpen", message=f"Still open: {listing(subjects)}.", data=Alarm(result))
@@ -96,11 +98,11 @@ def ending_of_check(result: Monitored, trial: bool) -> State:
         tag(leftovers.EMPTY_TAG)
         if deployment_id := current().deployment_id:
             _with_client(lambda client: leftovers.drop_empty_checks(client, deployment_id))
-    return Completed(message=_first_of(raised or result.lines), data=boxed(result))
+    return Completed(message=_in_short(result.lines), data=boxed(result))
 
 
-def _first_of(lines: list[str]) -> str:
-    return lines[0] if len(lines) == 1 else f"{lines[0]} The log has more."
+def _in_short(lines: list[str]) -> str:
+    return textwrap.shorten(" ".join(lines), MESSAGE_LENGTH, placeholder=" … The log has the rest.")
 
 
 def _with_client(work: Callable[[PrefectClient], Awaitable[Any]]) -> None:

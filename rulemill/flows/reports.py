@@ -19,7 +19,8 @@ from rulemill.store.workspace import MONITORING_REPORT, REPORT
 
 ROUTE = "/reports/"
 FOLDERS = "rulemill-reports"  # in Prefect's home: a file for each dataset, which holds the path of its folder
-ADDRESS = re.compile(rf"{ROUTE}([0-9a-f]+)/(runs/[\w-]+/{re.escape(REPORT)}|{re.escape(MONITORING_REPORT)})")
+PAGES = rf"runs/[\w-]+/{re.escape(REPORT)}|(trials/[\w-]+/)?{re.escape(MONITORING_REPORT)}"
+ADDRESS = re.compile(rf"{ROUTE}([0-9a-f]+)/({PAGES})")
 PRIVATE = frozendict({"Cache-Control": "no-store", "X-Frame-Options": "DENY"})
 
 FETCHING_PAGE = """<!DOCTYPE html>
