@@ -526,6 +526,15 @@ def test_a_run_that_is_cancelled_in_its_last_step_publishes_nothing(owner, proje
     assert not list(project.folder.glob(".rulemill/cancelled/runs/*"))
 
 
+def test_a_run_that_is_cancelled_after_it_has_published_ends_as_completed(owner, project, monkeypatch):
+    def cancel(*_):
+        owner.post(f"flow_runs/{owner.latest('too late')['id']}/set_state", state={"type": "CANCELLING"})
+
+    monkeypatch.setattr("rulemill.flows.artifacts.link", cancel)
+    assert rulemill.run(small(project, "too late"), until="read").database.exists()
+    assert owner.latest("too late")["state_name"] == "Completed"
+
+
 def test_a_killed_commands_run_ends_as_crashed_and_a_living_one_goes_on(owner, project):
     from rulemill.flows import leftovers, server
 
@@ -612,7 +621,7 @@ def test_notification_blocks_and_events_are_delivered_only_if_accepted(owner, cl
     CustomWebhookNotificationBlock(name="plant", url=receiver.url, json_data={"text": "{{body}}"}).save(
         "plant", _sync=True
     )
-    receiver.answers = [slack.refuses, slack.accepts, (503, ""), (200, "")]
+    receiver.answers = [slack.refuses, slack.accepts, (503, ""), (200, ""), (200, {"errcode": 93000})]
     for channel in ("event", "block", "block"):
         outbox.add(CELLS, channel)
     assert outbox.send(block="slack-webhook/missing") == ["delivered", "pending", "pending"]
@@ -623,6 +632,8 @@ def test_notification_blocks_and_events_are_delivered_only_if_accepted(owner, cl
     outbox.add(CELLS, "block")
     assert [outbox.send(block="custom-webhook/plant")[-1] for _ in range(2)] == ["pending", "delivered"]
     assert "R&D" in receiver.received[-1]["text"] and "@everyone" not in receiver.received[-1]["text"]
+    outbox.add(CELLS, "block")
+    assert outbox.send(block="custom-webhook/plant")[-1] == "refused"
     wanted = {"event": {"name": ["rulemill.alert"]}}
     until(
         lambda: [

@@ -12,7 +12,7 @@ from prefect.client.orchestration import PrefectClient, get_client
 from prefect.client.schemas import FlowRun
 from prefect.context import FlowRunContext
 from prefect.runtime import deployment
-from prefect.states import Cancelled, Completed, Failed, State
+from prefect.states import Cancelled, Completed, Failed, Running, State
 from prefect.utilities.asyncutils import run_coro_as_sync
 
 from rulemill.errors import RulemillError, listing
@@ -49,7 +49,7 @@ def name() -> str:
 def tag(label: str) -> None:
     with get_client(sync_client=True) as client:
         tags = client.read_flow_run(current().id).tags
-        client.update_flow_run(current().id, tags=[*tags, label])
+        client.update_flow_run(current().id, tags=sorted({*tags, label}))
 
 
 @contextmanager
@@ -73,16 +73,27 @@ def ending_plainly[**P](function: Callable[P, State]) -> Callable[P, State]:
     @wraps(function)
     def plain(*arguments: P.args, **keywords: P.kwargs) -> State:
         try:
-            return function(*arguments, **keywords)
+            ending = function(*arguments, **keywords)
         except RulemillError as error:
             if current().deployment_id:
                 log.error("%s: %s", current().name, error)
-            return Failed(message=str(error), data=error)
+            ending = Failed(message=str(error), data=error)
         except Cancellation:
             message = "The run was cancelled in Prefect."
             return Cancelled(message=message, data=RulemillError(message))
+        if not current().deployment_id:
+            _lift_late_cancellation()
+        return ending
 
     return plain
+
+
+def _lift_late_cancellation() -> None:
+    """Prefect would refuse the run's true ending, and no runner is there to finish cancelling a command's run."""
+    with get_client(sync_client=True) as client:
+        state = client.read_flow_run(current().id).state
+        if state and state.is_cancelling():
+            client.set_flow_run_state(current().id, Running(message="It was too late to cancel."), force=True)
 
 
 def ending_of_check(result: Monitored, trial: bool) -> State:

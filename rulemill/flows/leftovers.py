@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -71,38 +71,41 @@ async def end_cut_off(client: PrefectClient, deployment: UUID) -> list[FlowRun]:
 @contextmanager
 def alive(run: UUID) -> Iterator[None]:
     """Show that a command's run is under way, by a lock. A kill frees the lock, and leaves the marker behind."""
-    _markers().mkdir(mode=0o700, exist_ok=True)
     marker = _markers() / f"{run}.{_server_key()}"
-    try:
-        with _lock(marker):
+    with ExitStack() as cleanup:
+        with suppress(OSError):  # with a server elsewhere, a run needs no home that it can write to
+            _markers().mkdir(mode=0o700, parents=True, exist_ok=True)
+            cleanup.enter_context(_lock(marker))
             marker.touch()
-            try:
-                yield
-            finally:
-                marker.unlink()
-    finally:
-        marker.with_suffix(".lock").unlink(missing_ok=True)
+            cleanup.callback(marker.unlink)
+        yield
 
 
 async def end_killed_commands(client: PrefectClient) -> None:
     if not any(_markers().glob("*")):
         return
     for marker in _markers().glob(f"*.{_server_key()}"):
-        with suppress(Timeout):
-            with _lock(marker):
-                if marker.exists():  # or it has just ended by itself
-                    for run in await _runs(client, id={"any_": [marker.stem]}, state=UNDER_WAY):
-                        await _end(client, run, "The command was killed during this run.")
-                    marker.unlink()
-            marker.with_suffix(".lock").unlink(missing_ok=True)
+        with suppress(Timeout), _lock(marker):
+            if marker.exists():  # or it has just ended by itself
+                for run in await _runs(client, id={"any_": [marker.stem]}, state=UNDER_WAY):
+                    await _end(client, run, "The command was killed during this run.")
+                marker.unlink()
 
 
 def _markers() -> Path:
     return in_home("rulemill-running")
 
 
-def _lock(marker: Path) -> FileLock:
-    return FileLock(marker.with_suffix(".lock"), blocking=False, mode=0o600)
+@contextmanager
+def _lock(marker: Path) -> Iterator[None]:
+    lock = marker.with_suffix(".lock")
+    held = FileLock(lock, blocking=False, mode=0o600)
+    held.acquire()
+    try:
+        yield
+    finally:
+        held.release()
+        lock.unlink(missing_ok=True)
 
 
 def _server_key() -> str:

@@ -55,10 +55,10 @@ def to_block(payload: dict[str, Any], name: str) -> None:
     with exchange.recorded() as seen, block.raise_on_failure():
         try:
             block.notify(_text(payload), messages.without_markup(messages.subject(payload)))
-        except NotificationError:
+        except NotificationError, httpx.HTTPStatusError:
             accepted = False
-        except httpx.HTTPStatusError as error:
-            answers.check_http(error.response)
+    if seen.responses:
+        answers.check_http(seen.responses[-1])
     if not accepted:
         _explain_failure(seen)
 

@@ -1,7 +1,7 @@
-"""Seeing what a receiver answered to Apprise, and keeping its address out of the libraries' logs.
+"""Seeing what a receiver answered to Apprise or a Prefect block, and keeping its address out of the libraries' logs.
 
-Apprise says only whether it succeeded. To tell a refusal from an outage, and to read Retry-After, takes the answers
-themselves, and it has no hook for them. So this module wraps the two methods that they pass through. Outside
+They say only whether they succeeded. To tell a refusal from an outage, and to read Retry-After, takes the answers
+themselves, and they have no hook for those. So this module wraps the methods that answers pass through. Outside
 `recorded`, the wrappers and the log filter do nothing.
 """
 
@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from functools import wraps
 from typing import Any
 
+import httpx
 import requests
 
 LOGGERS_OF_ADDRESSES = ("apprise", "httpx", "urllib3.connection", "urllib3.connectionpool")
@@ -21,7 +22,7 @@ LOGGERS_OF_ADDRESSES = ("apprise", "httpx", "urllib3.connection", "urllib3.conne
 
 @dataclass
 class Exchange:
-    responses: list[requests.Response] = field(default_factory=list)
+    responses: list[requests.Response | httpx.Response] = field(default_factory=list)
     smtp_replies: list[tuple[int, bytes]] = field(default_factory=list)
 
 
@@ -49,6 +50,7 @@ def _record_results(owner: type, name: str, place: Callable[[Exchange], list]) -
 
 
 _record_results(requests.Session, "request", lambda exchange: exchange.responses)
+_record_results(httpx.Client, "request", lambda exchange: exchange.responses)
 _record_results(smtplib.SMTP, "getreply", lambda exchange: exchange.smtp_replies)
 for _name in LOGGERS_OF_ADDRESSES:
     logging.getLogger(_name).addFilter(lambda _record: _current.get() is None)
