@@ -165,10 +165,10 @@ class Outbox:
         row = {"delivery_id": [payload["id"]], "channel": [channel], "payload": [json.dumps(payload)], "attempts": [0]}
         self.ledger.commit(Entry(rows={"deliveries": row}))
 
-    def send(self, url=None, block=None):
+    def send(self, url=None, block=None, tracked=True):
         """One try at each channel. Gives what has become of each delivery."""
         journal = Journal(self.ledger, "plant", "run", ["event", "block", "webhook"])
-        send_pending(journal, Monitoring(webhook=url, block=block), lambda _, __, call, after: call(), tracked=True)
+        send_pending(journal, Monitoring(webhook=url, block=block), lambda _, __, call, after: call(), tracked)
         rows = self.ledger.rows("SELECT * FROM deliveries")
         self.errors = [row["error"] for row in rows]
         return ["delivered" if row["delivered_at"] else "refused" if row["refused_at"] else "pending" for row in rows]
@@ -346,6 +346,12 @@ def test_no_channel_waits_for_another(receiver, outbox, monkeypatch):
     for channel in ("event", "block", "webhook"):
         outbox.add(channel=channel)
     assert outbox.send(receiver.url) == ["delivered"] * 3
+
+
+def test_a_block_waits_for_a_tracked_check(outbox, caplog):
+    outbox.add(channel="block")
+    assert outbox.send(block="slack-webhook/plant", tracked=False) == ["pending"]
+    assert "only through Prefect" in caplog.text
 
 
 def test_a_wrong_address_is_named_but_not_shown(receiver, outbox, monkeypatch, project, caplog):

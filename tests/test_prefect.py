@@ -11,7 +11,6 @@ from pathlib import Path
 
 import httpx
 import pytest
-from conftest import Plant
 from test_serve import until
 
 from rulemill.config.loader import load
@@ -114,18 +113,6 @@ def test_the_temporary_server_dies_with_a_killed_run(plant, migrated_home):
     while alive() and time.monotonic() < deadline:
         time.sleep(0.2)
     assert not alive()
-
-
-def test_alerts_reach_a_notification_block(server, project, webhook):
-    save = f"""from prefect.blocks.notifications import CustomWebhookNotificationBlock as Block
-Block(name="plant", url="{webhook.url}", json_data={{"text": "{{{{body}}}}"}}).save("plant")"""
-    subprocess.run([sys.executable, "-c", save], env=os.environ | {"PREFECT_API_URL": server}, check=True)
-    plant = Plant(project)
-    plant.configure(block="custom-webhook/plant")
-    assert plant.check(plant.batch(confidence=0.5)).raised
-    assert not webhook.received  # it takes Prefect, so it waits for the next tracked check
-    project.command("monitor", "plant.yaml", PREFECT_API_URL=server)
-    assert "oven is hot" in webhook.received[0]["text"]
 
 
 @pytest.mark.parametrize("cron", ["0 6 * * 5L", "0 6 * * sat-sun", "0 6 */2 * 1", "0 6 * * L5", "61 6 * * *"])

@@ -16,6 +16,7 @@ from base64 import b64encode
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager, suppress
 from contextvars import copy_context
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -99,6 +100,10 @@ class Served:
 
     def runs(self, *states):
         return self.post("flow_runs/filter", flow_runs={"state": {"name": {"any_": states}}})
+
+    def sign_in(self, context):
+        """Without loading the UI, which is slow."""
+        context.add_init_script(f"localStorage['prefect-password'] = '{b64encode(self.password.encode()).decode()}'")
 
     def answers(self):
         try:
@@ -416,8 +421,7 @@ def test_a_run_links_to_its_report_which_takes_the_password(owner, browser, proj
         page.goto(owner.ui + link)
         page.get_by_role("link", name="Sign in").wait_for()
         assert "Findings" not in page.content()
-        page.goto(owner.sign_in_file, wait_until="commit")
-        page.wait_for_url("**/v2/**", wait_until="commit")
+        owner.sign_in(context)
         page.goto(f"{owner.ui}/artifacts/artifact/{artifacts['plant-report']['id']}")
         page.get_by_role("link", name="Open report.html").click()
         page.get_by_role("heading", name="Findings").first.wait_for()
@@ -450,8 +454,7 @@ def test_the_run_form_explains_itself_and_waits_for_a_busy_database(shared, brow
         closing(sqlite3.connect(shared.folder / "prefect.db", timeout=60)) as database,
     ):
         page = context.new_page()
-        page.goto(shared.sign_in_file, wait_until="commit")
-        page.wait_for_url("**/v2/**", wait_until="commit")
+        shared.sign_in(context)
         page.goto(f"{shared.ui}/deployments/deployment/{shared.deployment('rulemill/plant')['id']}/run")
         page.get_by_text("such as mining.min_support=0.05").wait_for()
         page.get_by_label("Run Name").fill("typed by Ada")
@@ -471,10 +474,14 @@ def test_the_run_form_explains_itself_and_waits_for_a_busy_database(shared, brow
     assert (logs.count("minning"), logs.count("Traceback")) == (1, 0)
 
 
-def test_alerts_stand_out_and_empty_checks_do_not_pile_up(owner, project):
-    from rulemill.flows import leftovers, server
+def test_alerts_stand_out_and_empty_checks_do_not_pile_up(owner, client, project, webhook):
+    from prefect.blocks.notifications import CustomWebhookNotificationBlock as Block
 
+    from rulemill.flows import leftovers
+
+    Block(name="watched", url=webhook.url, json_data={"text": "{{body}}"}).save("watched", _sync=True)
     plant = Plant(project)
+    plant.configure(block="custom-webhook/watched")
     project.write(project.config.read_text() + "name: watched", "plant.yaml")
     plant.check()
     endings = []
@@ -491,10 +498,11 @@ def test_alerts_stand_out_and_empty_checks_do_not_pile_up(owner, project):
         ("COMPLETED", "Completed", ["no new data"]),
     ]
 
+    assert ["oven is hot" in posted["text"] for posted in webhook.received] == [True]
+
     deployment = owner.deployment("rulemill-monitor/plant")["id"]
     owner.sql("UPDATE flow_run SET deployment_id = ?, auto_scheduled = 1 WHERE name = 'watched'", deployment)
-    with server.connected():
-        with_client(lambda client: leftovers.drop_empty_checks(client, deployment))
+    with_client(lambda client: leftovers.drop_empty_checks(client, deployment))
     assert owner.latest("watched")["state_name"] == "StillOpen"
     assert not owner.artifacts(run)
 
@@ -594,23 +602,17 @@ def test_every_page_of_overdue_runs_is_cleared(owner, client):
     from rulemill.flows import leftovers
 
     deployment = client.create_deployment(client.create_flow_from_name("unserved"), "overdue")
-    for parameters in ({}, {"refresh": True}):
+    for parameters in [{}, {"refresh": True}] * 4:
         owner.post(f"deployments/{deployment}/create_flow_run", name="overdue", parameters=parameters)
     owner.sql("UPDATE flow_run SET auto_scheduled = 1 WHERE name = 'overdue'")
-    listing = "SELECT group_concat(name) FROM pragma_table_info('flow_run') WHERE name NOT IN ('id', 'state_id')"
-    [(columns,)] = owner.sql(listing)
-    copies = "WITH RECURSIVE copies(n) AS (SELECT 1 UNION ALL SELECT n + 1 FROM copies WHERE n < 101)"
-    owner.sql(
-        f"{copies} INSERT INTO flow_run ({columns}) SELECT {columns} FROM flow_run, copies WHERE name = 'overdue'"
-    )
     owner.post(f"deployments/{deployment}/create_flow_run", name="overdue")  # as a person would
 
-    def count():
-        return owner.post("flow_runs/count", flow_runs={"name": {"any_": ["overdue"]}})
+    def drop_with_short_pages(client):
+        client.read_flow_runs = partial(client.read_flow_runs, limit=2)  # in place of 200, which take long to delete
+        return leftovers.drop_repeats(client, [deployment])
 
-    assert count() == 205
-    with_client(lambda client: leftovers.drop_repeats(client, [deployment]))
-    assert count() == 3
+    with_client(drop_with_short_pages)
+    assert owner.post("flow_runs/count", flow_runs={"name": {"any_": ["overdue"]}}) == 3
 
 
 def test_notification_blocks_and_events_are_delivered_only_if_accepted(owner, client, receiver, outbox):  # noqa: F811
