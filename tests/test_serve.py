@@ -245,7 +245,7 @@ def test_a_schedule_a_dropped_file_a_trigger_and_a_crash(project, webhook, serve
     page.on("request", lambda request: requests.append(request.url))
     page.goto(served.sign_in_file, wait_until="commit")
     assert shows_deployments(page)
-    page.goto(f"{served.ui}/artifacts/key/plant-findings")
+    page.goto(f"{served.ui}/artifacts/key/plant-findings-trial")
     page.get_by_text("plant-findings").first.wait_for()
     assert all(url.startswith((served.ui, served.sign_in_file, "data:", "blob:")) for url in requests)
     old_link = next(url for url in requests if "/sign-in?" in url)
