@@ -12,7 +12,8 @@ import pyarrow as pa
 from rulemill.cleaning import offsets, units
 from rulemill.cleaning.categories import NO, YES
 from rulemill.cleaning.query import UNIT_OF
-from rulemill.config.columns import Column
+from rulemill.config.columns import Column, SiteHistory
+from rulemill.config.loader import Pipeline
 from rulemill.config.pipeline import Config
 from rulemill.config.plan import Learned, Plan
 from rulemill.config.source import Origin, Source
@@ -40,6 +41,12 @@ def source(trained: Source, new: Origin) -> Source:
         if getattr(new, name) != field.default:
             settings[name] = getattr(new, name)
     return trained.model_copy(update=settings)
+
+
+def pipeline(run: Pipeline, tables: Tables) -> Pipeline:
+    """A run's config, with the history columns that it added by itself among those that were asked for."""
+    added = {row.pop("column"): SiteHistory.model_construct(**row) for row in tables.rows("site_history")}
+    return replace(run, config=run.config.model_copy(update={"history": run.config.history | added}))
 
 
 def plan(config: Config, run: Tables) -> Plan:
@@ -139,7 +146,9 @@ def for_columns(plan: Plan, present: list[str], needed: list[str], file: str) ->
     history = {name: settings for name, settings in plan.history.items() if name in needed}
     wanted = [*needed, *plan.record, plan.count]
     for settings in history.values():
-        wanted += [settings.of, plan.time, *(settings.by or [plan.group])]
+        wanted += [plan.time, *(settings.by or [plan.group])]
+        if settings.of in present or not isinstance(settings, SiteHistory):
+            wanted.append(settings.of)
     if lacking := [name for name in dict.fromkeys(wanted) if name and name not in present and name not in history]:
         raise DataError(f"{file} lacks the column {listing(lacking)}, which the model needs.")
 
@@ -172,5 +181,5 @@ def history_columns(config: Config) -> list[str]:
     if not (config.history and config.time):
         return []
     names: list[str | None] = [name for history in config.history.values() for name in (history.of, *history.by)]
-    names += [config.time, config.validation.group, *config.source.record]
+    names += [config.time, config.validation.group, *config.source.record, config.source.count]
     return list(dict.fromkeys(filter(None, names)))

@@ -1,13 +1,14 @@
 """All the passes in order, and the account of them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulemill.cleaning import cautions, formats, history, logic, quarantine, unreadable
+from rulemill.cleaning import cautions, formats, history, logic, quarantine, site_history, unreadable
 from rulemill.cleaning.parsed import Parsed
+from rulemill.config.columns import SiteHistory
 from rulemill.config.plan import Plan
 from rulemill.errors import ConfigError, DataError
 from rulemill.sources.extract import ROW, Extract, unread_name
@@ -20,6 +21,7 @@ class Cleaned:
     quarantine: list[dict[str, object]]
     unreadable: dict[str, pa.Table]  # by column, its unreadable cells in the rows that were kept
     cautions: list[cautions.Caution]
+    site_history: dict[str, SiteHistory]  # the columns that were added unasked
 
     def gaps(self, name: str) -> int:
         """How many of a column's cells are missing, as opposed to unreadable."""
@@ -47,14 +49,16 @@ def clean(source: Extract, plan: Plan, past: pa.Table | None = None) -> Cleaned:
     cells = {name: kept for name in cells if len(kept := _in_kept_rows(cells[name], aside.kept, traces))}
     if not plan.frozen:
         notes += cautions.of_columns(columns, cells)
-    columns |= history.columns(_table(columns), columns, plan, past)
+    table = _table(columns)
+    automatic = site_history.of_run(table, {name: parsed.type for name, parsed in columns.items()}, plan)
+    columns |= history.columns(table, columns, replace(plan, history=plan.history | automatic), past)
 
     values = {name: parsed.values for name, parsed in columns.items()}
     for name in cells:
         if unread_name(name).casefold() in map(str.casefold, columns):
             raise DataError(f"The column {unread_name(name)} has the name that the unreadable cells of {name} need.")
         values[unread_name(name)] = unreadable.as_column(cells[name], len(traces[ROW]))
-    return Cleaned(pa.table(values | traces), columns, aside.entries(source, source_names), cells, notes)
+    return Cleaned(pa.table(values | traces), columns, aside.entries(source, source_names), cells, notes, automatic)
 
 
 def _typed(source: Extract, source_names: dict[str, str], plan: Plan) -> dict[str, Parsed]:

@@ -19,6 +19,10 @@ def tables_of(cleaned: Cleaned, plan: Plan) -> dict[str, Any]:
         "repairs": _repairs(cleaned),
         "columns": _columns(cleaned, plan),
         "cautions": [caution._asdict() for caution in cleaned.cautions],
+        "site_history": [
+            {"column": name} | history.model_dump(include={"of", "take", "equals", "last"})
+            for name, history in cleaned.site_history.items()
+        ],
     }
 
 
@@ -40,7 +44,7 @@ def _repairs(cleaned: Cleaned) -> list[dict]:
 
 def _columns(cleaned: Cleaned, plan: Plan) -> list[dict]:
     """Among events and baskets, a column is mined only if it is declared, so a mere mention does not count there."""
-    declared = {*plan.columns, *plan.history, *plan.targets}
+    declared = {*plan.columns, *plan.history, *cleaned.site_history, *plan.targets}
     if plan.layout == "table":
         declared.update(name for _, name in plan.mentions())
     return [

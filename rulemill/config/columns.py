@@ -103,8 +103,8 @@ class History(Section, frozen=True):
 
     of: Name
     """The column to look back on."""
-    take: Literal["previous", "count", "sum", "mean", "min", "max"] = "previous"
-    """What to take from the earlier records."""
+    take: Literal["previous", "count", "sum", "mean", "min", "max", "days_since"] = "previous"
+    """What to take from the earlier records. days_since: since the latest with a value, or with that of `equals`."""
     equals: Text | None = None
     """Look at whether `of` had this value (1 or 0), and not at the value itself."""
     by: Names = ()
@@ -119,6 +119,10 @@ class History(Section, frozen=True):
         if self.last and self.within:
             raise ConfigError("takes either `last` or `within`.")
         return self
+
+
+class SiteHistory(History, frozen=True):
+    """One that a run adds by itself. It passes over records without a value, so new records need not have `of`."""
 
 
 ColumnOrType = Annotated[Column, BeforeValidator(lambda given: given, Column | ColumnType)]

@@ -49,6 +49,8 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
     cleaning: Cleaning = Cleaning()
     history: dict[Name, History] = {}
     """New columns, made from earlier records."""
+    site_history: bool | Literal["auto"] = "auto"
+    """Whether findings and `p_adverse` may use the past of each `validation.group`. auto: of sites, but not of lots."""
     targets: Annotated[Targets, Field(alias="target")] = ()
     """A column's name, the mapping below, or a list of those. Without it, rules may conclude any item."""
     discretize: Discretize = Discretize()
@@ -84,6 +86,8 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
     def _consistent(self) -> Self:
         if self.validation.by == "time" and not self.time:
             raise ConfigError("is time, so a column must be declared with `type: time`.", ("validation", "by"))
+        if self.site_history is True and not (self.targets and self.validation.group and self.time):
+            raise ConfigError("needs a `target`, `validation.group` and a column of `type: time`.", ("site_history",))
         if self.clustering and self.clustering.distance in ("average", "transport") and not self.taxonomy:
             raise ConfigError(f"is {self.clustering.distance}, which needs a `taxonomy`.", ("clustering", "distance"))
         for name in ("antecedent", "consequent"):

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from rulemill.config.columns import Bins, Cleaning, Column, History
+from rulemill.config.columns import Bins, Cleaning, Column, History, SiteHistory
 from rulemill.config.layout import Layout
 from rulemill.config.pipeline import Config
 from rulemill.config.variables import Key
@@ -38,6 +38,7 @@ class Plan:
     targets: tuple[str, ...]
     group: str | None
     time: str | None
+    site_history: bool | None  # None leaves it to the records
     frozen: bool = False  # it comes from a finished run, and each record stands on its own
     usual_decimal: str | None = None  # the mark of that run's source, for when the file leaves it open
     learned: dict[str, Learned] = field(default_factory=dict)  # by column
@@ -70,7 +71,12 @@ class Plan:
             targets,
             config.validation.group,
             config.time,
+            None if config.site_history == "auto" else config.site_history,
         )
+
+    @property
+    def history_asked_for(self) -> dict[str, History]:
+        return {name: history for name, history in self.history.items() if not isinstance(history, SiteHistory)}
 
     def column(self, name: str) -> Column:
         column = self.columns.get(name, Column())
@@ -94,7 +100,7 @@ class Plan:
         named += [(("source", "item"), self.item if self.layout == "events" else None)]
         named += [(("validation", "group"), self.group), (("validation", "time"), self.time)]
         named = [(key, name) for key, name in named if name not in self.history]
-        for name, history in self.history.items():
+        for name, history in self.history_asked_for.items():
             named += [(("history", name, "of"), history.of), *((("history", name, "by"), by) for by in history.by)]
         return ((key, name) for key, name in named if name)
 
@@ -111,6 +117,6 @@ class Plan:
                 if guessed_encoding and not name.isascii():
                     hint += f" The file was read as {guessed_encoding}. If that garbles it, set source.encoding."
                 raise ConfigError(f"{opening} not a column of the source. {hint}", key)
-        for name in self.history:
+        for name in self.history_asked_for:
             if name.casefold() in map(str.casefold, names):
                 raise ConfigError("is already a column of the source. Choose another name.", ("history", name))

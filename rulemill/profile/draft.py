@@ -24,7 +24,8 @@ class Draft:
     def __init__(self, given: dict[str, Any], config: Config, extract: Extract, cleaned: Cleaned) -> None:
         self._given, self._config, self._extract, self._cleaned = given, config, extract, cleaned
         self._target = config.target_column
-        self._types = {name: parsed.type for name, parsed in cleaned.columns.items() if name not in config.history}
+        made = config.history | cleaned.site_history
+        self._types = {name: parsed.type for name, parsed in cleaned.columns.items() if name not in made}
         self._raw = extract.table.select(extract.names).rename_columns(list(self._types))
         lists = Layout.of(config.source).item if config.source.layout == "baskets" else None
         self._frame: pd.DataFrame = cleaned.table.select([name for name in self._types if name != lists]).to_pandas()

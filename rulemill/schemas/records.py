@@ -101,6 +101,15 @@ TABLES = [
         note=text("Why it got this type, where that is not plain.", null=True),
     ),
     table(
+        "site_history",
+        "The columns of `clean` that were made from each site's past unasked, in the keys of `history`.",
+        column=text("Its name.", unique=True),
+        of=text("The column that it looks back on."),
+        take=text("What it takes from the earlier records that have a value there."),
+        equals=text("The value that it looks for.", null=True),
+        last=count("How many of those records it uses, if not all.", null=True),
+    ),
+    table(
         "records",
         "A row per record, in source order.",
         some_record_is_mined,

@@ -9,6 +9,7 @@ import pandas as pd
 
 from rulemill.analyses.gathered import scorers_of
 from rulemill.cleaning import frozen
+from rulemill.config.columns import SiteHistory
 from rulemill.config.loader import Pipeline
 from rulemill.config.pipeline import Config
 from rulemill.config.source import Origin
@@ -26,6 +27,7 @@ _BOOLEANS = {"true": True, "false": False}
 
 def score(run: Pipeline, dataset: Dataset, title: str, records: Any, sheet: str | None) -> pd.DataFrame:
     """A row per record of a file or a frame, in order. One that lacks an answer has a `reason`."""
+    run = frozen.pipeline(run, dataset.tables)
     scorers = scorers_of(dataset)
     if not scorers:
         had_networks = "models" in dataset.tables.names
@@ -63,7 +65,9 @@ def score(run: Pipeline, dataset: Dataset, title: str, records: Any, sheet: str 
 def _can_look_back(config: Config, name: str, present: list[str]) -> bool:
     """Whether new records have the columns that a history column is made from."""
     history = config.history[name]
-    sources = [history.of, config.time, *(history.by or [config.validation.group])]
+    sources = [config.time, *(history.by or [config.validation.group])]
+    if not isinstance(history, SiteHistory):
+        sources.append(history.of)
     return all(source in present for source in sources if source)
 
 
