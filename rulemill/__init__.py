@@ -8,7 +8,7 @@ lazy from rulemill.api.analysing import analyse
 lazy from rulemill.api.exporting import export
 lazy from rulemill.api.itemsets import frequent_itemsets
 lazy from rulemill.api.monitoring import accept, baseline, monitor
-lazy from rulemill.api.pipeline import Result, nearest_rules, results, run, score
+lazy from rulemill.api.pipeline import Result, nearest_rules, results, run, score, worklist
 lazy from rulemill.data.discretizer import Discretizer
 
 __all__ = [
@@ -28,4 +28,5 @@ __all__ = [
     "results",
     "run",
     "score",
+    "worklist",
 ]

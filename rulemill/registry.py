@@ -18,6 +18,7 @@ ANALYSES = (
     Analysis("causes", ("causes",)),
     Analysis("window", ("window",), main_tables=("operating_window",)),
     Analysis("drivers", ("drivers",), main_tables=("drivers",)),
+    Analysis("worklist", ("worklist",)),
     Analysis("classification", ("classify",)),
     Analysis("taxonomy", ("taxonomy",)),
     Analysis("maps", ("distances", "cluster"), main_tables=("clusters",)),

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from contextvars import copy_context
+from datetime import date
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -23,6 +24,7 @@ from rulemill.result.stored import Result
 from rulemill.tasks.order import steps_until
 lazy from rulemill.analyses.maps.space import nearest
 lazy from rulemill.flows import server
+lazy from rulemill.flows.worklist import worklist_of
 
 
 @machine.faults()
@@ -67,6 +69,33 @@ def score(
         return result.score(file, sheet=sheet)
     with prefect_flows(["scoring.answers"]) as tracked:
         return tracked.score(load(config), result, file, sheet)
+
+
+@machine.faults()
+def worklist(config: str | Path, as_of: date | str | None = None, top: int | None = None) -> pd.DataFrame:
+    """A row per site, the likeliest to be adverse at its next visit first; or only the `top` ones.
+
+    It reads the source up to the end of the day `as_of`, by default that of the latest record, and needs no run.
+    `attrs` of the result has that day as `as_of`, and the number of all the `sites`.
+    """
+    if top is not None and top < 1:
+        raise ConfigError(f"top is {top}, and must be at least 1.")
+    day = None if as_of is None else _day(as_of)
+    pipeline = load(config)
+    try:
+        sites, day = worklist_of(pipeline, day)
+    except ConfigError as error:
+        raise pipeline.places.locate(error) from None
+    sites.attrs = {"as_of": day.isoformat(), "sites": len(sites)}
+    return sites[:top]
+
+
+def _day(given: date | str) -> date:
+    """A time of day is refused, since the rest of its day would count as known."""
+    try:
+        return date.fromisoformat(str(given).removesuffix(" 00:00:00"))
+    except ValueError:
+        raise ConfigError(f"The as-of date is {given}, and must be a day such as 2024-06-30.") from None
 
 
 @machine.faults()

@@ -30,8 +30,7 @@ class Cleaned:
 
 def clean(source: Extract, plan: Plan, past: pa.Table | None = None) -> Cleaned:
     """`past` has rows from before the source, for the history columns to look back on."""
-    source_names = dict(zip(plan.spelled(source.names), source.names, strict=True))
-    plan.check(list(source_names), source.guessed_encoding)
+    source_names = _source_names(source, plan)
     columns = _typed(source, source_names, plan)
     cells = _unreadable_cells(columns, source, plan)
 
@@ -59,6 +58,19 @@ def clean(source: Extract, plan: Plan, past: pa.Table | None = None) -> Cleaned:
             raise DataError(f"The column {unread_name(name)} has the name that the unreadable cells of {name} need.")
         values[unread_name(name)] = unreadable.as_column(cells[name], len(traces[ROW]))
     return Cleaned(pa.table(values | traces), columns, aside.entries(source, source_names), cells, notes, automatic)
+
+
+def times_of(source: Extract, plan: Plan) -> pa.ChunkedArray:
+    """Each row's time, with nothing else cleaned."""
+    assert plan.time
+    return _typed(source, {plan.time: _source_names(source, plan)[plan.time]}, plan)[plan.time].values
+
+
+def _source_names(source: Extract, plan: Plan) -> dict[str, str]:
+    """By the name that the config knows a column by."""
+    source_names = dict(zip(plan.spelled(source.names), source.names, strict=True))
+    plan.check(list(source_names), source.guessed_encoding)
+    return source_names
 
 
 def _typed(source: Extract, source_names: dict[str, str], plan: Plan) -> dict[str, Parsed]:

@@ -33,6 +33,8 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
+FIRST_SITES = 5  # of a worklist, that the terminal shows
+
 ConfigPath = Annotated[Path, Argument(metavar="CONFIG", help="A pipeline's YAML file.")]
 ConfigPaths = Annotated[list[Path], Argument(metavar="CONFIG...", help="One or more pipelines' YAML files.")]
 Dask = Annotated[str | None, Option(metavar="ADDRESS", help="Run the tasks on this Dask scheduler.")]
@@ -208,6 +210,26 @@ def score(
     rest = f" The column `reason` says why {ungraded:,} could not be." if ungraded else ""
     rest += f" The column `note` has a caveat on {noted:,}." if (noted := graded["note"].count()) else ""
     say(f"Graded {plural(len(graded) - ungraded, 'record')} into {out}.{rest}")
+
+
+@app.command()
+def worklist(
+    config: ConfigPath,
+    out: Annotated[Path, Option("-o", "--output", metavar="OUT.csv", help="Where to write the sites.")],
+    as_of: Annotated[
+        str | None, Option(metavar="DATE", help="Use only the records up to this day, such as 2024-06-30.")
+    ] = None,
+    top: Annotated[int | None, Option(min=1, metavar="N", help="Write only the first N sites.")] = None,
+) -> None:
+    """List the sites, the likeliest to be adverse at their next visit first."""
+    refuse_overwriting(out, load(config).config.source)
+    if out.suffix.lower() != ".csv":
+        raise RulemillError(f"{out} must end in .csv, which is the format of the worklist.")
+    sites = api.worklist(config, as_of, top)
+    save_csv(pa.Table.from_pandas(sites, preserve_index=False), out)
+    first = sites.iloc[:FIRST_SITES, :4].astype(object)
+    output.show_table([*first], first.where(first.notna(), None).itertuples(index=False))
+    say(f"\nWrote {len(sites):,} of {plural(sites.attrs['sites'], 'site')} to {out}, as of {sites.attrs['as_of']}.")
 
 
 @app.command()

@@ -1,5 +1,7 @@
 """One run of a pipeline's steps that keeps their tables in memory: no cache, no workspace and no Prefect."""
 
+from collections.abc import Iterable
+
 import pyarrow as pa
 
 from rulemill.algorithms.threads import parallel_map
@@ -22,6 +24,13 @@ def run_in_memory(pipeline: Pipeline, frame: Extract | None) -> MemoryResult:
     """Without a frame, the config's source is read."""
     config = pipeline.config
     extract = extract_of(config.source, Plan.of(config), pipeline.folder, frame=frame)
+    steps = [step for step in STEPS if step.name not in ("read", "report")]  # which only leave files
+    return run_steps(pipeline, extract, steps)
+
+
+def run_steps(pipeline: Pipeline, extract: Extract, steps: Iterable[Step]) -> MemoryResult:
+    """Those of some steps that the config calls for, on rows that have been read."""
+    config = pipeline.config
     tables = {name: validated(name, rows) for name, rows in extract.tables().items()}
 
     def run(step: Step) -> dict[str, pa.Table]:
@@ -35,7 +44,7 @@ def run_in_memory(pipeline: Pipeline, frame: Extract | None) -> MemoryResult:
         outputs = within(config.policy(step.name).timeout, run_parts, step.name, dataset.cancel.set)
         return {name: pa.concat_tables(output[name] for output in outputs) for name in outputs[0]}
 
-    for step in STEPS:
-        if step.applies(config) and step.name not in ("read", "report"):  # which only leave files
+    for step in steps:
+        if step.applies(config):
             tables |= run(step)
     return MemoryResult(pipeline, tables)

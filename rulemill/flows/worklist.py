@@ -4,12 +4,11 @@ import logging
 from dataclasses import replace
 from datetime import date, datetime, time
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulemill.analyses.causes.study import CauseSettings, Study
+from rulemill.analyses.drivers.probability import FEWEST_CASES
 from rulemill.analyses.worklist.model import Worklist
 from rulemill.cleaning.loading import extract_of
 from rulemill.cleaning.passes import times_of
