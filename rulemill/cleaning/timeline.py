@@ -71,7 +71,11 @@ class Timeline:
 
 
 class _Windows(BaseIndexer):
-    def get_window_bounds(self, *_: Any, **__: Any) -> tuple[np.ndarray, np.ndarray]:
+    """pandas insists on these parameters, though the bounds are given."""
+
+    def get_window_bounds(
+        self, num_values: int = 0, min_periods: Any = None, center: Any = None, closed: Any = None, step: Any = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         return self.starts, self.stops
 
 

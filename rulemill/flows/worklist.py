@@ -39,6 +39,8 @@ def worklist_of(pipeline: Pipeline, as_of: date | None) -> tuple[pd.DataFrame, d
 
     result = run_steps(replace(pipeline, config=config), extract, [step for step in STEPS if step.name in DATASET])
     with result.dataset() as dataset:
+        if set_aside := sum(row["fault"] for row in dataset.tables.rows("quarantine")):
+            log.warning("Set aside %s. A run's table `quarantine` says why", plural(set_aside, "row"))
         study = Study(dataset, CauseSettings(**causes.STEP.settings(config)))
         if not study.adverse:
             raise ConfigError(_NEEDS_CLASS, ("target",))
@@ -46,9 +48,9 @@ def worklist_of(pipeline: Pipeline, as_of: date | None) -> tuple[pd.DataFrame, d
         model = worklist.model
         if model.auc is None:
             raise DataError(
-                f"There is too little to learn a worklist from. Up to {as_of}, {plural(model.records, 'record')} with an "
-                f"outcome followed another of the same {plan.group}, and {model.cases:,} of those were adverse. It takes "
-                f"{FEWEST_CASES} adverse ones and {FEWEST_CASES} others."
+                f"There is too little to learn a worklist from. Up to {as_of}, {plural(model.records, 'record')} "
+                f"with an outcome followed another of the same {plan.group}, and {model.cases:,} of those were "
+                f"adverse. It takes {FEWEST_CASES} adverse ones and {FEWEST_CASES} others."
             )
         log.info("Learned from %s, with a cross-validated AUC of %.2f", plural(model.records, "record"), model.auc)
         return worklist.table(dataset, plan), as_of

@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
+from rulemill.config.columns import SiteHistory
+from rulemill.config.pipeline import Config
 from rulemill.data.dataset import Dataset
 from rulemill.data.records import Records
 from rulemill.errors import listing
@@ -29,6 +31,17 @@ def on_events(records: Records, dataset: Dataset) -> Iterator[pd.Series]:
         has_item = records.load(layout.item).is_valid().to_numpy()
         lacks_count = records.load(layout.count).is_null().to_numpy()
         yield pd.Series("an item without a count is left out", np.unique(records.of_row[has_item & lacks_count]))
+
+
+def on_site_history(records: Records, config: Config) -> Iterator[pd.Series]:
+    """A record without a site or a time cannot look back."""
+    if not any(isinstance(history, SiteHistory) for history in config.history.values()):
+        return
+    for name in filter(None, [config.validation.group, config.time]):
+        is_lacking = np.ones(len(records), bool)
+        if name in records.names:
+            is_lacking = records.column(name, earliest=True).is_null().to_numpy()
+        yield pd.Series(f"the site's past is unknown without {name}", np.flatnonzero(is_lacking))
 
 
 def on_values(batch: ScoringBatch, dataset: Dataset, needed: list[str]) -> Iterator[pd.Series]:

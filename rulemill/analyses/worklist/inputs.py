@@ -70,8 +70,8 @@ class Inputs:
         columns[plan.time] = pa.array(visits.times, mask=~visits.is_earlier).take(of_row)
         rows = pa.table(columns)
 
-        types = {name: dataset.columns[name]["type"] for name in (*plan.targets, *sources)}
-        changing = {name: kind for name, kind in types.items() if name not in standing}
+        types = {name: column["type"] for name, column in dataset.columns.items()}
+        changing = {name: types[name] for name in (*plan.targets, *sources) if name not in standing}
         proposals = [site_history.days_since(plan.time), *_proposals(rows, changing, flag, plan)]
         histories: dict[str, History] = {name: SiteHistory(of=name) for name in standing if name in sources}
         automatic = site_history.named(proposals, taken=[*histories, *asked_for])
@@ -80,7 +80,7 @@ class Inputs:
         lookback = _with_coming_visits(rows, dataset, plan, visits)
         return cls(
             table=pa.table({name: lookback.column(own) for name, own in histories.items()}),
-            types={name: history.type_of(own, dataset.columns.get(own.of, {}).get("type")) for name, own in histories.items()},
+            types={name: history.type_of(own, types.get(own.of)) for name, own in histories.items()},
             last_adverse=lookback.column(SiteHistory(of=flag)).cast(pa.float64()).to_numpy(False),
             days_since=next(iter(automatic)),
         )

@@ -1,6 +1,5 @@
 """The sites as of a day, by `p_adverse`: the model of the drivers, fitted to what is known before a visit."""
 
-import os
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Self
@@ -17,7 +16,6 @@ from rulemill.analyses.worklist.inputs import Inputs, Visits, is_standing
 from rulemill.config.analysis import Side
 from rulemill.config.layout import Layout
 from rulemill.config.plan import Plan
-from rulemill.data import remarks
 from rulemill.data.dataset import Dataset
 from rulemill.data.tables import MemoryTables
 from rulemill.schemas import validated
@@ -41,36 +39,26 @@ class Worklist:
         inputs = Inputs.of(study, plan, visits)
         records = len(study.dataset.records)
         random = np.random.default_rng(study.settings.seed)
-        earlier, coming = inputs.table[:records], inputs.table[records:]
+        earlier = _while_waiting(inputs.table[:records], inputs.days_since, random)
         given = study.adverse.given & earlier[inputs.days_since].is_valid().to_numpy()
-        mode = os.environ.get("MODE")
-        gap = earlier[inputs.days_since].to_numpy()
-        at = earlier.column_names.index(inputs.days_since)
-        if mode == "drop":
-            earlier = earlier.set_column(at, inputs.days_since, pa.array(np.zeros(records)))
-        if mode in ("uniform", "biased"):
-            earlier = earlier.set_column(at, inputs.days_since, pa.array(gap * random.random(records), from_pandas=True))
-        if mode == "biased":
-            given &= random.random(records) < gap / np.nanquantile(gap, 0.9)
         adverse = replace(study.adverse, cases=study.adverse.cases & given, given=given)
 
         features = Candidates(_as_dataset(earlier, inputs.types), Side(), binned=(), time=None).features(barred=())
         model = AdverseModel.fit(study.dataset, features, adverse, random)
-        sites = _as_dataset(coming, inputs.types)
+        sites = _as_dataset(inputs.table[records:], inputs.types)
         scores = AdverseScorer(model, sites).score(sites.records, inputs.types)
         return cls(visits, model, scores.answers, inputs.last_adverse[records:])
 
     def table(self, dataset: Dataset, plan: Plan) -> pd.DataFrame:
         """A row per site, the likeliest first, with its last record and the columns that never change."""
         assert plan.group and plan.time
-        latest = self.visits.latest
-        others = [name for name, column in dataset.columns.items() if column["type"] != "ignore"]
-        others = [name for name in others if name not in (plan.group, plan.time, plan.item, plan.count, *plan.targets)]
-        others = [name for name in others if name not in plan.history]
+        barred = {plan.group, plan.time, plan.item, plan.count, *plan.targets, *plan.history}
+        others = [name for name, column in dataset.columns.items() if name not in barred and column["type"] != "ignore"]
         standing = [name for name in others if is_standing(dataset, name, self.visits)]
-        shown = [plan.group, *standing, plan.time, *plan.targets]
-        labels = [plan.group, *standing, *(f"last_{name}" for name in (plan.time, *plan.targets))]
-        values = [dataset.records.column(name, earliest=name in shown[:1] + [plan.time]).take(latest) for name in shown]
+        last = [plan.time, *plan.targets]
+        labels = [plan.group, *standing, *(f"last_{name}" for name in last)]
+        columns = [dataset.records.column(name, earliest=True) for name in (plan.group, *standing, *last)]
+        values = [column.take(self.visits.latest) for column in columns]
 
         taken = ["rank", *self.answers]
         described = pa.table(values, unique_names([*taken, *labels])[len(taken) :])
@@ -80,6 +68,15 @@ class Worklist:
         sites = sites.sort_values(["p_adverse", site], ascending=[False, True], ignore_index=True)
         sites.insert(0, "rank", sites.index + 1)
         return sites
+
+
+def _while_waiting(inputs: pa.Table, days_since: str, random: np.random.Generator) -> pa.Table:
+    """The inputs on a random day before each visit, since a worklist is made without knowing when the visit comes.
+
+    The whole gap would tell too much. A short one is often that of a re-inspection, which has other odds.
+    """
+    days_waited = inputs[days_since].to_numpy() * random.random(len(inputs))
+    return inputs.set_column(inputs.column_names.index(days_since), days_since, pa.array(days_waited, from_pandas=True))
 
 
 def _as_dataset(inputs: pa.Table, types: dict[str, str]) -> Dataset:
