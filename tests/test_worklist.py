@@ -9,7 +9,9 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 import rulemill
+from rulemill.cleaning import frozen
 from rulemill.errors import RulemillError
+from rulemill.scoring.batch import ScoringBatch
 
 FAIL = {"column": "result", "adverse": ["fail"]}
 SITES = {"columns": {"day": "time"}, "validation": {"group": "site"}, "target": FAIL}
@@ -18,7 +20,7 @@ START = pd.Timestamp("2022-01-01")
 
 
 def visits(seed=0, sites=300, rounds=8):
-    """Mice at one visit make the next one likelier to fail, and so does being a grill. `points` is what a visit finds."""
+    """Grills are likelier to fail, and so is a visit after one that found mice. A visit finds its `points`."""
     random = np.random.default_rng(seed)
     kind = random.choice(["bar", "cafe", "grill"], sites)
     had_mice = np.zeros(sites, bool)
@@ -119,7 +121,7 @@ def test_the_users_columns_keep_their_names(project, table):
 
 
 def test_the_search_finds_what_came_before_and_the_miner_leaves_it_alone(result):
-    assert result.table("findings")["condition"][0].startswith('"mice_last_time" >')
+    assert result.table("findings")["sentence"][0].startswith("When mice_last_time is ")
     assert result.table("drivers")["column"][0] == "mice_last_time"
     assert set(result.table("items")["column"]) == {"code", "result"}
 
@@ -145,13 +147,9 @@ def test_score_looks_back_on_the_stored_records(result, table):
     stray = pd.DataFrame({"site": ["X"], "day": [START], "code": ["dust"]})
     with_more = pd.concat([planned, stray]).assign(result="fail", mice_last_time=1)
     assert result.score(with_more)["p_adverse"].tolist()[:-1] == scored["p_adverse"].tolist()
-    assert result.score(planned.assign(day=None))["note"].str.contains("past is unknown without day").all()
 
 
 def test_scoring_the_runs_own_records_gives_them_the_same_past(project, table):
-    from rulemill.cleaning import frozen
-    from rulemill.scoring.batch import ScoringBatch
-
     frame = as_counts(table[:900])
     stored = project.run(frame, until="discretize", **LAYOUTS["counts"][1])
     names = stored.table("site_history")["column"].tolist()
@@ -170,6 +168,9 @@ def test_monitoring_makes_the_past_of_new_batches(project, table):
     checked = rulemill.monitor(project.config, *batches, track=False)
     assert checked.table("batches")["status"].tolist() == ["checked", "checked"]
     assert checked.table("alerts").empty
+
+    undated = rulemill.score(project.config, frame[1800:].drop(columns="day"), track=False)
+    assert undated["note"].str.contains("past is unknown without day").all()
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)

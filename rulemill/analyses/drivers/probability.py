@@ -91,7 +91,7 @@ class AdverseModel:
 
     @property
     def base_rate(self) -> float:
-        return self.cases / self.records
+        return self.cases / max(self.records, 1)
 
     def tables(self) -> dict[str, Any]:
         summary = {name: getattr(self, name) for name in ("classes", "records", "cases", "auc")}

@@ -35,7 +35,7 @@ class Worklist:
     def fit(cls, study: Study, plan: Plan, as_of: date) -> Self:
         """It learns from the records up to the end of that day, but for each site's first, which has no past."""
         assert study.adverse
-        visits = Visits.of(study.dataset, plan, np.datetime64(as_of) + 1)
+        visits = Visits.of(study.dataset, plan, np.datetime64(as_of) + np.timedelta64(1, "D"))
         inputs = Inputs.of(study, plan, visits)
         records = len(study.dataset.records)
         random = np.random.default_rng(study.settings.seed)
