@@ -128,10 +128,12 @@ def print_results(name: str, actual: list[np.ndarray], answers: dict[str, list[n
     ours, *theirs = (np.mean(list(map(roc_auc_score, actual, by_split, strict=True))) for by_split in answers.values())
     stated = np.concatenate(answers["rulemill"])
     happened = np.concatenate(actual)
+    least_of_peers = min(calibration_error(np.concatenate(answers[peer]), happened) for peer in PEERS)
     print_row(
         name,
         *(f"{auc:.3f}" for auc in (ours, *theirs, max(theirs) - ours)),
         f"{calibration_error(stated, happened):.1%}",
+        f"{least_of_peers:.1%}",
         f"{error_by_chance(stated):.1%}",
         f"{stated.mean():.1%}, {happened.mean():.1%}",
     )
@@ -224,7 +226,8 @@ def nyc() -> None:
 
 
 def main() -> None:
-    print_header("data", "AUC", *PEERS, "behind the best", "calibration error", "by chance, up to", "stated, observed")
+    calibration = ["calibration error", "least of the peers", "by chance, up to", "stated, observed"]
+    print_header("data", "AUC", *PEERS, "behind the best", *calibration)
     for part in (tables, nyc):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

@@ -18,5 +18,8 @@ columns:
 
 target: {column: result, adverse: [fail]}
 
+mining:
+  antecedent: {bar: [score]}   # it fixes the result. The worklist still uses the scores of earlier visits.
+
 validation:
   group: camis

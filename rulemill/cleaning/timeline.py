@@ -1,12 +1,9 @@
 """Records in order of series and time, and what each can take from those before it."""
 
-from typing import Any
-
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-from pandas.api.indexers import BaseIndexer
 
+from rulemill import sql
 from rulemill.config.columns import History
 
 SECOND = 1_000_000  # in a timestamp
@@ -70,19 +67,18 @@ class Timeline:
         return np.searchsorted(self._keys, self._series_keys + earliest)
 
 
-class _Windows(BaseIndexer):
-    """pandas insists on these parameters, though the bounds are given."""
-
-    def get_window_bounds(
-        self, num_values: int = 0, min_periods: Any = None, center: Any = None, closed: Any = None, step: Any = None
-    ) -> tuple[np.ndarray, np.ndarray]:
-        return self.starts, self.stops
-
-
 def _aggregate(take: str, numbers: np.ndarray, starts: np.ndarray, stops: np.ndarray) -> pa.Array:
     """Of each window, leaving out NaN. The numbers of a count are what each record adds to it."""
     if take == "count":
         totals = np.append(0, np.cumsum(np.nan_to_num(numbers).astype(np.int64)))
         return pa.array(totals[stops] - totals[starts])
-    windows = pd.Series(numbers).rolling(_Windows(starts=starts, stops=stops), min_periods=1)
-    return pa.array(windows.agg(take), pa.float64())
+    positions = np.arange(len(numbers))
+    values = pa.array(numbers, from_pandas=True)
+    windows = pa.table(
+        {"position": positions, "value": values, "far": positions - starts, "near": positions - stops + 1}
+    )
+    frame = "ORDER BY position ROWS BETWEEN far PRECEDING AND near PRECEDING"
+    with sql.connect() as connection:
+        connection.register("windows", windows)
+        query = f"SELECT {take}(value) OVER ({frame}) FROM windows ORDER BY position"
+        return connection.sql(query).to_arrow_table()[0].combine_chunks()

@@ -53,15 +53,9 @@ class Inputs:
     def of(cls, study: Study, plan: Plan, visits: Visits) -> Self:
         dataset = study.dataset
         assert study.adverse and plan.group and plan.time
-        usable = _usable(study, plan)
-        standing = [name for name in usable if name != plan.item and is_standing(dataset, name, visits)]
-        asked_for = {
-            name: own
-            for name, own in plan.history.items()
-            if name in usable and set(own.by) <= {plan.group, *standing}  # who inspects, say, is not known before
-        }
-        sources = [name for name in usable if name not in plan.history]
-        needed = [plan.group, plan.count, *plan.targets, *sources, *(own.of for own in asked_for.values())]
+        sources, standing, asked_for = _usable(study, plan, visits)
+        needed = [plan.group, plan.count, *plan.targets, *sources]
+        needed += [*(own.of, *own.by) for own in asked_for.values()]
         columns = {name: dataset.records.load(name) for name in needed if name}
 
         of_row = dataset.records.of_row
@@ -73,7 +67,7 @@ class Inputs:
         types = {name: column["type"] for name, column in dataset.columns.items()}
         changing = {name: types[name] for name in (*plan.targets, *sources) if name not in standing}
         proposals = [site_history.days_since(plan.time), *_proposals(rows, changing, flag, plan)]
-        histories: dict[str, History] = {name: SiteHistory(of=name) for name in standing if name in sources}
+        histories: dict[str, History] = {name: SiteHistory(of=name) for name in standing}
         automatic = site_history.named(proposals, taken=[*histories, *asked_for])
         histories |= asked_for | automatic
 
@@ -94,11 +88,22 @@ def is_standing(dataset: Dataset, name: str, visits: Visits) -> bool:
     return bool((values == of_site[visits.sites])[visits.is_earlier].all())
 
 
-def _usable(study: Study, plan: Plan) -> list[str]:
-    """The columns that are mined and that the config lets a condition use."""
+def _usable(study: Study, plan: Plan, visits: Visits) -> tuple[list[str], list[str], dict[str, History]]:
+    """The mined columns of the source that give inputs; the standing ones among them; and the config's `history`.
+
+    `mining.antecedent` bars a column's own value. What it was at earlier visits is another matter.
+    """
     vocabulary = study.dataset.vocabulary
-    names = vocabulary.columns_behind(vocabulary.permitted(study.settings.mining.antecedent, "antecedent"))
-    return [name for name in names if name not in (plan.group, *plan.targets)]
+    mined = vocabulary.columns_behind(np.ones(len(vocabulary), bool))
+    permitted = vocabulary.columns_behind(vocabulary.permitted(study.settings.mining.antecedent, "antecedent"))
+    names = [name for name in mined if name not in (plan.group, *plan.targets, *plan.history)]
+    standing = [name for name in names if name != plan.item and is_standing(study.dataset, name, visits)]
+    known_before = {plan.group, *standing}  # which the inspector, say, is not
+    return (
+        [name for name in names if name in permitted or name not in standing],
+        [name for name in standing if name in permitted],
+        {name: own for name, own in plan.history.items() if name in permitted and known_before.issuperset(own.by)},
+    )
 
 
 def _proposals(rows: pa.Table, changing: dict[str, str], flag: str, plan: Plan) -> Iterator[Proposal]:
