@@ -140,6 +140,11 @@ BREAKS = {
     },
     "adverse_trees": {"nodes_are_complete": [put("cuts = [0]"), put("inputs = [0]")]},
     "adverse_calibration": {"curve_rises": [put("sum = 99"), put("log_odds = 99")]},
+    "worklist_backtest": {
+        "caught <= top <= sites": [put("caught = top + 1"), put("sites = 0")],
+        "caught <= cases": put("caught = cases + 1"),
+        "chance_is_proportional": put("by_chance = by_chance + 1"),
+    },
     "profiles": {"one_row_per(consequent, column)": REPEAT},
     "rule_list": {
         "numbered(position)": drop(FIRST),
@@ -308,7 +313,7 @@ def true_table(examples, tmp_path_factory):
     """By name, a table of the first of these results that has rows for it."""
     random = np.random.default_rng(0)
     baseline, worse = monitoring.batch(random, 0, 3000), monitoring.batch(random, 1, 1000, confidence=0.3)
-    results = [examples(name).result for name in ("quality", "defects", "inspections", "mine_risk")]
+    results = [examples(name).result for name in ("quality", "defects", "inspections", "mine_risk", "visits")]
     results.append(monitoring.watched(tmp_path_factory.mktemp("watched"), baseline, [worse]))
     results.append(Project(tmp_path_factory.mktemp("sets")).run(worse, mining={"itemsets": "frequent"}, until="mine"))
     plant = decisions.plant(random)

@@ -136,6 +136,29 @@ def mine_risk(samples: int = 24) -> pd.DataFrame:
     return pd.DataFrame({"sample": [f"M{number:02}" for number in range(1, samples + 1)]} | columns).convert_dtypes()
 
 
+def visits(restaurants: int = 400, rounds: int = 6) -> pd.DataFrame:
+    """Inspections. Grills fail more often, and so do a careless few, and any restaurant that had mice last time."""
+    random = np.random.default_rng(6)
+    kind = random.choice(["bakery", "bar", "cafe", "grill"], restaurants)
+    carelessness = random.normal(0, 0.7, restaurants)
+    mice = np.zeros(restaurants, int)
+    parts = []
+    for number in range(rounds):
+        log_odds = -2 + carelessness + (kind == "grill") + 2 * (mice > 0)
+        fails = random.logistic(size=restaurants) < log_odds
+        mice = random.poisson(0.2, restaurants)
+        days = 120 * number + random.integers(120, size=restaurants)
+        columns = {
+            "restaurant": [f"R{restaurant:03}" for restaurant in range(1, restaurants + 1)],
+            "kind": kind,
+            "date": np.datetime64("2023-01-01") + days.astype("timedelta64[D]"),
+            "mice": mice,
+            "result": np.where(fails, "fail", "pass"),
+        }
+        parts.append(pd.DataFrame(columns))
+    return pd.concat(parts).sort_values(["date", "restaurant"])
+
+
 if __name__ == "__main__":
-    for simulate in (quality, weather, defects, inspections, mine_risk):
+    for simulate in (quality, weather, defects, inspections, mine_risk, visits):
         simulate().to_csv(HERE / f"{simulate.__name__}-simulated.csv", index=False, lineterminator="\n")

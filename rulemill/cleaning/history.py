@@ -24,7 +24,7 @@ def columns(table: pa.Table, parsed: dict[str, Parsed], plan: Plan, past: pa.Tab
     for name, history in asked_for.items():
         _check(name, history, parsed[history.of], plan)
 
-    values = {}
+    values: dict[str, pa.Array] = {}
     if asked_for:
         earlier = None if past is None else past.filter(pc.less(past[plan.time], pc.min(table[plan.time])))
         values |= Lookback.after(earlier, table, plan).of_new_rows(asked_for)

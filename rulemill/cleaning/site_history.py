@@ -72,7 +72,7 @@ def of_class(label: str, name: str, value: str) -> Iterator[Proposal]:
 def of_events(table: pa.Table, types: Mapping[str, str], plan: Plan) -> Iterator[Proposal]:
     """The commonest items of events or baskets, and the columns of counts."""
     most = min(MOST_EVENTS, MOST_EVENT_ROWS // max(len(table), 1))
-    if plan.item in types:
+    if plan.item and plan.item in types:
         for event in _commonest(table[plan.item])[:most]:
             yield f"{event}_last_time", SiteHistory(of=plan.item, equals=event, take="count", last=1)
             yield f"{event}_in_last_{RECENT}", SiteHistory(of=plan.item, equals=event, take="count", last=RECENT)
