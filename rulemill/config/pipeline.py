@@ -12,7 +12,7 @@ from rulemill.config.monitoring import Dates, Monitoring, Schedule, Zone
 from rulemill.config.networks import Networks
 from rulemill.config.risk import Risk
 from rulemill.config.source import Source
-from rulemill.config.values import Duration, Location, Name, Section, Switch
+from rulemill.config.values import AutoFlag, Duration, Location, Name, Section, Switch
 from rulemill.errors import BLANK_CLASS, ConfigError
 from rulemill.registry import STEP_NAMES
 
@@ -49,7 +49,7 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
     cleaning: Cleaning = Cleaning()
     history: dict[Name, History] = {}
     """New columns, made from earlier records."""
-    site_history: bool | Literal["auto"] = "auto"
+    site_history: AutoFlag = None
     """Whether findings and `p_adverse` may use the past of each `validation.group`. auto: of sites, but not of lots."""
     targets: Annotated[Targets, Field(alias="target")] = ()
     """A column's name, the mapping below, or a list of those. Without it, rules may conclude any item."""

@@ -71,7 +71,7 @@ class Plan:
             targets,
             config.validation.group,
             config.time,
-            None if config.site_history == "auto" else config.site_history,
+            config.site_history,
         )
 
     @property

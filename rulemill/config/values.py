@@ -67,6 +67,10 @@ def _from_config_folder(path: Path, info: ValidationInfo) -> Path:
     return (info.context or {}).get("folder", Path()) / path.expanduser()
 
 
+def _from_auto(value: Any) -> Any:
+    return None if value == "auto" else value
+
+
 def _as_list(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
@@ -84,11 +88,9 @@ Texts = Annotated[tuple[Text, ...], BeforeValidator(_as_list, Text | list[Text])
 Names = Annotated[tuple[Name, ...], BeforeValidator(_as_list, Text | list[Text])]
 Rows = Annotated[tuple[Annotated[int, Field(ge=0)], ...], BeforeValidator(_as_list, int | list[int])]
 # `auto` is None to the program.
-Auto = Annotated[
-    T | None,
-    BeforeValidator(lambda value: None if value == "auto" else value, float | _RATIO | Literal["auto"]),
-    PlainSerializer(lambda value: "auto" if value is None else value),
-]
+_AS_AUTO = PlainSerializer(lambda value: "auto" if value is None else value)
+Auto = Annotated[T | None, BeforeValidator(_from_auto, float | _RATIO | Literal["auto"]), _AS_AUTO]
+AutoFlag = Annotated[bool | None, BeforeValidator(_from_auto, bool | Literal["auto"]), _AS_AUTO]
 # A section that is in force when its key is present, even with nothing under it. It is never written as null.
 Switch = Annotated[
     T | None,

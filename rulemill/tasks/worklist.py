@@ -20,7 +20,7 @@ def run(job: Job, plan: Plan, **settings: Any) -> dict[str, Any]:
 
 def _applies(config: Config) -> bool:
     names_a_class = any(target.adverse or target.best for target in config.targets)
-    return bool(names_a_class and config.validation.group and config.time and config.site_history)
+    return bool(names_a_class and config.validation.group and config.time and config.site_history is not False)
 
 
 STEP = Step(
