@@ -132,8 +132,28 @@ def test_a_lots_earlier_outcomes_are_no_finding():
     fails = random.random(3000) < expit(random.normal(-1.5, 1.2, 60))[lot]
     frame = pd.DataFrame({"site": lot, "day": pd.date_range(START, periods=3000, freq="h"), "x": random.random(3000)})
     frame["result"] = np.where(fails, "fail", "pass")
-    assert rulemill.analyse(frame, **SITES).table("findings").empty
-    assert len(rulemill.analyse(frame, **SITES, site_history=True).table("findings"))
+    result = rulemill.analyse(frame, **SITES)
+    assert result.table("site_history").empty
+    assert result.table("findings").empty
+
+
+def repeated_outcomes(seed, spread, carry_over, sites=100, rounds=30):
+    """Sites differ by a lasting `spread` of their log-odds, and a failure adds `carry_over` to the next ones."""
+    random = np.random.default_rng(seed)
+    lasting = random.normal(-1.5, spread, sites)
+    fails = [np.zeros(sites, bool)]
+    for _ in range(rounds):
+        fails.append(random.logistic(size=sites) < lasting + carry_over * fails[-1])
+    columns = {"site": np.arange(sites * rounds) % sites, "day": pd.date_range(START, periods=sites * rounds, freq="h")}
+    return pd.DataFrame(columns | {"result": np.where(np.concatenate(fails[1:]), "fail", "pass")})
+
+
+def test_past_outcomes_are_a_finding_only_where_their_order_matters():
+    lasting = rulemill.analyse(repeated_outcomes(0, spread=1.3, carry_over=0), **SITES)
+    assert lasting.table("findings").empty
+    assert lasting.table("adverse_model")["auc"][0] > 0.7
+    carried = rulemill.analyse(repeated_outcomes(0, spread=0.5, carry_over=1.5), **SITES)
+    assert carried.table("findings")["sentence"][0].startswith("When last_result is fail, ")
 
 
 def test_score_looks_back_on_the_stored_records(result, table):

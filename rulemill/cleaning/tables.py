@@ -20,7 +20,7 @@ def tables_of(cleaned: Cleaned, plan: Plan) -> dict[str, Any]:
         "columns": _columns(cleaned, plan),
         "cautions": [caution._asdict() for caution in cleaned.cautions],
         "site_history": [
-            {"column": name} | history.model_dump(include={"of", "take", "equals", "last"})
+            {"column": name} | history.model_dump(include={"of", "take", "equals", "last", "searched"})
             for name, history in cleaned.site_history.items()
         ],
     }

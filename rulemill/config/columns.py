@@ -124,5 +124,8 @@ class History(Section, frozen=True):
 class SiteHistory(History, frozen=True):
     """One that a run adds by itself. It passes over records without a value, so new records need not have `of`."""
 
+    searched: bool = True
+    """Whether a finding may use it, as `p_adverse` always does."""
+
 
 ColumnOrType = Annotated[Column, BeforeValidator(lambda given: given, Column | ColumnType)]

@@ -108,6 +108,7 @@ TABLES = [
         take=text("What it takes from the earlier records that have a value there."),
         equals=text("The value that it looks for.", null=True),
         last=count("How many of those records it uses, if not all.", null=True),
+        searched=flag("Whether a finding may use it. `p_adverse` uses them all."),
     ),
     table(
         "records",
