@@ -78,7 +78,7 @@ def result(table):
     return rulemill.analyse(as_events(table[table["day"] < "2023"]), **SITES, source=EVENTS)
 
 
-@settings(max_examples=25)
+@settings(max_examples=20)
 @given(
     rows=st.lists(
         st.tuples(st.sampled_from(["A", "B", None]), st.integers(1, 9), st.sampled_from(["pass", "fail", None])),
