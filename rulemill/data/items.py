@@ -43,6 +43,8 @@ class Items:
             fitted[target] = _classes(target, _fit_column(dataset, records, target, settings, labels=None))
         if fitted:
             labels = _labels(list(fitted.values()), records)[dataset.split.training]
+        # A site's past is for the search and `p_adverse`, which need no items. It would multiply the mined rules.
+        fitted |= {row["column"]: ColumnItems() for row in dataset.tables.rows("site_history")}
         others = [name for name in dataset.columns if name not in fitted]
         results = parallel_map(lambda name: _fit_column(dataset, records, name, settings, labels), others)
         fitted |= dict(zip(others, results, strict=True))

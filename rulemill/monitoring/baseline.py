@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulemill.algorithms.mining import bits
+from rulemill.cleaning import frozen
 from rulemill.config.layout import Layout
 from rulemill.config.loader import Pipeline
 from rulemill.config.monitoring import Dates
@@ -44,8 +45,8 @@ class Baseline:
     ) -> None:
         """Only the records within `dates` set the usual rates. `steps` is the folder of the workspace's cache."""
         self.id = run_id
-        self.run = run
-        self.config = run.config
+        self.run = frozen.pipeline(run, tables)
+        self.config = self.run.config
         self.tables = tables
         self.dates = dates
         self.layout = Layout.of(self.config.source)

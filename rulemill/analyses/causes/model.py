@@ -47,7 +47,7 @@ class Causes:
 
 
 def _findings(study: Study) -> list[Finding]:
-    searches = list(_searches(study)) if study.features else []
+    searches = list(_searches(study)) if study.possible_causes else []
     findings = []
     for search, causes in zip(searches, _by_turns(searches, study.settings.findings.count), strict=True):
         findings += findings_of(causes, search.covering, search.labelled, search.group, study)
@@ -60,7 +60,8 @@ def _searches(study: Study) -> Iterator[_Search]:
     groups = _groups(dataset, per if per != study.target.column else None)
     searches = len(groups) * sum(len(question.outcomes) for each in study.of_each_target for question in each.questions)
     standard = Standard(settings.alpha, searches, settings.min_effect)
-    space = Space.of(study.features, Limits(settings.most_conditions, study.candidates.required(study.features)))
+    features = study.possible_causes
+    space = Space.of(features, Limits(settings.most_conditions, study.candidates.required(features)))
     draws = np.random.default_rng(settings.seed).random(len(dataset.records), np.float32)
 
     for question in study.questions:

@@ -104,6 +104,12 @@ class Study:
         return [feature for feature in self._permitted if parts.name_of(feature) not in self.parts]
 
     @cached_property
+    def possible_causes(self) -> list[Feature]:
+        """The features, less those of a site's past that only predict."""
+        unsearched = {row["column"] for row in self.dataset.tables.rows("site_history") if not row["searched"]}
+        return [feature for feature in self.features if unsearched.isdisjoint(feature.columns)]
+
+    @cached_property
     def timeline(self) -> Timeline | None:
         return Timeline.of(self.dataset, self.time, self.answers.given)
 
