@@ -1,7 +1,9 @@
 """What 0.1.0 stored opens whole, scores alike, and goes on being monitored. `released/make.py` wrote the archive."""
 
 import json
+import sqlite3
 import tarfile
+from contextlib import closing
 from pathlib import Path
 
 import pandas as pd
@@ -9,6 +11,9 @@ import pytest
 from released.make import CONFIGS, write_sources
 
 import rulemill
+from rulemill.errors import MachineError
+from rulemill.store import ledger
+from rulemill.store.ledger import Entry, Ledger
 
 pytestmark = pytest.mark.parametrize("name", CONFIGS)
 
@@ -49,3 +54,46 @@ def test_a_new_run_joins_the_old_one(name):
     old = rulemill.results(f"{name}.yaml")
     assert len(rulemill.run(f"{name}.yaml", track=False, until="clean").table("clean")) == 800
     assert len(rulemill.results(f"{name}.yaml", old.id).table("clean")) == 600
+
+
+def contents(path):
+    """By table and view its rows, and by index None."""
+    with closing(sqlite3.connect(path)) as database:
+        entries = database.execute("SELECT type, name FROM sqlite_schema").fetchall()
+        return {
+            name: None if kind == "index" else pd.read_sql(f"SELECT * FROM {name}", database) for kind, name in entries
+        }
+
+
+def test_the_history_gains_what_a_new_one_has_and_loses_nothing(name, tmp_path, monkeypatch):
+    later = ledger._TABLES.replace("raised_at TIMESTAMP,", 'raised_at TIMESTAMP, "order" INTEGER DEFAULT 7,')
+    later = later.replace("AS SELECT * FROM alerts", "AS SELECT *, 1 AS one FROM alerts")
+    monkeypatch.setattr(ledger, "_TABLES", later + "CREATE TABLE notes (a TEXT); CREATE INDEX by_a ON notes (a);")
+    old = rulemill.results(f"{name}.yaml").ledger
+    before = contents(old.folder / ledger.FILE)
+    assert old.table("batches")["unchecked"].to_pylist() == [None]
+    Ledger(tmp_path).commit(Entry())
+
+    after, new = contents(old.folder / ledger.FILE), contents(tmp_path / ledger.FILE)
+    assert after.keys() == new.keys() > {"notes", "by_a"}
+    for table, rows in after.items():
+        assert rows is None or set(rows) == set(new[table])
+    for table, rows in before.items():
+        assert rows is None or after[table][rows.columns].equals(rows)
+    assert "one" in after["open_alerts"] and (after["alerts"]["order"] == 7).all()
+
+
+def test_a_history_that_can_only_be_read_opens_whole_and_takes_no_entry(name, monkeypatch):
+    connect = sqlite3.connect
+
+    def read_only(path, **options):  # permissions would not hold back root
+        return connect(path if path == ":memory:" else f"{path.absolute().as_uri()}?mode=ro", uri=True, **options)
+
+    monkeypatch.setattr(sqlite3, "connect", read_only)
+    result = rulemill.results(f"{name}.yaml")
+    stored = (result.ledger.folder / ledger.FILE).read_bytes()
+    batches = result.table("batches")
+    assert batches["records"].tolist() == [200] and batches["unchecked"].isna().all()
+    with pytest.raises(MachineError, match="Let this user write"):
+        result.ledger.commit(Entry({"lost": True}))
+    assert (result.ledger.folder / ledger.FILE).read_bytes() == stored

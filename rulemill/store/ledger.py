@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ from rulemill.errors import DataError, MachineError, TransientError
 from rulemill.store import history_tables
 from rulemill.text import quoted
 
-FORMAT = 1
+FORMAT = 2  # a later one may add tables, columns and indexes to `_TABLES`, and change its views
 FILE = "monitoring.sqlite"
 EARLIER = "(earlier)"  # in place of a period, for the held rows that `history` columns look back at
 UNDATED = "NaT"  # in place of a period, for held rows without a time
@@ -125,18 +125,59 @@ class Ledger:
     def _transaction(self) -> Iterator[sqlite3.Connection]:
         path = self.folder / FILE
         try:
-            with closing(sqlite3.connect(path, timeout=BUSY_TIMEOUT)) as database, database:
+            with _opened(path) as database, database:
                 database.row_factory = sqlite3.Row
-                stored_format = database.execute("PRAGMA user_version").fetchone()[0]
-                if stored_format > FORMAT:
-                    raise DataError(f"{path} was written by a later version of rulemill. Upgrade to use it.")
-                if not stored_format:  # it is new, though another process may be making the tables too
-                    database.executescript(f"BEGIN IMMEDIATE; {_TABLES} PRAGMA user_version = {FORMAT}; COMMIT;")
                 yield database
         except sqlite3.DatabaseError as error:
             if remedy := _REMEDIES.get(getattr(error, "sqlite_errorcode", 0)):
                 raise MachineError(f"Cannot use {path}: {error}. {remedy}") from None
             raise TransientError(f"Cannot use {path}: {error}.") from None
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[sqlite3.Connection]:
+    """In today's format. An older file that this user cannot change is read through a copy in memory."""
+    with ExitStack() as connections:
+        database = connections.enter_context(closing(sqlite3.connect(path, timeout=BUSY_TIMEOUT)))
+        stored_format = database.execute("PRAGMA user_version").fetchone()[0]
+        if stored_format > FORMAT:
+            raise DataError(f"{path} was written by a later version of rulemill. Upgrade to use it.")
+        try:
+            if stored_format < FORMAT:
+                _upgrade(database)
+        except sqlite3.OperationalError as error:
+            if not error.sqlite_errorname.startswith("SQLITE_READONLY"):
+                raise
+            stored, database = database, connections.enter_context(closing(sqlite3.connect(":memory:")))
+            stored.backup(database)
+            _upgrade(database)
+            database.execute("PRAGMA query_only = true")  # or what is written to the copy would be lost unnoticed
+        yield database
+
+
+def _upgrade(database: sqlite3.Connection) -> None:
+    """Add the tables, columns and indexes that are missing, and make the views anew. An empty file lacks them all."""
+    with closing(sqlite3.connect(":memory:")) as model, database:
+        model.executescript(_TABLES)
+        database.execute("BEGIN IMMEDIATE")  # before looking, since another process may be upgrading it too
+        present = {name for (name,) in database.execute("SELECT name FROM sqlite_schema")}
+        for kind, name, definition in model.execute("SELECT type, name, sql FROM sqlite_schema WHERE sql NOT NULL"):
+            if kind == "view":
+                database.execute(f"DROP VIEW IF EXISTS {quoted(name)}")
+            if kind == "view" or name not in present:
+                database.execute(definition)
+            elif kind == "table":
+                _add_missing_columns(database, model, name)
+        database.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def _add_missing_columns(database: sqlite3.Connection, model: sqlite3.Connection, table: str) -> None:
+    """The old rows get a column's default, or null."""
+    present = {name for (name,) in database.execute("SELECT name FROM pragma_table_info(?)", [table])}
+    wanted = model.execute("SELECT name, type, coalesce(dflt_value, 'NULL') FROM pragma_table_info(?)", [table])
+    for name, kind, default in wanted:
+        if name not in present:
+            database.execute(f"ALTER TABLE {quoted(table)} ADD COLUMN {quoted(name)} {kind} DEFAULT {default}")
 
 
 def _prune(database: sqlite3.Connection, table: str, newest_batch: int) -> None:
