@@ -89,11 +89,12 @@ class _Check:
         surveyed: Survey = self._do("find", "find new data", find, after="baseline")
         self.unfinished += surveyed.unfinished
 
-        if surveyed.arrivals or self.journal.complete_periods(self.settings.period):
+        if surveyed.arrivals or self._complete_periods():
             with _watching(self.pipeline, self.journal, self.scratch, pinned) as watch:
+                watch.remember(surveyed.taken_by_release)
                 for arrival in surveyed.arrivals:
                     self._check_arrival(watch, arrival)
-                for period in self.journal.complete_periods(self.settings.period):
+                for period in self._complete_periods():
                     watch.commit(self._do("check", f"check {period}", partial(watch.close, period), after="find"))
         self._record_source(surveyed, pinned_at=pinned["at"])
         send_pending(self.journal, self.settings, self._do, tracked=self.runner is not untracked)
@@ -119,6 +120,10 @@ class _Check:
             return within(policy.timeout, call, label)
 
         return self.runner([Work(name, label, attempt, policy, needs=(after,))])[0]
+
+    def _complete_periods(self) -> list[str]:
+        waiting = None if self.settings.period else self.ledger.get("waiting")  # a batch that expects late rows
+        return [period for period in self.journal.complete_periods(self.settings.period) if period != waiting]
 
     def _origin(self, files: Sequence[Path]) -> Origin:
         """Where to look. For files that are given, it only says how they are read."""

@@ -4,7 +4,8 @@ The ledger has a checkpoint for each file or database, which says how far it has
 
     status      a file's size and time of modification
     digest      of its bytes
-    rows        the fingerprint of its rows
+    columns     a digest of the columns that its rows were known by
+    rows        the fingerprint of its rows, if it was last read by release 0.1.0
     watermark   a database's
     version     how many batches it has given
     unreadable  why it could not be read, or null
@@ -43,7 +44,7 @@ class Arrival:
     checkpoint: Checkpoint  # from before it arrived; empty if it is new
     stamp: Checkpoint = field(default_factory=dict)  # a file's `status` and `digest` now
     recent: bool = False  # if it cannot be read, it may yet be unfinished
-    predecessors: Sequence[dict] = ()  # the fingerprints of files that have gone, of which it may be one that grew
+    predecessors: Sequence[dict] = ()  # the `rows` of files that have gone, of which it may be one that grew
 
     def has_changed(self) -> bool:
         """Whether a file has been written to since it was found."""
@@ -53,6 +54,7 @@ class Arrival:
 @dataclass
 class Survey:
     arrivals: list[Arrival] = field(default_factory=list)
+    taken_by_release: list[Arrival] = field(default_factory=list)  # unchanged files whose records are not yet `seen`
     unfinished: list[str] = field(default_factory=list)  # the names of files that are still being written
     touched: dict[str, Checkpoint] = field(default_factory=dict)  # new checkpoints of files only touched or renamed
     gone: list[str] = field(default_factory=list)  # the keys of files that are there no more
@@ -115,10 +117,13 @@ class _FileSurveyor:
         if self._settle is None and checkpoint.get("unreadable"):
             checkpoint = {}
         status = _status(path)
+        stamp: Checkpoint = {"status": status}
+        origin = self._origin.model_copy(update={"path": path})
         if status == checkpoint.get("status"):
+            if "rows" in checkpoint and not checkpoint.get("unreadable"):
+                self._result.taken_by_release.append(Arrival(path.name, origin, key, checkpoint, stamp))
             return
 
-        stamp: Checkpoint = {"status": status}
         try:
             self._wait_to_settle(path)
             recent = self._settle is not None and _age(path) < PATIENCE * self._settle
@@ -134,7 +139,6 @@ class _FileSurveyor:
         if same_bytes := self._checkpoint_of_same_bytes(checkpoint, stamp.get("digest")):
             self._result.touched[key] = same_bytes | stamp
             return
-        origin = self._origin.model_copy(update={"path": path})
         self._result.arrivals.append(
             Arrival(path.name, origin, key, checkpoint, stamp=stamp, recent=recent, predecessors=self._predecessors)
         )

@@ -1,7 +1,6 @@
 """The pinned run, and what its records say is usual. That is worked out once, and cached with the steps."""
 
 from collections.abc import Callable, Sequence
-from datetime import datetime, time, timedelta
 from functools import cached_property
 from pathlib import Path
 from tempfile import mkdtemp
@@ -9,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from rulemill.algorithms.mining import bits
 from rulemill.config.layout import Layout
@@ -18,13 +16,13 @@ from rulemill.config.monitoring import Dates
 from rulemill.data.dataset import Dataset
 from rulemill.data.records import Records
 from rulemill.errors import ConfigError
-from rulemill.monitoring import periods, row_hashes
+from rulemill.monitoring import periods
 from rulemill.monitoring.calibration import Arrays, Calibration
 from rulemill.monitoring.periods import BatchShape, Periods
 from rulemill.monitoring.rate_model import SEASONS, RateModel
 from rulemill.monitoring.rates import Rate, RateCatalogue, RateSets
 from rulemill.monitoring.watchlist import Watchlist, confirmed_rules
-from rulemill.sources.extract import FILE, ROW, data_columns
+from rulemill.sources.extract import FILE, ROW
 from rulemill.store import keys, outputs
 from rulemill.store.tables import StoredTables
 
@@ -79,18 +77,6 @@ class Baseline:
         if not self.config.time:
             return np.full(len(records), "NaT", "datetime64[us]")
         return records.column(self.config.time, earliest=True).to_numpy()
-
-    def holds(self, rows: pa.Table) -> np.ndarray:
-        """Which of some cleaned rows are the baseline's own."""
-        names = [name for name in data_columns(rows) if name in self.schema.names and name not in self.config.history]
-        rows = rows.select(names)
-        baseline_rows = self.tables.table("clean", names)
-        if self.dates.end and self.config.time in names:
-            day_after = datetime.combine(self.dates.end + timedelta(days=1), time())
-            baseline_rows = baseline_rows.filter(pc.less(baseline_rows[self.config.time], day_after).fill_null(True))
-        schema = pa.unify_schemas([baseline_rows.schema, rows.schema], promote_options="permissive")
-        seen = row_hashes.hash_rows(baseline_rows.cast(schema))
-        return ~row_hashes.unseen(row_hashes.hash_rows(rows.cast(schema)), seen)
 
     def model(self, shape: BatchShape) -> RateModel:
         """Of the standing rates, for batches of one shape."""

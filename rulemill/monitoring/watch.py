@@ -1,6 +1,8 @@
 """From an arrival to entries in the ledger: at once, or by way of complete periods."""
 
 import time
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -9,17 +11,20 @@ import pyarrow as pa
 from rulemill import machine
 from rulemill.cleaning import frozen
 from rulemill.config.monitoring import Monitoring
-from rulemill.errors import DataError, LimitError
-from rulemill.monitoring import periods
+from rulemill.errors import DataError, LimitError, TransientError, listing
+from rulemill.monitoring import periods, unchecked
 from rulemill.monitoring.arrivals import Arrival
 from rulemill.monitoring.baseline import Baseline
+from rulemill.monitoring.by_key import Revision
 from rulemill.monitoring.change import Change
 from rulemill.monitoring.checks import Checked, check_batch
-from rulemill.monitoring.intake import Intake, take
+from rulemill.monitoring.intake import Intake, remember_baseline, take
 from rulemill.monitoring.journal import Journal
-from rulemill.sources.extract import joined
+from rulemill.sources.extract import stacked
 from rulemill.store.ledger import EARLIER, UNDATED, Entry
 from rulemill.store.workspace import MOVE
+
+_QUEUED = "#"  # in place of a period, with a number and its name, for a batch that waits for late rows or its turn
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,16 @@ class Watch:
     baseline: Baseline
     settings: Monitoring
     journal: Journal
+
+    def remember(self, taken_by_release: Iterable[Arrival]) -> None:
+        """Note the records that must not count again: the baseline's, and those of the files that 0.1.0 took."""
+        ledger = self.journal.ledger
+        ledger.commit(remember_baseline(self.baseline, self.settings, ledger))
+        for arrival in taken_by_release:
+            with suppress(DataError, LimitError, TransientError):
+                _, entry = take(arrival, self.baseline, self.settings, ledger)
+                if not arrival.has_changed():
+                    ledger.commit(entry)
 
     def receive(self, arrival: Arrival) -> Outcome:
         """Read what is new in an arrival, and check it or hold it for its period."""
@@ -56,14 +71,24 @@ class Watch:
 
         entry.state["last data"] = time.time()
         self._hold_for_history_columns(entry, intake.rows)
-        if self.settings.period:
+        remarks = [*unchecked.of_revised(self._revise(entry, intake.revision))]
+        if not intake.rows_read:
+            entry.state["waiting"] = None
+            checked = Checked(batch={"status": "checked"})
+        elif self.settings.period:
             self._hold_by_period(entry, intake.rows, self.settings.period)
-            checked = self._check(intake=intake)
-            checked.batch |= {"batch": intake.name, "status": "held"}
+            checked = self._check_making(intake)
+        elif (late := self._yet_to_come(intake.rows)) or self.journal.ledger.held_periods():
+            self._queue(entry, intake, waits=bool(late))
+            checked = self._check_making(intake)
+            if late:
+                remarks.append(f"No record has {listing(late)}, so it waits for the next arrival to bring those rows.")
         else:
-            checked = self._check(intake=intake, rows=intake.rows)
-            checked.batch |= {"batch": intake.name, "status": "checked"}
-        return Outcome(entry, checked)
+            checked = self._check_making(intake, intake.rows)
+            entry.records = intake.rows
+            remarks += unchecked.of_rows(self.baseline, intake.rows) if len(intake.rows) else ()
+        checked.batch["batch"] = intake.name
+        return Outcome(entry, _with_remarks(checked, remarks))
 
     def refuse(self, arrival: Arrival, error: Exception) -> Outcome:
         """A file at fault is read again once it changes. After any other fault, it is tried again next time."""
@@ -80,16 +105,19 @@ class Watch:
     def close(self, period: str) -> Outcome:
         """Check the records that were held for a period, and release them."""
         ledger = self.journal.ledger
-        entry = Entry(release=period)
+        rows = stacked(ledger.held(period))
+        entry = Entry(release=[period], records=rows)
         if period == UNDATED:
             name = "undated"
+        elif period.startswith(_QUEUED):
+            name = period.partition(" ")[2]
         else:
             last_checked = ledger.get("last period", "")
             name = f"{period}, late" if period <= last_checked else period
             entry.state["last period"] = max(period, last_checked)
-        checked = self._check(rows=_concatenated(ledger.held(period)))
+        checked = self._check(rows=rows)
         checked.batch |= {"batch": name, "status": "checked"}
-        return Outcome(entry, checked)
+        return Outcome(entry, _with_remarks(checked, unchecked.of_rows(self.baseline, rows)))
 
     def commit(self, outcome: Outcome) -> None:
         checked = outcome.checked
@@ -100,13 +128,62 @@ class Watch:
         accepted = self.journal.ledger.get("accepted", {})
         return check_batch(self.baseline, self.settings, intake, rows, self.journal.episodes(), accepted)
 
+    def _check_making(self, intake: Intake, rows: pa.Table | None = None) -> Checked:
+        """How an arrival was made, and its `rows` unless they are held."""
+        checked = self._check(intake=intake, rows=rows)
+        checked.batch["status"] = "held" if rows is None else "checked"
+        accepted = self.journal.ledger.get("accepted", {}).get("levels", {})
+        vanished = unchecked.vanished_targets(self.baseline, intake)
+        checked.changes += [change for change in vanished if change.key not in accepted]
+        return checked
+
+    def _revise(self, entry: Entry, revision: Revision) -> int:
+        """Correct and complete the records that are held or kept. Returns for how many it comes after their check."""
+        if not revision:
+            return 0
+        ledger = self.journal.ledger
+        is_late = np.ones(len(revision.rows), bool)
+        for period in ledger.held_periods():
+            held = stacked(ledger.held(period))
+            revised, belongs = revision.applied_to(held)
+            if revised is not held:
+                is_late &= ~belongs
+                entry.release.append(period)
+                if self.settings.period:  # a corrected time may be in another period
+                    self._hold_by_period(entry, revised, self.settings.period)
+                elif len(revised):
+                    entry.hold.append((period, revised))
+        for number, kept in ledger.records().items():
+            revised, _ = revision.applied_to(kept)
+            if revised is not kept:
+                entry.revised[number] = revised
+        if revision.identity.item:
+            self._hold_for_history_columns(entry, revision.rows)
+        return len(self.baseline.records(revision.rows.filter(is_late))) if is_late.any() else 0
+
+    def _yet_to_come(self, rows: pa.Table) -> list[str]:
+        if self.baseline.layout.kind != "events":
+            return []
+        last_batch = next(iter(self.journal.ledger.records(1).values()), None)
+        return unchecked.yet_to_come(self.baseline, rows, last_batch)
+
+    def _queue(self, entry: Entry, intake: Intake, waits: bool) -> None:
+        """Hold a batch behind those before it. It is checked with them, unless it `waits` for the next arrival."""
+        number = self.journal.ledger.get("queued", 0) + 1
+        label = f"{_QUEUED}{number:09} {intake.name}"
+        entry.state |= {"queued": number, "waiting": label if waits else None}
+        if len(intake.rows):
+            entry.hold.append((label, intake.rows))
+
     def _hold_for_history_columns(self, entry: Entry, rows: pa.Table) -> None:
         """The `history` columns of later batches look back at these rows."""
         columns = frozen.history_columns(self.baseline.config)
-        if columns and set(columns) <= set(rows.column_names):
+        if columns and len(rows) and set(columns) <= set(rows.column_names):
             entry.hold.append((EARLIER, rows.select(columns)))
 
     def _hold_by_period(self, entry: Entry, rows: pa.Table, unit: str) -> None:
+        if not len(rows):
+            return
         records = self.baseline.records(rows)
         row_times = self.baseline.times(records)[records.of_row]
         starts, period_of_row, sizes = np.unique(
@@ -116,17 +193,14 @@ class Watch:
         for start, positions in zip(starts, rows_by_period, strict=False):
             entry.hold.append((str(start), rows.take(positions)))
 
-        newest = self.journal.ledger.get("newest period", "")
+        newest = entry.state.get("newest period") or self.journal.ledger.get("newest period", "")
         begun = starts[starts <= np.datetime64("today") + 1]  # a mistyped year must not end every period
         if len(begun):
             newest = max(newest, str(begun[-1]))
         entry.state["newest period"] = newest
 
 
-def _concatenated(parts: list[pa.Table]) -> pa.Table:
-    """With the columns of all the parts. Where a part lacks one, it has gaps."""
-    names = dict.fromkeys(name for part in parts for name in part.column_names)
-    columns = {}
-    for name in names:
-        columns[name] = joined([part[name] if name in part.column_names else pa.nulls(len(part)) for part in parts])
-    return pa.table(columns)
+def _with_remarks(checked: Checked, remarks: Iterable[str]) -> Checked:
+    """Add to what its row of `batches` says was not checked."""
+    checked.batch["unchecked"] = " ".join(filter(None, [checked.batch.get("unchecked"), *remarks])) or None
+    return checked

@@ -1,61 +1,47 @@
-"""Telling a database's new rows from those that were read before, by a column that rises.
+"""Where the next read of a database starts, by a column that rises.
 
 Rows are often entered late, so each read starts some way below the column's top value. A watermark is stored as JSON:
 
     since   where the next read starts, or null to read all
     top     the highest value so far, as text
-    seen    the hashes of the rows from `since` on
-    below   the hashes of the column's values in those of them that are below `top`
 """
 
 import re
 from datetime import date, timedelta
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rulemill.errors import ConfigError
-from rulemill.monitoring.row_hashes import hash_rows, unseen
+from rulemill.errors import ConfigError, suggest
+from rulemill.sources.extract import data_columns
+from rulemill.text import fold
 
 LOOKBACK_ROWS = 10_000  # the newest rows, which are read again in case one was entered late among them
 FUTURE = timedelta(days=2)  # a date this far ahead is today's in no time zone
 
 
-def advance(rows: pa.Table, column: str, watermark: dict | None) -> tuple[np.ndarray, dict | None]:
-    """Which of the rows that were read from a watermark on are new, and the next watermark.
+def column_of(rows: pa.Table, name: str) -> str:
+    """As the database spells it."""
+    for column in rows.column_names:
+        if fold(column) == fold(name):
+            return column
+    hint = suggest(name, data_columns(rows))
+    raise ConfigError(f"is {name}, which the database lacks. {hint}", ("monitoring", "watermark"))
 
-    Below the top, only a value that has gained rows can have new ones. So an edited row does not come again.
-    """
-    values = rows[column]
-    _require_sortable(values, column, watermark)
-    row_hashes = hash_rows(rows)
-    value_hashes = hash_rows(rows.select([column]))
 
-    previous = watermark or {"since": None, "seen": [], "below": []}
-    gained_rows = value_hashes[unseen(value_hashes, previous["below"])]
-    is_new = unseen(row_hashes, previous["seen"]) & np.isin(value_hashes, gained_rows)
-
-    reached = _without_future_dates(values.drop_null())
+def advance(rows: pa.Table, column: str, watermark: dict | None) -> dict | None:
+    """The next watermark, given the rows that were read from the last one on."""
+    _require_sortable(rows[column], column, watermark)
+    reached = _without_future_dates(rows[column].drop_null())
+    since = watermark["since"] if watermark else None
     if not len(reached):
-        return is_new, watermark | {"seen": row_hashes.tolist()} if watermark else None
+        return {"since": since, "top": watermark["top"]} if watermark else None
 
-    since = previous["since"]
-    read_again = np.ones(len(rows), bool)
     if len(reached) > LOOKBACK_ROWS:
         start = pc.min(reached.take(pc.top_k_unstable(reached, LOOKBACK_ROWS))).as_py()
         stored = start if isinstance(start, int | float) else str(start)
-        since = {"column": column, "value": stored, "kind": type(start).__name__}
-        read_again = pc.greater_equal(values, start).fill_null(True).to_numpy()
-
-    top = pc.max(reached).as_py()
-    below_top = pc.less(values, top).fill_null(False).to_numpy()
-    return is_new, {
-        "since": since,
-        "top": str(top),
-        "seen": row_hashes[read_again].tolist(),
-        "below": value_hashes[read_again & below_top].tolist(),
-    }
+        since = {"column": column, "value": stored, "kind": type(start).__name__, "names": data_columns(rows)}
+    return {"since": since, "top": str(pc.max(reached).as_py())}
 
 
 def _require_sortable(values: pa.ChunkedArray, column: str, watermark: dict | None) -> None:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -38,13 +39,24 @@ def read_url(origin: Origin, folder: Path, since: dict | None = None) -> Extract
     if origin.query is not None:
         query = read_only.one_select(query, url.get_backend_name(), (*section, "query"))
     engine = _engine(url, (*section, "url"))
+    query = query or _whole_table(origin.table or "", engine.dialect)
+    if since:
+        # Not every query can stand in a subquery, and SQLite renames repeated columns there. Then all rows are read.
+        with suppress(DataError):
+            newest = _read(engine, url, _rows_since(query, since), written)
+            if newest.names == since.get("names", newest.names):
+                return newest
+    return _read(engine, url, query, written)
+
+
+def _read(engine: sa.Engine, url: sa.URL, query: str | sa.Select, written: str) -> Extract:
     try:
         connection = engine.connect()
     except sa.exc.SQLAlchemyError as error:
         raise _fault(error, url) from None
     try:
         with connection:
-            table = _fetch(connection, query or _whole_table(origin.table or "", engine.dialect), since)
+            table = _fetch(connection, query)
     except sa.exc.SQLAlchemyError as error:
         raise _fault(error, url, written) from None
     return Extract(numbered(table.rename_columns(variables.names_as_written(table.column_names, written))))
@@ -59,11 +71,11 @@ def _engine(url: sa.URL, key: Key) -> sa.Engine:
         raise ConfigError(f"names {url.drivername}, which SQLAlchemy does not know.", key) from None
 
 
-def _fetch(connection: sa.Connection, query: str, since: dict | None) -> pa.Table:
+def _fetch(connection: sa.Connection, query: str | sa.Select) -> pa.Table:
     read_only.forbid_writes(connection)
     driver_values.keep_odd_times_as_text(connection)
     connection.execution_options(stream_results=True, no_parameters=True)
-    with connection.execute(_rows_since(query, since)) if since else connection.exec_driver_sql(query) as result:
+    with connection.exec_driver_sql(query) if isinstance(query, str) else connection.execute(query) as result:
         return driver_values.table_of(result, connection.dialect.name)
 
 

@@ -121,6 +121,15 @@ def joined(parts: list[Any]) -> pa.ChunkedArray:
         return pa.concat_tables(texts)[0] if parts else pa.chunked_array([], pa.string())
 
 
+def stacked(parts: list[pa.Table]) -> pa.Table:
+    """With the columns of all the parts. Where a part lacks one, it has gaps."""
+    names = dict.fromkeys(name for part in parts for name in part.column_names)
+    columns = {}
+    for name in names:
+        columns[name] = joined([part[name] if name in part.column_names else pa.nulls(len(part)) for part in parts])
+    return pa.table(columns)
+
+
 def as_json(rows: pa.Table) -> list[str]:
     """Each row's values, for the quarantine."""
     records = rows.select(data_columns(rows)).to_pylist()

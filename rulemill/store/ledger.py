@@ -20,6 +20,7 @@ EARLIER = "(earlier)"  # in place of a period, for the held rows that `history` 
 UNDATED = "NaT"  # in place of a period, for held rows without a time
 HISTORY = ("batches", "checks", "alerts", "open_alerts", "outside", "deliveries")  # what `query` shows
 RECENT = {"checks": 60, "outside": 1}  # the batches for which all rows stay, and not only those that are `kept`
+BATCHES_KEPT = 12  # the latest, whose records stay
 BUSY_TIMEOUT = 60  # seconds to wait for another writer
 
 _CHECKPOINT = "mark "  # the prefix of their keys in the table `state`
@@ -36,6 +37,8 @@ CREATE TABLE IF NOT EXISTS state (key TEXT PRIMARY KEY, value TEXT);
 CREATE TABLE IF NOT EXISTS versions (key TEXT PRIMARY KEY, hashes BLOB);
 CREATE TABLE IF NOT EXISTS held (period TEXT, rows BLOB);
 CREATE INDEX IF NOT EXISTS held_period ON held (period);
+CREATE TABLE IF NOT EXISTS seen (hash INTEGER PRIMARY KEY, number INTEGER);
+CREATE TABLE IF NOT EXISTS records (number INTEGER PRIMARY KEY, rows BLOB);
 {history_tables.SQL}
 """
 
@@ -47,8 +50,11 @@ class Entry:
     state: dict[str, Any] = field(default_factory=dict)  # as JSON, by key
     rows: dict[str, dict[str, list]] = field(default_factory=dict)  # by table, then by column
     hold: list[tuple[str, pa.Table]] = field(default_factory=list)  # records that wait for their period to end
-    versions: dict[str, bytes | None] = field(default_factory=dict)  # by file, its rows' hashes; None to forget them
-    release: str | None = None  # the period whose held records are no longer needed
+    release: list[str] = field(default_factory=list)  # the periods whose records, as held so far, are let go
+    versions: dict[str, bytes | None] = field(default_factory=dict)  # by source, its rows' places; None to forget them
+    seen: dict[int, int] = field(default_factory=dict)  # by hash; see `monitoring.identity.Seen`
+    records: pa.Table | None = None  # of the batch that this entry adds
+    revised: dict[int, pa.Table] = field(default_factory=dict)  # the records of earlier batches, by their number
 
     def set_checkpoint(self, key: str, checkpoint: dict[str, Any]) -> None:
         """Note how far a file or database has been read."""
@@ -78,12 +84,35 @@ class Ledger:
     def held(self, period: str) -> list[pa.Table]:
         """The records that wait for a period to end, in the parts in which they came."""
         parts = self.rows("SELECT rows FROM held WHERE period = ? ORDER BY rowid", period)
-        return [pa.ipc.open_stream(part["rows"]).read_all() for part in parts]
+        return [_deserialised(part["rows"]) for part in parts]
+
+    def held_periods(self) -> list[str]:
+        rows = self.rows("SELECT DISTINCT period FROM held WHERE period <> ? ORDER BY 1", EARLIER)
+        return [row["period"] for row in rows]
+
+    def records(self, batches: int = BATCHES_KEPT) -> dict[int, pa.Table]:
+        """The cleaned rows of the latest batches that were checked, with their corrections, by number, newest first."""
+        kept = self.rows("SELECT * FROM records ORDER BY number DESC LIMIT ?", batches)
+        return {batch["number"]: _deserialised(batch["rows"]) for batch in kept}
+
+    def seen(self, hashes: list[int]) -> list[tuple[int, int]]:
+        """Those that are known, each with its number."""
+        with self._transaction() as database:
+            database.row_factory = None
+            query = "SELECT hash, number FROM json_each(?) CROSS JOIN seen ON hash = value"
+            return database.execute(query, [json.dumps(hashes)]).fetchall()
 
     def version(self, key: str) -> bytes:
-        """The hashes of a file's rows when it was last read; empty if they are not known."""
+        """Hashes of a source's rows when it was last read; empty if they are not known."""
         rows = self.rows("SELECT hashes FROM versions WHERE key = ? AND hashes IS NOT NULL", key)
         return rows[0]["hashes"] if rows else b""
+
+    def copy_to(self, folder: Path) -> Ledger:
+        copy = Ledger(folder)
+        if self.exists():
+            with self._transaction() as database, closing(sqlite3.connect(folder / FILE)) as target:
+                database.backup(target)
+        return copy
 
     def rows(self, query: str, *parameters: Any) -> list[dict[str, Any]]:
         if not self.exists():
@@ -95,14 +124,16 @@ class Ledger:
         with self._transaction() as database:
             state = [(key, json.dumps(value)) for key, value in entry.state.items()]
             database.executemany("REPLACE INTO state VALUES (?, ?)", state)
-            database.execute("DELETE FROM held WHERE period = ?", [entry.release])
+            database.executemany("DELETE FROM held WHERE period = ?", [[period] for period in entry.release])
             held = [(period, _serialised(rows)) for period, rows in entry.hold]
             database.executemany("INSERT INTO held VALUES (?, ?)", held)
             database.executemany("REPLACE INTO versions VALUES (?, ?)", entry.versions.items())
+            database.executemany("REPLACE INTO seen VALUES (?, ?)", sorted(entry.seen.items()))
             for table, columns in entry.rows.items():
                 if table in RECENT and columns["number"]:
                     _prune(database, table, newest_batch=columns["number"][0])
                 _insert(database, table, columns)
+            _keep_records(database, entry)
 
     def attempted(self, delivery: int, error: str | None) -> None:
         """Count an attempt at a delivery, given by its rowid. Without an error, it has arrived."""
@@ -184,6 +215,15 @@ def _prune(database: sqlite3.Connection, table: str, newest_batch: int) -> None:
     database.execute(f"DELETE FROM {table} WHERE kept = 0 AND number <= ?", [newest_batch - RECENT[table]])
 
 
+def _keep_records(database: sqlite3.Connection, entry: Entry) -> None:
+    revised = [(_serialised(rows), number) for number, rows in entry.revised.items()]
+    database.executemany("UPDATE records SET rows = ? WHERE number = ?", revised)
+    if entry.records is not None:
+        database.execute("INSERT INTO records SELECT max(number), ? FROM batches", [_serialised(entry.records)])
+        latest = "SELECT number FROM records ORDER BY number DESC LIMIT ?"
+        database.execute(f"DELETE FROM records WHERE number NOT IN ({latest})", [BATCHES_KEPT])
+
+
 def _insert(database: sqlite3.Connection, table: str, columns: dict[str, list]) -> None:
     names = ", ".join(quoted(name) for name in columns)
     placeholders = ", ".join("?" for _ in columns)
@@ -196,3 +236,7 @@ def _serialised(rows: pa.Table) -> bytes:
     with pa.ipc.new_stream(sink, rows.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
         writer.write_table(rows)
     return sink.getvalue().to_pybytes()
+
+
+def _deserialised(stored: bytes) -> pa.Table:
+    return pa.ipc.open_stream(stored).read_all()
