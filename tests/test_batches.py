@@ -11,6 +11,7 @@ from contextlib import closing
 import numpy as np
 import pandas as pd
 import pytest
+from conftest import Plant, Project
 
 import rulemill
 from rulemill.store.ledger import Ledger
@@ -37,8 +38,8 @@ def test_each_row_of_a_file_is_taken_once(plant):
     plant.project.write(pd.concat([table, table[:5]]), "incoming/rotated.csv")
     assert taken() == [["rotated.csv", 5]]
     table.loc[:29, "tool"] = "p2"
-    plant.project.write(table[::-1], "incoming/rotated.csv")
-    assert taken() == [["rotated.csv (2)", 30]]
+    plant.project.write(pd.concat([table, table[:5], plant.batch(8)])[::-1], "incoming/rotated.csv")
+    assert taken() == [["rotated.csv (2)", 8]]
 
 
 @pytest.mark.parametrize("columns", [{"day": "time"}, {"day": "ignore"}])
@@ -69,9 +70,9 @@ def test_a_frame_is_checked_as_its_file_is_and_only_once(plant):
     assert rulemill.monitor(plant.project.config, batch, track=False).table("batches").empty
     assert plant.check().table("alerts").empty  # though its file has gone, and the folder `incoming` is not there
 
-    rulemill.baseline(plant.project.config)  # which ends the alert, so that the file raises it anew
-    path = plant.project.write(batch, "batch.csv")
-    as_file = rulemill.monitor(plant.project.config, path, path, track=False)
+    other = Plant(Project(plant.project.folder / "other"))
+    path = other.project.write(batch, "batch.csv")
+    as_file = rulemill.monitor(other.project.config, path, path, track=False)
     for query in ("SELECT subject, message FROM alerts", "SELECT subject, records, rate, p_value FROM checks"):
         pd.testing.assert_frame_equal(as_frame.query(query), as_file.query(query))
 
@@ -127,7 +128,7 @@ def test_periods_wait_until_they_are_complete(plant):
     for path in plant.project.folder.glob("incoming/*"):
         path.unlink()
     plant.check(pd.concat([two[:900], three]), two[900:])
-    plant.check(one[:7])
+    plant.check(one[:7].assign(m0=0.1234))
     checked = plant.history("SELECT batch, records FROM batches WHERE status = 'checked'").to_numpy().tolist()
     assert checked == [["2020-03-30", 1000], ["2020-04-06", 1000], ["2020-03-30, late", 7]]
 
@@ -158,7 +159,7 @@ def test_database_rows_past_a_watermark_are_taken_once(plant, kind, monkeypatch)
     assert taken(pd.concat([week[950:], week[949:950]])) == [51]  # all on the watermark's own day, and one a duplicate
     assert taken(plant.batch(1).assign(day=pd.Timestamp("2099-01-01"))) == [1]
     assert taken(plant.batch(10)) == [10]
-    assert taken(week[:7]) == [7]  # entered a week late
+    assert taken(week[:7]) == [7]  # entered a week late, and like rows that are there
     with engine.begin() as connection:
         connection.execute(sa.text("UPDATE watched SET line = 'C' WHERE day < :day"), {"day": week["day"].max().date()})
     assert taken() == []
@@ -182,6 +183,7 @@ def test_history_columns_look_back_across_batches(project):
 
 
 def test_silence_is_quiet_until_the_freshness_limit(plant):
+    (plant.project.folder / "incoming").mkdir()
     assert plant.project.command("monitor", "plant.yaml", "--no-track").stdout == "No new batch.\n"
     plant.configure(freshness="0.3s")
     time.sleep(0.3)

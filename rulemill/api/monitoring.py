@@ -1,7 +1,7 @@
 """Keeping watch."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
@@ -19,12 +19,13 @@ lazy from rulemill.sources import frames
 
 
 @machine.faults()
-def monitor(config: str | Path, *files: Any, track: bool = True) -> Monitored:
+def monitor(config: str | Path, *files: Any, track: bool = True, overrides: Sequence[str] = ()) -> Monitored:
     """Check the given files or frames, or else whatever is new at `monitoring.source`, against the baseline.
 
-    The result's history tables, such as `alerts`, hold only the rows of this call.
+    The result's history tables, such as `alerts`, hold only the rows of this call. `overrides`, each as
+    key=value, make the check a trial: it uses up no batch, and stores and sends no alert.
     """
-    pipeline = load(config)
+    pipeline = load(config, overrides)
     with ExitStack() as cleanup:
         folder = cache(lambda: cleanup.enter_context(machine.temporary_folder()))
         paths = [_as_file(batch, folder) for batch in files]

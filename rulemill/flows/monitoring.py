@@ -39,11 +39,12 @@ lazy from rulemill.store.tables import StoredTables
 
 @contextmanager
 def journal_of(pipeline: Pipeline, channels: Sequence[str] = ()) -> Iterator[tuple[Journal, Path]]:
-    """The dataset's journal and a scratch folder, for one caller at a time."""
+    """The dataset's journal and a scratch folder, for one caller at a time. With overrides, it is that of a copy."""
     workspace = workspace_of(pipeline.config)
     try:
         with workspace.start() as scratch, FileLock(workspace.folder / "monitoring.lock"):
-            yield Journal(workspace.ledger, pipeline.config.name, scratch.name, channels), scratch
+            ledger = workspace.trial_ledger(scratch.name) if pipeline.overrides else workspace.ledger
+            yield Journal(ledger, pipeline.config.name, scratch.name, channels), scratch
     except ConfigError as error:
         raise pipeline.places.locate(error) from None
 
@@ -61,8 +62,8 @@ def pin(pipeline: Pipeline, journal: Journal, scratch: Path, run: str | None) ->
 
 
 def monitor(pipeline: Pipeline, files: Sequence[Path] = (), runner: Runner = untracked) -> Monitored:
-    """Check the given files, or else whatever is new at the source, and deliver the alerts."""
-    channels = delivery.channels(_settings(pipeline), tracked=runner is not untracked)
+    """Check the given files, or else whatever is new at the source, and deliver the alerts unless it is a trial."""
+    channels = [] if pipeline.overrides else delivery.channels(_settings(pipeline), tracked=runner is not untracked)
     with journal_of(pipeline, channels) as (journal, scratch), _alerts_shown_on_fault(journal):
         return _Check(pipeline, journal, scratch, runner).run(files)
 
@@ -97,12 +98,15 @@ class _Check:
                 for period in self._complete_periods():
                     watch.commit(self._do("check", f"check {period}", partial(watch.close, period), after="find"))
         self._record_source(surveyed, pinned_at=pinned["at"])
-        send_pending(self.journal, self.settings, self._do, tracked=self.runner is not untracked)
+        if not self.pipeline.overrides:
+            send_pending(self.journal, self.settings, self._do, tracked=self.runner is not untracked)
 
         result = Monitored(
             self.workspace.find(pinned["run"]),
             run=self.journal.run,
             unfinished=tuple(self.unfinished),
+            missing_folder=surveyed.missing_folder,
+            trial=bool(self.pipeline.overrides),
             config_file=Path(self.pipeline.path),
         )
         if result.eventful or not result.report:
@@ -188,8 +192,6 @@ class _Check:
         folder = surveyed.missing_folder
         if folder and any(_lies_in(self.pipeline.folder / key, folder) for key in surveyed.gone):
             yield Change("source", str(folder), f"The folder {folder} is gone.")
-        elif folder:
-            log.warning("There is no folder %s yet. Check monitoring.source, if that is a surprise.", folder)
 
         if (limit := self.settings.freshness) is not None:
             silence = time.time() - self.ledger.get("last data", pinned_at)

@@ -16,7 +16,7 @@ from rulemill.monitoring import hashing
 from rulemill.monitoring.identity import Identity, Seen
 
 MOST_ALIKE = 0.001  # the share of a baseline's rows that may equal another, if content is to identify a record
-COINCIDENCE = 1e-4  # a sequence of equal rows is a repeat if its chance is below this
+COINCIDENCE = 1e-4  # equal rows are a repeat if the chance of so many is below this
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Likeness:
         if not identity.time:  # then an id that was not declared may only number the rows of each file
             identity = replace(identity, content=tuple(set(identity.content) - set(identity.codes)))
         contents = identity.contents(rows)
-        alike = len(contents) - len(np.unique(contents))
+        alike = len(contents) - _distinct(contents)
         like_neighbour = int((contents[1:] == contents[:-1]).sum())
         return cls(alike <= MOST_ALIKE * len(contents), (like_neighbour + 1) / (len(contents) + 1))
 
@@ -78,11 +78,12 @@ class Unkeyed:
             groups = self._times + files
             is_last = ~pd.Series(groups).duplicated(keep="last").to_numpy()
             self._seen.put("sequence", _sequences(self._contents, groups)[is_last], 1)
+            self._seen.put("set", hashing.sums(self._contents, groups)[is_last], 1)
 
     def _rewritten(self, previous: Previous) -> np.ndarray:
         """The rows at the places that the previous read had too, if this is a later version of it."""
         shared = np.isin(self.places, previous.places)
-        if len(np.unique(self.places[shared])) < 2:  # files that follow each other may well share one day
+        if _distinct(self.places[shared]) < 2:  # files that follow each other may well share one day
             return np.zeros_like(shared)
         if previous.same_source and (self._is_database or not previous.same_columns):
             return shared
@@ -102,12 +103,20 @@ class Unkeyed:
         matched = self.is_matched & among
         if self._never_by_chance:
             return matched
-        in_sequence = self._in_known_sequence & among
-        if not same_source and self._likeness.neighbours ** in_sequence.sum() > COINCIDENCE:
-            return np.zeros_like(among)
-        # Without times, a row is matched by any like it in all of history, which says nothing.
-        overlaps = self._times.any() and 2 * in_sequence.sum() >= matched.sum()
-        return matched if overlaps else in_sequence
+        in_sequence, in_set = self._in_known_sequence & among, self._in_known_set & among
+        known = in_sequence & (same_source or self._is_no_coincidence(in_sequence.sum()))
+        known |= in_set & self._is_no_coincidence(_distinct(self._times[in_set]))
+        # An export that overlaps by several days repeats the rest of them too, such as a day that it has only part of.
+        overlaps = _distinct(self._times[matched]) > 1 and 2 * known.sum() >= matched.sum()
+        return matched if overlaps else known
+
+    def _is_no_coincidence(self, matches: int) -> bool:
+        return bool(self._likeness.neighbours**matches < COINCIDENCE)
+
+    @cached_property
+    def _in_known_set(self) -> np.ndarray:
+        """The rows of each time of which an earlier arrival had just the same rows, in any order."""
+        return self._seen.get("set", hashing.sums(self._contents, self._times)) > 0
 
     @cached_property
     def _in_known_sequence(self) -> np.ndarray:
@@ -116,6 +125,10 @@ class Unkeyed:
         ends_sequence = self._seen.get("sequence", _sequences(self._contents, self._times)) > 0
         lengths = pd.Series(np.where(ends_sequence, positions + 1, 0)).groupby(self._times).transform("max")
         return positions < lengths.to_numpy()
+
+
+def _distinct(hashes: np.ndarray) -> int:
+    return len(np.unique(hashes))
 
 
 def _sequences(contents: np.ndarray, groups: np.ndarray) -> np.ndarray:

@@ -55,10 +55,7 @@ class Revision:
 def sort_events(rows: pa.Table, identity: Identity, seen: Seen) -> tuple[np.ndarray, Revision]:
     """Which rows are those of new records. The rows of a known record and item replace the earlier ones."""
     keys, entries = identity.keys(rows), identity.entries(rows)
-    distinct, entry_of_row = np.unique(entries, return_inverse=True)
-    sums = np.zeros(len(distinct), np.int64)
-    np.add.at(sums, entry_of_row, identity.contents(rows))
-    contents = _never_zero(sums[entry_of_row])
+    contents = _never_zero(hashing.sums(identity.contents(rows), entries))
 
     is_new = seen.get("key", keys) == 0
     differs = seen.get("entry", entries) != contents

@@ -34,6 +34,14 @@ def mixed(numbers: np.ndarray) -> np.ndarray:
     return (bits ^ (bits >> 31)).view(np.int64)
 
 
+def sums(hashes: np.ndarray, groups: np.ndarray) -> np.ndarray:
+    """For each, a hash of its whole group, in any order."""
+    distinct, group_of = np.unique(groups, return_inverse=True)
+    totals = np.zeros(len(distinct), np.int64)
+    np.add.at(totals, group_of, hashes)
+    return totals[group_of]
+
+
 def equal_before(hashes: np.ndarray) -> np.ndarray:
     """For each, how many earlier ones are equal to it."""
     return pd.Series(hashes).groupby(hashes, sort=False).cumcount().to_numpy()
@@ -46,9 +54,9 @@ def equal_among(hashes: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 def _of_values(values: pa.Array) -> np.ndarray:
     if pa.types.is_list(values.type):  # a basket, whose items have no order
-        sums = np.zeros(len(values), np.int64)
-        np.add.at(sums, pc.list_parent_indices(values).to_numpy(), _of_values(values.flatten()))
-        return sums
+        totals = np.zeros(len(values), np.int64)
+        np.add.at(totals, pc.list_parent_indices(values).to_numpy(), _of_values(values.flatten()))
+        return totals
     if pa.types.is_timestamp(values.type):
         return values.cast(pa.timestamp("us")).cast(pa.int64()).fill_null(0).to_numpy()
     if pa.types.is_integer(values.type) or pa.types.is_floating(values.type):

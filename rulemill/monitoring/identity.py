@@ -81,6 +81,7 @@ class Seen:
     entry      a key with its time or item            the hash of the content
     content    a row without a key                    how many such rows there have been
     sequence   all such rows of one time, in order    1
+    set        the same, in any order                 1
     fault      a row that was set aside               how many such rows there have been
     """
 

@@ -1,4 +1,4 @@
-"""What could not be checked in a batch, in sentences."""
+"""What could not be checked in a batch, in phrases that follow "Not checked:"."""
 
 from collections.abc import Iterator
 
@@ -19,24 +19,30 @@ def of_rows(baseline: Baseline, rows: pa.Table) -> Iterator[str]:
     targets, watchlist = baseline.config.target_columns, baseline.watchlist
     for target in targets:
         if not has_outcome(rows, [target]).any():
-            yield _about_target(target, is_present=target in rows.column_names)
+            yield f"the target {target}, which is {_how_absent(target, rows.column_names)}, and so the findings"
     used = dict.fromkeys([*watchlist.columns, *watchlist.model_columns])
     gone = [name for name in used if name in baseline.schema.names and name not in (*rows.column_names, *targets)]
     if gone:
-        yield f"It lacks {listing(gone)}, so what rests on that goes unchecked."
+        yield f"what rests on {listing(gone)}, which it lacks"
 
 
 def of_revised(records: int) -> Iterator[str]:
     if records:
-        yield f"It corrects or completes {plural(records, 'earlier record')}, which will not be checked again."
+        yield f"{plural(records, 'earlier record')} that it corrects or completes"
+
+
+def of_waiting(items: list[str]) -> Iterator[str]:
+    if items:
+        yield f"its records, until the next arrival. None has {listing(items)}, so such rows may be late"
 
 
 def vanished_targets(baseline: Baseline, intake: Intake) -> Iterator[Change]:
     """Without its target, a batch would look calm whatever had happened."""
     for target in intake.blank_targets:
-        is_present = target in intake.columns
-        if not is_present or len(intake.rows) >= FEWEST_BLANK:
-            yield Change("schema", target, _about_target(target, is_present), topics=frozenset(["(columns worse)"]))
+        if target not in intake.columns or len(intake.rows) >= FEWEST_BLANK:
+            how = _how_absent(target, intake.columns)
+            message = f"The target {target} is {how}, so its rate and the findings go unchecked."
+            yield Change("schema", target, message, topics=frozenset(["(columns worse)"]))
 
 
 def yet_to_come(baseline: Baseline, rows: pa.Table, last_batch: pa.Table | None) -> list[str]:
@@ -55,5 +61,5 @@ def _values(rows: pa.Table, column: str | None) -> set[str]:
     return set(rows[column].unique().cast(pa.string()).to_pylist()) if column in rows.column_names else set()
 
 
-def _about_target(target: str, is_present: bool) -> str:
-    return f"The target {target} is {'blank' if is_present else 'gone'}, so its rate and the findings go unchecked."
+def _how_absent(target: str, columns: list[str]) -> str:
+    return "blank" if target in columns else "gone"

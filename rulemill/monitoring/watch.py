@@ -11,7 +11,7 @@ import pyarrow as pa
 from rulemill import machine
 from rulemill.cleaning import frozen
 from rulemill.config.monitoring import Monitoring
-from rulemill.errors import DataError, LimitError, TransientError, listing
+from rulemill.errors import DataError, LimitError, TransientError
 from rulemill.monitoring import periods, unchecked
 from rulemill.monitoring.arrivals import Arrival
 from rulemill.monitoring.baseline import Baseline
@@ -81,8 +81,7 @@ class Watch:
         elif (late := self._yet_to_come(intake.rows)) or self.journal.ledger.held_periods():
             self._queue(entry, intake, waits=bool(late))
             checked = self._check_making(intake)
-            if late:
-                remarks.append(f"No record has {listing(late)}, so it waits for the next arrival to bring those rows.")
+            remarks += unchecked.of_waiting(late)
         else:
             checked = self._check_making(intake, intake.rows)
             entry.records = intake.rows
@@ -201,6 +200,7 @@ class Watch:
 
 
 def _with_remarks(checked: Checked, remarks: Iterable[str]) -> Checked:
-    """Add to what its row of `batches` says was not checked."""
-    checked.batch["unchecked"] = " ".join(filter(None, [checked.batch.get("unchecked"), *remarks])) or None
+    """Say in its row of `batches` what was not checked."""
+    if said := "; ".join(remarks):
+        checked.batch["unchecked"] = f"{said}."
     return checked

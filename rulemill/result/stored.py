@@ -15,7 +15,7 @@ from rulemill.sql import Connection
 from rulemill.store import migrations
 from rulemill.store.database import reading
 from rulemill.store.ledger import HISTORY, Ledger
-from rulemill.store.workspace import CONFIG, DATABASE, MONITORING_REPORT, REPORT
+from rulemill.store.workspace import CONFIG, DATABASE, MONITORING_REPORT, REPORT, TRIALS
 lazy from rulemill.data.dataset import Dataset
 lazy from rulemill.store.tables import StoredTables
 
@@ -90,6 +90,13 @@ class Monitored(Result):
 
     run: str
     unfinished: tuple[str, ...] = ()  # files that are still being written
+    missing_folder: Path | None = None  # in which new files were to be looked for
+    trial: bool = False  # it had overrides, and so changed only a copy of the history
+
+    @property
+    def ledger(self) -> Ledger:
+        ledger = super().ledger
+        return Ledger(ledger.folder / TRIALS / self.run) if self.trial else ledger
 
     @property
     def report(self) -> Path | None:
@@ -98,7 +105,13 @@ class Monitored(Result):
     @property
     def lines(self) -> list[str]:
         """Each batch with its alerts, then what is still open."""
-        return check_lines(self.ledger, self.run, self.unfinished)
+        lines = check_lines(self.ledger, self.run, self.unfinished)
+        if self.missing_folder:
+            lines = [line for line in lines if line != "No new batch."]
+            lines.insert(0, f"Nothing could be read: there is no folder {self.missing_folder}. See monitoring.source.")
+        if self.trial:
+            lines.append("This was a trial: it used up no batch, and stored and sent no alert.")
+        return lines
 
     @property
     def raised(self) -> bool:

@@ -42,6 +42,8 @@ CREATE TABLE IF NOT EXISTS records (number INTEGER PRIMARY KEY, rows BLOB);
 {history_tables.SQL}
 """
 
+type Rows = pa.Table  # a dataclass would import Arrow to see its fields' types, but leaves an alias alone
+
 
 @dataclass
 class Entry:
@@ -49,12 +51,12 @@ class Entry:
 
     state: dict[str, Any] = field(default_factory=dict)  # as JSON, by key
     rows: dict[str, dict[str, list]] = field(default_factory=dict)  # by table, then by column
-    hold: list[tuple[str, pa.Table]] = field(default_factory=list)  # records that wait for their period to end
+    hold: list[tuple[str, Rows]] = field(default_factory=list)  # records that wait for their period to end
     release: list[str] = field(default_factory=list)  # the periods whose records, as held so far, are let go
     versions: dict[str, bytes | None] = field(default_factory=dict)  # by source, its rows' places; None to forget them
     seen: dict[int, int] = field(default_factory=dict)  # by hash; see `monitoring.identity.Seen`
-    records: pa.Table | None = None  # of the batch that this entry adds
-    revised: dict[int, pa.Table] = field(default_factory=dict)  # the records of earlier batches, by their number
+    records: Rows | None = None  # of the batch that this entry adds
+    revised: dict[int, Rows] = field(default_factory=dict)  # the records of earlier batches, by their number
 
     def set_checkpoint(self, key: str, checkpoint: dict[str, Any]) -> None:
         """Note how far a file or database has been read."""
@@ -81,7 +83,7 @@ class Ledger:
         rows = self.rows(f"SELECT key, value FROM state WHERE key GLOB '{_CHECKPOINT}*'")
         return {row["key"].removeprefix(_CHECKPOINT): json.loads(row["value"]) for row in rows}
 
-    def held(self, period: str) -> list[pa.Table]:
+    def held(self, period: str) -> list[Rows]:
         """The records that wait for a period to end, in the parts in which they came."""
         parts = self.rows("SELECT rows FROM held WHERE period = ? ORDER BY rowid", period)
         return [_deserialised(part["rows"]) for part in parts]
@@ -90,7 +92,7 @@ class Ledger:
         rows = self.rows("SELECT DISTINCT period FROM held WHERE period <> ? ORDER BY 1", EARLIER)
         return [row["period"] for row in rows]
 
-    def records(self, batches: int = BATCHES_KEPT) -> dict[int, pa.Table]:
+    def records(self, batches: int = BATCHES_KEPT) -> dict[int, Rows]:
         """The cleaned rows of the latest batches that were checked, with their corrections, by number, newest first."""
         kept = self.rows("SELECT * FROM records ORDER BY number DESC LIMIT ?", batches)
         return {batch["number"]: _deserialised(batch["rows"]) for batch in kept}
@@ -144,7 +146,7 @@ class Ledger:
             delivery,
         )
 
-    def table(self, name: str, where: str = "true", *parameters: Any) -> pa.Table:
+    def table(self, name: str, where: str = "true", *parameters: Any) -> Rows:
         """Some rows of the history."""
         with self._transaction() as database:
             declared = database.execute(f"PRAGMA table_info({name})").fetchall()
@@ -231,12 +233,12 @@ def _insert(database: sqlite3.Connection, table: str, columns: dict[str, list]) 
     database.executemany(f"INSERT INTO {table} ({names}) VALUES ({placeholders})", rows)
 
 
-def _serialised(rows: pa.Table) -> bytes:
+def _serialised(rows: Rows) -> bytes:
     sink = pa.BufferOutputStream()
     with pa.ipc.new_stream(sink, rows.schema, options=pa.ipc.IpcWriteOptions(compression="zstd")) as writer:
         writer.write_table(rows)
     return sink.getvalue().to_pybytes()
 
 
-def _deserialised(stored: bytes) -> pa.Table:
+def _deserialised(stored: bytes) -> Rows:
     return pa.ipc.open_stream(stored).read_all()

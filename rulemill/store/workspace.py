@@ -6,6 +6,7 @@
     steps/        the cache
     running/      a lock and a scratch folder for each run under way
     monitoring.sqlite, monitoring.html   the ledger, and the report on it
+    trials/ID/    those two as each of the latest trial checks left them
     shared        made by the user, to have the folder's permissions left alone
 
 No file holds the folder's own path, so it can be moved or copied.
@@ -36,6 +37,7 @@ from rulemill.store.ledger import Ledger
 FORMAT = 1
 DATABASE, REPORT, CONFIG, RECORD = "results.duckdb", "report.html", "config.yaml", "run.json"
 MONITORING_REPORT = "monitoring.html"
+TRIALS, TRIALS_KEPT = "trials", 3
 SHARED = "shared"
 GROUP_AND_OTHERS = stat.S_IRWXG | stat.S_IRWXO
 MOVE = "set `workspace` in the config to another folder"
@@ -82,6 +84,14 @@ class Workspace:
     @property
     def ledger(self) -> Ledger:
         return Ledger(self.folder)
+
+    def trial_ledger(self, check: str) -> Ledger:
+        """A copy of the ledger, for the check with this id to change as it likes. The oldest copies make way."""
+        folder = self.folder / TRIALS / check
+        with self._turn():
+            folder.mkdir(parents=True)
+            self._delete([path for path in sorted(folder.parent.iterdir())[:-TRIALS_KEPT] if path != folder])
+        return self.ledger.copy_to(folder)
 
     def latest(self) -> str | None:
         pointer = self.folder / "latest"
@@ -151,6 +161,7 @@ class Workspace:
             used = {name for run in history if run.id in wanted for name in run.outputs}
             # A run under way may pick up any cached output, so those wait for a quiet moment.
             cached = [] if busy else [path for path in self.steps.glob("*") if path.name not in used]
+            cached += [] if busy else self.folder.glob(f"{TRIALS}/*")
             size = sum(file.stat().st_size for folder in runs + cached for file in folder.rglob("*"))
             self._delete(runs + cached)
         return len(runs), size
