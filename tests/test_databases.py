@@ -19,7 +19,7 @@ from benchmarks.monitoring import batch
 from rulemill.config.loader import load
 from rulemill.config.source import Origin
 from rulemill.errors import ConfigError, DataError, TransientError
-from rulemill.monitoring import row_hashes
+from rulemill.monitoring import row_hashes, watermarks
 from rulemill.sources import databases, read_only
 
 SHARED = pytest.mark.xdist_group("databases")  # these tests share a server's tables
@@ -282,6 +282,21 @@ def test_odd_values_are_read_whichever_batch_they_are_in(database, monkeypatch, 
     table = database.read(table="made")
     assert list(table.to_pydict().values()) == list(expected)
     assert len(set(row_hashes.hash_rows(table))) == 3
+
+
+@pytest.mark.parametrize(
+    "query, rows",
+    [
+        ("SELECT * FROM kept ORDER BY n -- the last", 2),
+        ("SELECT * FROM kept; /* all */", 2),
+        ("SELECT kept.*, n FROM kept", 3),  # which cannot be narrowed
+    ],
+)
+def test_a_query_gives_the_same_columns_from_a_watermark_on(database, query, rows, monkeypatch):
+    monkeypatch.setattr(watermarks, "LOOKBACK_ROWS", 2)
+    whole = database.read(query)
+    newest = database.read(query, since=watermarks.advance(whole, "n", None)["since"])
+    assert newest.equals(whole[-rows:])
 
 
 @on("postgres")

@@ -53,6 +53,7 @@ KINDS = {  # the baseline, and how the config differs
     "alike": (lambda table: table, {"columns": WITHOUT_ID}),
     "measured": (measured, {"columns": WITHOUT_ID}),
     "undated": (lambda table: table.drop(columns=["id", "day"]), {}),
+    "numbered": (lambda table: table.drop(columns="day"), {"columns": {"id": "id"}}),
     "events": (
         lambda table: pd.concat(with_lab_rows(table)).sort_values("id", kind="stable"),
         {
@@ -88,6 +89,13 @@ class Office(Project):
             table.to_sql("inspections", database, if_exists="append", index=False)
 
 
+@pytest.fixture(autouse=True)
+def no_report(request, monkeypatch):
+    """Drawing it is a third of a check's time."""
+    if "trial" not in request.node.name:
+        monkeypatch.setattr("rulemill.flows.monitoring.report", lambda *_, **__: "")
+
+
 @pytest.fixture(scope="module")
 def office(tmp_path_factory):
     """By kind, a new copy of a project whose baseline was run once."""
@@ -97,7 +105,8 @@ def office(tmp_path_factory):
         if kind not in originals:
             original = originals[kind] = Office(tmp_path_factory.mktemp(kind)).set_up(kind)
             original.write(KINDS[kind][0](weeks(0, WEEKS)))
-            rulemill.run(original.config, track=False)
+            rulemill.run(original.config, track=False, until="validate")
+            rulemill.baseline(original.config)
         folder = shutil.copytree(originals[kind].folder, tmp_path_factory.mktemp(kind), dirs_exist_ok=True)
         return Office(folder).set_up(kind, **monitoring)
 
@@ -176,6 +185,12 @@ def test_a_correction_replaces_a_record_that_waits_for_its_period(office):
     assert watched.counts(pd.concat([table, week(WEEKS + 1)])) == [WEEK]
     [check] = watched.check().ledger.rows("SELECT rate FROM checks WHERE subject = 'result=fail'")
     assert check["rate"] == pytest.approx((table["result"] == "fail").mean())
+
+
+def test_undated_ids_that_only_number_the_rows_of_each_file_are_no_key(office):
+    watched, table = office("numbered"), week(WEEKS).drop(columns="day")
+    assert watched.counts(table.assign(id=np.arange(1, WEEK + 1))) == [WEEK]
+    assert watched.counts(weeks(0, WEEKS + 1).drop(columns="day")[:-9]) == [WEEK - 9]
 
 
 def test_ids_that_start_again_are_new_records_and_a_repeated_one_is_not(office):

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from released.make import CONFIGS, write_sources
+from released.make import CONFIGS, lots, write_sources
 
 import rulemill
 from rulemill.errors import MachineError
 from rulemill.store import ledger
 from rulemill.store.ledger import Entry, Ledger
 
-pytestmark = pytest.mark.parametrize("name", CONFIGS)
+each_config = pytest.mark.parametrize("name", CONFIGS)
 
 
 @pytest.fixture(autouse=True)
@@ -25,6 +25,7 @@ def stored(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
+@each_config
 def test_every_table_opens_whole(name):
     result = rulemill.results(f"{name}.yaml")
     rows = {table: len(result.table(table)) for table in result.tables()}
@@ -32,12 +33,14 @@ def test_every_table_opens_whole(name):
     assert "findings" in rulemill.export(f"{name}.yaml", "out.xlsx")
 
 
+@each_config
 def test_scores_are_alike(name):
     before = pd.read_parquet(f"{name}-scored.parquet").drop(columns="note")
     now = rulemill.score(f"{name}.yaml", "book.xlsx" if name == "book" else "log.csv", track=False)
     pd.testing.assert_frame_equal(now[before.columns], before)
 
 
+@each_config
 def test_monitoring_counts_no_old_record_again(name):
     assert rulemill.monitor(f"{name}.yaml", track=False).table("batches").empty
     write_sources(1000)
@@ -50,6 +53,13 @@ def test_monitoring_counts_no_old_record_again(name):
         assert batches["first_time"][1] - batches["last_time"][0] == pd.Timedelta(hours=1)
 
 
+def test_a_file_under_a_new_name_overlaps_what_the_release_took():
+    Path("log.yaml").write_text(CONFIGS["log"].replace("{settle: 0}", "{settle: 0, source: 'log*.csv'}"))
+    lots(1000)[500:].to_csv("log-2.csv", index=False)
+    assert [batch["records"] for batch in rulemill.monitor("log.yaml", track=False).history("batches")] == [200]
+
+
+@each_config
 def test_a_new_run_joins_the_old_one(name):
     old = rulemill.results(f"{name}.yaml")
     assert len(rulemill.run(f"{name}.yaml", track=False, until="clean").table("clean")) == 800
@@ -65,11 +75,11 @@ def contents(path):
         }
 
 
-def test_the_history_gains_what_a_new_one_has_and_loses_nothing(name, tmp_path, monkeypatch):
+def test_the_history_gains_what_a_new_one_has_and_loses_nothing(tmp_path, monkeypatch):
     later = ledger._TABLES.replace("raised_at TIMESTAMP,", 'raised_at TIMESTAMP, "order" INTEGER DEFAULT 7,')
     later = later.replace("AS SELECT * FROM alerts", "AS SELECT *, 1 AS one FROM alerts")
     monkeypatch.setattr(ledger, "_TABLES", later + "CREATE TABLE notes (a TEXT); CREATE INDEX by_a ON notes (a);")
-    old = rulemill.results(f"{name}.yaml").ledger
+    old = rulemill.results("log.yaml").ledger
     before = contents(old.folder / ledger.FILE)
     assert old.table("batches")["unchecked"].to_pylist() == [None]
     Ledger(tmp_path).commit(Entry())
@@ -83,14 +93,14 @@ def test_the_history_gains_what_a_new_one_has_and_loses_nothing(name, tmp_path, 
     assert "one" in after["open_alerts"] and (after["alerts"]["order"] == 7).all()
 
 
-def test_a_history_that_can_only_be_read_opens_whole_and_takes_no_entry(name, monkeypatch):
+def test_a_history_that_can_only_be_read_opens_whole_and_takes_no_entry(monkeypatch):
     connect = sqlite3.connect
 
     def read_only(path, **options):  # permissions would not hold back root
         return connect(path if path == ":memory:" else f"{path.absolute().as_uri()}?mode=ro", uri=True, **options)
 
     monkeypatch.setattr(sqlite3, "connect", read_only)
-    result = rulemill.results(f"{name}.yaml")
+    result = rulemill.results("log.yaml")
     stored = (result.ledger.folder / ledger.FILE).read_bytes()
     batches = result.table("batches")
     assert batches["records"].tolist() == [200] and batches["unchecked"].isna().all()

@@ -89,6 +89,7 @@ class _Check:
         find = partial(survey, self.pipeline, origin, files, self.ledger.marks(), self.settings.settle)
         surveyed: Survey = self._do("find", "find new data", find, after="baseline")
         self.unfinished += surveyed.unfinished
+        self._record_touched(surveyed)
 
         if surveyed.arrivals or self._complete_periods():
             with _watching(self.pipeline, self.journal, self.scratch, pinned) as watch:
@@ -171,13 +172,18 @@ class _Check:
         if outcome.unfinished:
             self.unfinished.append(arrival.name)
 
-    def _record_source(self, surveyed: Survey, pinned_at: float) -> None:
-        """Commit what concerns the source as a whole, and no one batch."""
+    def _record_touched(self, surveyed: Survey) -> None:
         entry = Entry()
         for key, checkpoint in surveyed.touched.items():
             entry.set_checkpoint(key, checkpoint)
+        if surveyed.touched:
+            self.ledger.commit(entry)
+
+    def _record_source(self, surveyed: Survey, pinned_at: float) -> None:
+        """Commit what concerns the source as a whole, and no one batch."""
+        entry = Entry()
         if surveyed.arrivals and not self.postponed:
-            entry.versions = dict.fromkeys(surveyed.gone)  # forget the hashes of their rows
+            entry.versions = dict.fromkeys(surveyed.gone)  # forget their rows' places
         complete = set(SOURCE_CHECKS)
         if not self.source_reached:
             complete.remove("source")

@@ -120,8 +120,7 @@ class _FileSurveyor:
         stamp: Checkpoint = {"status": status}
         origin = self._origin.model_copy(update={"path": path})
         if status == checkpoint.get("status"):
-            if "rows" in checkpoint and not checkpoint.get("unreadable"):
-                self._result.taken_by_release.append(Arrival(path.name, origin, key, checkpoint, stamp))
+            self._note_if_taken_by_release(Arrival(path.name, origin, key, checkpoint, stamp))
             return
 
         try:
@@ -138,10 +137,15 @@ class _FileSurveyor:
 
         if same_bytes := self._checkpoint_of_same_bytes(checkpoint, stamp.get("digest")):
             self._result.touched[key] = same_bytes | stamp
+            self._note_if_taken_by_release(Arrival(path.name, origin, key, same_bytes, stamp))
             return
         self._result.arrivals.append(
             Arrival(path.name, origin, key, checkpoint, stamp=stamp, recent=recent, predecessors=self._predecessors)
         )
+
+    def _note_if_taken_by_release(self, unchanged: Arrival) -> None:
+        if "rows" in unchanged.checkpoint and not unchanged.checkpoint.get("unreadable"):
+            self._result.taken_by_release.append(unchanged)
 
     def _wait_to_settle(self, path: Path) -> None:
         if self._settle is not None and self._settle <= LONGEST_WAIT:

@@ -89,6 +89,17 @@ def sort_records(rows: pa.Table, identity: Identity, seen: Seen, targets: Sequen
     return is_new | is_due, Revision(identity, rows.filter(is_revised), redated[is_revised], entries[is_due])
 
 
+def are_renumbered(rows: pa.Table, identity: Identity, seen: Seen) -> bool:
+    """Whether undated ids only number the rows of each file: they start at 1, and most were of other content before."""
+    if identity.time or identity.item or len(identity.key) != 1 or not set(identity.content) <= set(rows.column_names):
+        return False
+    if identity.keys(pa.table({identity.key[0]: ["1"]}))[0] not in identity.keys(rows):
+        return False
+    known = seen.get("entry", identity.entries(rows))
+    unchanged = known == _never_zero(identity.contents(rows))
+    return bool(2 * unchanged.sum() < np.count_nonzero(known))
+
+
 def has_outcome(rows: pa.Table, targets: Sequence[str]) -> np.ndarray:
     known = np.zeros(len(rows), bool)
     for name in set(targets).intersection(rows.column_names):

@@ -122,7 +122,7 @@ class _Reading:
 
     def sort(self, batch: ScoringBatch) -> Intake | None:
         rows, identity, targets = batch.cleaned.table, self._identity, self._config.target_columns
-        has_key = identity.has_key(rows)
+        has_key = identity.has_key(rows) & (not by_key.are_renumbered(rows, identity, self._seen))
         is_new = np.zeros(len(rows), bool)
         is_new[has_key], revision = _sort_keyed(rows.filter(has_key), identity, self._seen, targets)
         is_new[~has_key] = self._new_without_key(rows.filter(~has_key))

@@ -42,7 +42,7 @@ def read_url(origin: Origin, folder: Path, since: dict | None = None) -> Extract
     query = query or _whole_table(origin.table or "", engine.dialect)
     if since:
         # Not every query can stand in a subquery, and SQLite renames repeated columns there. Then all rows are read.
-        with suppress(DataError):
+        with suppress(DataError, TransientError):
             newest = _read(engine, url, _rows_since(query, since), written)
             if newest.names == since.get("names", newest.names):
                 return newest
