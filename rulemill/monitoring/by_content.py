@@ -64,8 +64,9 @@ class Unkeyed:
     def new(self, previous: Previous) -> np.ndarray:
         rewritten = self._rewritten(previous)
         gained = self._gained(previous.places)
-        if self._never_by_chance:
-            gained &= ~self.is_matched
+        overlaps_another = rewritten.any() and not previous.same_source
+        if self._never_by_chance or overlaps_another:
+            return ~self.is_matched & (gained | ~rewritten)
         return np.where(rewritten, gained, ~self._repeated(~rewritten, previous.same_source))
 
     def remember(self, is_new: np.ndarray, files: np.ndarray | int = 0) -> None:

@@ -193,7 +193,7 @@ class Watch:
             entry.hold.append((str(start), rows.take(positions)))
 
         newest = entry.state.get("newest period") or self.journal.ledger.get("newest period", "")
-        begun = starts[starts <= np.datetime64("today") + 1]  # a mistyped year must not end every period
+        begun = starts[starts <= np.datetime64("today") + np.timedelta64(1, "D")]  # a mistyped year must not end every period
         if len(begun):
             newest = max(newest, str(begun[-1]))
         entry.state["newest period"] = newest
