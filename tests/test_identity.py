@@ -105,8 +105,8 @@ def office(tmp_path_factory):
         if kind not in originals:
             original = originals[kind] = Office(tmp_path_factory.mktemp(kind)).set_up(kind)
             original.write(KINDS[kind][0](weeks(0, WEEKS)))
-            rulemill.run(original.config, track=False, until="validate")
-            rulemill.baseline(original.config)
+            run = rulemill.run(original.config, track=False, until="validate")
+            rulemill.baseline(original.config, run.id)
         folder = shutil.copytree(originals[kind].folder, tmp_path_factory.mktemp(kind), dirs_exist_ok=True)
         return Office(folder).set_up(kind, **monitoring)
 

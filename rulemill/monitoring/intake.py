@@ -17,7 +17,7 @@ from rulemill.cleaning.passes import Cleaned
 from rulemill.config.monitoring import Monitoring
 from rulemill.errors import ConfigError, DataError, NoRecordsError, listing
 from rulemill.monitoring import by_key, hashing, row_hashes, watermarks
-from rulemill.monitoring.arrivals import Arrival
+from rulemill.monitoring.arrivals import Arrival, Checkpoint
 from rulemill.monitoring.baseline import Baseline
 from rulemill.monitoring.by_content import Likeness, Previous, Unkeyed
 from rulemill.monitoring.by_key import Revision
@@ -98,7 +98,7 @@ class _Reading:
 
         self._seen = Seen(ledger)
         self._entry = Entry(seen=self._seen.changes)
-        self._checkpoint = arrival.checkpoint | arrival.stamp | {"unreadable": None}
+        self._checkpoint: Checkpoint = arrival.checkpoint | arrival.stamp | {"unreadable": None}
         self._taken_by_release = pa.table({ROW: pa.array([], pa.int64())})
 
     @property

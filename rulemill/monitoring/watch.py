@@ -193,7 +193,8 @@ class Watch:
             entry.hold.append((str(start), rows.take(positions)))
 
         newest = entry.state.get("newest period") or self.journal.ledger.get("newest period", "")
-        begun = starts[starts <= np.datetime64("today") + np.timedelta64(1, "D")]  # a mistyped year must not end every period
+        tomorrow = np.datetime64("today") + np.timedelta64(1, "D")
+        begun = starts[starts <= tomorrow]  # a mistyped year must not end every period
         if len(begun):
             newest = max(newest, str(begun[-1]))
         entry.state["newest period"] = newest
