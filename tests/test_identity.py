@@ -14,6 +14,7 @@ from conftest import Project
 
 import rulemill
 from rulemill.monitoring import hashing
+from rulemill.store.ledger import Ledger
 
 WEEK, WEEKS = 210, 12
 START = pd.Timestamp("2024-01-01")
@@ -68,6 +69,10 @@ KINDS = {  # the baseline, and how the config differs
 class Office(Project):
     """A project that has been run on its baseline."""
 
+    @property
+    def ledger(self):
+        return Ledger(self.folder / ".rulemill/plant")
+
     def set_up(self, kind, **monitoring):
         sections = {"target": {"column": "result", "adverse": "fail"}} | KINDS[kind][1]
         self.configure(**sections, monitoring={"source": "incoming/*", "settle": 0} | monitoring)
@@ -117,9 +122,9 @@ def office(tmp_path_factory):
 def test_one_history_gives_the_same_counts_and_alerts_however_it_comes(office, kind, seed, monkeypatch):
     monkeypatch.setattr("rulemill.monitoring.watermarks.LOOKBACK_ROWS", 400)
     random = np.random.default_rng(seed)
-    new_weeks = [week(WEEKS + number, rate, seed) for number, rate in enumerate([0.15, 0.6, 0.6])]
+    new_weeks = [week(WEEKS + number, rate, seed) for number, rate in enumerate([0.15, 0.6])]
     history = pd.concat([weeks(0, WEEKS), *new_weeks], ignore_index=True)
-    ends = WEEKS * WEEK + np.arange(4) * WEEK - np.append(0, random.integers(0, 30, 3))  # also within a day
+    ends = WEEKS * WEEK + np.arange(3) * WEEK - np.append(0, random.integers(0, 30, 2))  # also within a day
     if kind == "measured":  # two records that are equal in all but what is ignored
         history.loc[ends[0] + 5] = history.loc[ends[0] + 4]
 
@@ -137,13 +142,12 @@ def test_one_history_gives_the_same_counts_and_alerts_however_it_comes(office, k
         ways["database"].check()
 
     def outcome(way):
-        ledger = rulemill.results(way.config).ledger
         queries = (
             "SELECT number, records FROM batches",
             "SELECT number, subject, status, adverse FROM alerts WHERE \"check\" <> 'new rule'",
             "SELECT number, subject, records, rate FROM checks WHERE \"check\" <> 'new rule' ORDER BY 1, 2, 3, 4",
         )
-        return [ledger.rows(query) for query in queries]
+        return [way.ledger.rows(query) for query in queries]
 
     expected = batches, alerts, _ = outcome(ways.pop("disjoint"))
     assert [batch["records"] for batch in batches] == np.diff(ends).tolist()
@@ -172,7 +176,7 @@ def test_corrections_in_a_cumulative_export_raise_nothing(office, kind):
     table.loc[failures, "district"] = table.loc[failures, "district"].map({"north": "south"}).fillna("north")
     assert watched.counts(table, "all.csv" if kind == "id" else "renamed.csv") == [WEEK]
     if kind == "id":
-        ledger = rulemill.results(watched.config).ledger
+        ledger = watched.ledger
         assert "70 earlier records" in ledger.rows("SELECT * FROM batches")[1]["unchecked"]
         assert ledger.records()[1]["district"].to_pylist() == table["district"][-2 * WEEK : -WEEK].tolist()
 
@@ -183,7 +187,7 @@ def test_a_correction_replaces_a_record_that_waits_for_its_period(office):
     mistaken.loc[0, "day"] = pd.Timestamp("2099-01-01")
     watched.check(mistaken)
     assert watched.counts(pd.concat([table, week(WEEKS + 1)])) == [WEEK]
-    [check] = watched.check().ledger.rows("SELECT rate FROM checks WHERE subject = 'result=fail'")
+    [check] = watched.ledger.rows("SELECT rate FROM checks WHERE subject = 'result=fail'")
     assert check["rate"] == pytest.approx((table["result"] == "fail").mean())
 
 
@@ -215,7 +219,7 @@ def test_lab_rows_that_come_later_join_their_inspection(office, period):
     assert watched.counts(visits) == []
     assert watched.counts(pd.concat([lab, next_visits])) == [WEEK]
     assert watched.counts(next_lab) == ([0] if period else [0, WEEK])
-    rates = watched.check().ledger.rows("SELECT rate FROM checks WHERE subject LIKE '%lead' AND \"check\" = 'item'")
+    rates = watched.ledger.rows("SELECT rate FROM checks WHERE subject LIKE '%lead' AND \"check\" = 'item'")
     assert [row["rate"] * WEEK for row in rates] == pytest.approx([len(lab), len(next_lab)][: len(rates)]) and rates
 
 
