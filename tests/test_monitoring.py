@@ -150,6 +150,7 @@ def test_models_and_risk_grades_are_watched(examples, project):
 
     sites = pd.read_csv(examples("inspections").folder / "data/inspections-simulated.csv")
     sites.loc[sites["finding"].str.startswith("F"), "points"] += 4
+    sites["site"] = "new " + sites["site"]
     result = rulemill.monitor(config_of("inspections"), project.write(sites[:3000]), track=False)
     assert result.table("alerts")[["check", "subject", "adverse"]].to_numpy().tolist() == [
         ["model error", "fire safety", True]

@@ -61,7 +61,7 @@ def sort_events(rows: pa.Table, identity: Identity, seen: Seen) -> tuple[np.ndar
     differs = seen.get("entry", entries) != contents
     seen.put("key", keys[is_new], COUNTED)
     seen.put("entry", entries[differs], contents[differs])
-    revised = rows.filter(differs & ~is_new)
+    revised = rows.filter(np.isin(keys, keys[differs & ~is_new]))
     return is_new, Revision(identity, revised, np.ones(len(revised), bool), superseded=entries[:0])
 
 
