@@ -13,7 +13,7 @@ from rulemill.config.networks import Networks
 from rulemill.config.risk import Risk
 from rulemill.config.schedule import Schedule, Zone
 from rulemill.config.source import Source
-from rulemill.config.values import Duration, Location, Name, Section, Switch
+from rulemill.config.values import AutoFlag, Duration, Location, Name, Section, Switch
 from rulemill.errors import BLANK_CLASS, ConfigError
 from rulemill.registry import STEP_NAMES
 
@@ -50,6 +50,8 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
     cleaning: Cleaning = Cleaning()
     history: dict[Name, History] = {}
     """New columns, made from earlier records."""
+    site_history: AutoFlag = None
+    """Whether findings and `p_adverse` may use the past of each `validation.group`. auto: of sites, but not of lots."""
     targets: Annotated[Targets, Field(alias="target")] = ()
     """A column's name, the mapping below, or a list of those. Without it, rules may conclude any item."""
     discretize: Discretize = Discretize()
@@ -85,6 +87,8 @@ class Config(Section, frozen=True, title="rulemill pipeline"):
     def _consistent(self) -> Self:
         if self.validation.by == "time" and not self.time:
             raise ConfigError("is time, so a column must be declared with `type: time`.", ("validation", "by"))
+        if self.site_history is True and not (self.targets and self.validation.group and self.time):
+            raise ConfigError("needs a `target`, `validation.group` and a column of `type: time`.", ("site_history",))
         if self.clustering and self.clustering.distance in ("average", "transport") and not self.taxonomy:
             raise ConfigError(f"is {self.clustering.distance}, which needs a `taxonomy`.", ("clustering", "distance"))
         for name in ("antecedent", "consequent"):
