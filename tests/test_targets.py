@@ -65,6 +65,7 @@ def test_totals_of_the_targets_are_left_out(parts):
     assert result.table("findings")["condition"].tolist() == [SCRATCHED, DENTED, CRACKED]
     [caution] = result.query("FROM cautions WHERE kind = 'fixes_target'")["message"]
     assert "faults" in caution and "verdict" in caution
+    assert result.score(parts.drop(columns=DEFECTS))[["prediction", "p_adverse"]].notna().all(axis=None)
 
 
 def test_a_target_without_a_cause_is_named(parts):
@@ -112,3 +113,20 @@ def test_the_targets_share_the_chance_of_a_false_finding(parts):
 def test_mistakes_are_explained(parts, target, message):
     with pytest.raises(ConfigError, match=message):
         rulemill.analyse(parts, target=target)
+
+
+@pytest.mark.parametrize("mark", ["x", "1"])
+def test_a_blank_is_never_the_defect_however_rare(parts, mark):
+    marks = np.where((parts["speed"] > 30) == (parts.index % 20 > 0), mark, None)
+    columns = {"scratch": {"map": {"": "none"}}, "speed": {"controllable": True}}
+    result = rulemill.analyse(parts[["speed", "heat"]].assign(scratch=marks), target="scratch", columns=columns)
+    [window] = result.table("operating_window").itertuples()
+    assert window.condition == '"speed" < 30'
+    assert window.sentence.endswith(f"A defect is a record where scratch is {mark}.")
+
+
+def test_init_takes_several_targets(project, parts):
+    project.write(parts.assign(crack=np.where(parts["crack"], "x", None)))
+    project.invoke("init", "data.csv", "--target", "scratch", "--target", "crack", "-o", "both.yaml")
+    findings = rulemill.run(project.folder / "both.yaml", track=False, until="causes").table("findings")
+    assert findings["consequent"].tolist() == ["scratch=1", "crack=x"]

@@ -272,3 +272,23 @@ def test_the_command_writes_the_top_sites(project, table):
 def test_what_a_worklist_lacks_is_named(project, table, changes, as_of, message):
     with pytest.raises(RulemillError, match=message):
         rulemill.worklist(project.configure(as_counts(table), **SITES | changes), as_of)
+
+
+def test_a_site_saved_with_a_decimal_point_is_the_same_site(project):
+    frame = visits(rounds=4).drop(columns="risk").assign(site=lambda rows: rows["site"].str[1:].astype(int) + 1000)
+    project.run(frame, **SITES)
+    planned = pd.DataFrame({"site": [1007, 1008, 5], "day": "2023-01-01", "kind": "bar", "points": 10, "mice": 0})
+    whole = rulemill.score(project.config, project.write(planned, "whole.csv"), track=False)
+    pointed = rulemill.score(project.config, project.write(planned.astype({"site": float}), "point.csv"), track=False)
+    assert pointed["p_adverse"].tolist() == whole["p_adverse"].tolist()
+    assert pointed["note"].fillna("").str.contains("no earlier record").tolist() == [False, False, True]
+
+
+def test_a_mistyped_year_and_a_blank_site_are_left_out_and_said(project, caplog):
+    frame = visits(rounds=4).drop(columns="risk")
+    last_day = frame["day"].max().date().isoformat()
+    frame.loc[0, "day"] = pd.Timestamp("2204-01-01")
+    frame.loc[1:3, "site"] = None
+    project.run(frame, until="clean", **SITES)
+    assert rulemill.worklist(project.config).attrs == {"as_of": last_day, "sites": 300}
+    assert "1 row whose day is in the future" in caplog.text and "3 records without a site" in caplog.text

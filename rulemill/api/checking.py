@@ -32,7 +32,7 @@ def check(pipeline: Pipeline) -> tuple[Extract, Cleaned]:
         raise pipeline.places.locate(error) from None
 
 
-def init(file: Path, target: str | None, output: Path | None, overrides: Sequence[str]) -> Path:
+def init(file: Path, target: str | list[str] | None, output: Path | None, overrides: Sequence[str]) -> Path:
     """Profile a file, and write a config that runs as it is."""
     stem = Path(file.name.removesuffix(".gz")).stem
     output = output or Path(f"{stem.translate(dict.fromkeys(b'*?[]')).strip('-_ ') or 'pipeline'}.yaml")

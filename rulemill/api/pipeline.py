@@ -75,7 +75,7 @@ def score(
 def worklist(config: str | Path, as_of: date | str | None = None, top: int | None = None) -> pd.DataFrame:
     """A row per site, the likeliest to be adverse at its next visit first; or only the `top` ones.
 
-    It reads the source up to the end of the day `as_of`, by default that of the latest record, and needs no run.
+    It reads the source up to the end of the day `as_of`, by default the latest up to today, and needs no run.
     `attrs` of the result has that day as `as_of`, and the number of all the `sites`.
     """
     if top is not None and top < 1:

@@ -19,6 +19,7 @@ MOST_MERGED_KEYS = 10_000  # more distinct keys than this were made by a program
 YES = ("true", "yes", "y", "1", "1.0", "是", "✓", "✔", "√")
 NO = ("false", "no", "n", "0", "0.0", "否", "✗", "✘")
 SPREADSHEET_ERROR = r"^#([A-Z/0_]+[!?]|GETTING_DATA)$"  # such as #REF!; but #N/A is how a sheet says missing
+WITH_POINT = r"^\d+\.\d+$"
 _MISSING = r"^(?i:n/a|#n/a|null|nan|--?|—|\?|\\n|<na>)$"  # NA and none may be a region and an answer
 _GENERATED_KEY = re.compile(r"(?=.*\d)(?=.*[a-zA-Z])[\w-]{10,}")  # in which case matters
 
@@ -31,6 +32,8 @@ def read(column: Encoded, expected: Expected) -> Parsed:
         errors = matches(column.values, SPREADSHEET_ERROR)
         unreadable = column.unreadable(errors, "is a spreadsheet's error")
         column.values = only(column.values, ~errors)
+        if expected.role == "key" or settings.type == "id":
+            _drop_points(column, expected)
 
     distinct = pc.count_distinct(column.values).as_py()
     undescribed = not (expected.declared or expected.role or settings.allowed)
@@ -56,6 +59,14 @@ def _is_missing(values: pa.Array, settings: Column) -> np.ndarray:
     if matches(values, r"^\++$").any():
         real += ["-", "--"]
     return matches(values, _MISSING) & ~flags(pc.is_in(values, pa.array(real, pa.string())))
+
+
+def _drop_points(column: Encoded, expected: Expected) -> None:
+    """Whole numbers are saved as 17.0 where their column has a blank. That is the key 17, unless there is a 17.1 too."""
+    has_point = matches(column.values, WITH_POINT)
+    is_whole = matches(column.values, r"^\d+\.0$")
+    if is_whole.any() and (is_whole == has_point).all() and not (expected.learned and expected.learned.had_points()):
+        column.repair("other spelling", is_whole, lambda value: value.removesuffix(".0"))
 
 
 def _is_unique(distinct: int, rows: int) -> bool:

@@ -10,7 +10,8 @@ import pandas as pd
 import pyarrow as pa
 
 from rulemill.cleaning import offsets, units
-from rulemill.cleaning.categories import NO, YES
+from rulemill.cleaning.categories import NO, WITH_POINT, YES
+from rulemill.cleaning.encoded import matches
 from rulemill.cleaning.query import UNIT_OF
 from rulemill.config.columns import Column, SiteHistory
 from rulemill.config.loader import Pipeline
@@ -120,8 +121,13 @@ def _learned(run: Tables, described: list[dict]) -> dict[str, Learned]:
             had_units=bool(row["unit"]) and (mostly_marked or (name, units.RESCALED) in repairs),
             numbers=partial(_sizes, run, name),
             states=tuple(states[name]),
+            had_points=partial(_had_points, run, name),
         )
     return learned
+
+
+def _had_points(run: Tables, name: str) -> bool:
+    return bool(matches(run.column("clean", name).unique().cast(pa.string()), WITH_POINT).any())
 
 
 def _learned_before_query(run: Tables, after: dict[str, Learned]) -> dict[str, Learned]:

@@ -65,11 +65,14 @@ def options(
 @app.command()
 def init(
     file: Annotated[Path, Argument(metavar="FILE", help="A data file, or a glob in quotes.")],
-    target: Annotated[str | None, Option(metavar="COLUMN", help="The column to explain.")] = None,
+    targets: Annotated[
+        list[str] | None, Option("--target", metavar="COLUMN", help="A column to explain. Repeat it for more.")
+    ] = None,
     config: Annotated[Path | None, Option("-o", "--output", metavar="CONFIG", help="Where to write.")] = None,
     overrides: Overrides = None,
 ) -> None:
     """Profile a file, and write a commented config that runs as it is."""
+    target = targets[0] if targets and len(targets) == 1 else targets
     with machine.faults(config.parent if config else Path()):
         written = checking.init(file, target, config, overrides or ())
     say(f"Wrote {written}. Look it over, then: rulemill run {shlex.quote(str(written))}")
@@ -236,10 +239,14 @@ def worklist(
 def monitor(
     config: ConfigPath,
     files: Annotated[list[Path] | None, Argument(metavar="[FILE]...", help="In place of monitoring.source.")] = None,
+    overrides: Overrides = None,
     no_track: NoTrack = False,
 ) -> None:
-    """Check new batches against the baseline. The exit status is 3 if there is a new adverse alert."""
-    result = monitoring.monitor(config, *files or (), track=not no_track)
+    """Check new batches against the baseline. The exit status is 3 if there is a new adverse alert.
+
+    With --set the check is a trial: it uses up no batch, and stores and sends no alert.
+    """
+    result = monitoring.monitor(config, *files or (), overrides=overrides or (), track=not no_track)
     for line in result.lines:
         say(line.lstrip(), "  " * line.startswith(" "))
     if result.eventful:

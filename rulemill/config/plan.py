@@ -23,6 +23,7 @@ class Learned:
     had_units: bool = False  # whether its numbers were mostly written with the unit
     numbers: Callable[[], Any] = tuple  # loads their least and greatest size, as a NumPy array
     states: tuple[str, ...] = ()
+    had_points: Callable[[], bool] = bool  # whether its keys kept a decimal point, as 1.0 does beside 1.1
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import date, datetime, time
 
 import pandas as pd
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from rulemill.analyses.causes.study import CauseSettings, Study
@@ -29,7 +30,7 @@ _NEEDS_CLASS = "must name its bad values for a worklist, as in `target: {column:
 
 
 def worklist_of(pipeline: Pipeline, as_of: date | None) -> tuple[pd.DataFrame, date]:
-    """The sites, and the day: by default that of the latest record."""
+    """The sites, and the day: by default that of the latest record up to today."""
     _check(pipeline.config)
     # The worklist makes its own columns of the past, and its folds are periods however a run is validated.
     validation = pipeline.config.validation.model_copy(update={"by": "time", "holdout": 0})
@@ -41,6 +42,8 @@ def worklist_of(pipeline: Pipeline, as_of: date | None) -> tuple[pd.DataFrame, d
     with result.dataset() as dataset:
         if set_aside := sum(row["fault"] for row in dataset.tables.rows("quarantine")):
             log.warning("Set aside %s. A run's table `quarantine` says why", plural(set_aside, "row"))
+        if nameless := dataset.records.column(plan.group or "", earliest=True).null_count:
+            log.warning("Left out %s without a %s", plural(nameless, "record"), plan.group)
         study = Study(dataset, CauseSettings(**causes.STEP.settings(config)))
         if not study.adverse:
             raise ConfigError(_NEEDS_CLASS, ("target",))
@@ -68,13 +71,21 @@ def _check(config: Config) -> None:
 def _up_to(extract: Extract, plan: Plan, as_of: date | None) -> tuple[Extract, date]:
     """A row without a time goes too, since it may be a later one."""
     times = times_of(extract, plan)
-    first, last = pc.min_max(times).as_py().values()
+    first = pc.min(times).as_py()
     if first is None:
         raise DataError(f"{plan.time} has no values, so it cannot order the records.")
-    as_of = as_of or last.date()
+    as_of = as_of or _latest_day(times)
     if as_of < first.date():
         raise DataError(f"There are no records up to {as_of}. The first is of {first.date()}.")
     if times.null_count:
         log.warning("Left out %s without a readable %s", plural(times.null_count, "row"), plan.time)
+    if later := pc.sum(pc.greater(times, datetime.combine(max(as_of, date.today()), time.max))).as_py():
+        log.warning("Left out %s whose %s is in the future", plural(later, "row"), plan.time)
     is_known = pc.less_equal(times, datetime.combine(as_of, time.max))
     return Extract(extract.table.filter(is_known), decisions=extract.decisions), as_of
+
+
+def _latest_day(times: pa.ChunkedArray) -> date:
+    """A mistyped year must not move the day of the whole list."""
+    past = times.filter(pc.less_equal(times, datetime.combine(date.today(), time.max)))
+    return pc.max(past if len(past) else times).as_py().date()

@@ -70,7 +70,7 @@ class Draft:
 
     def _propose(self, name: str, by_name: bool) -> Proposal:
         parsed, unreadable = self._cleaned.columns[name], self._cleaned.unreadable.get(name)
-        proposal = columns.propose(parsed, self._raw[name], unreadable, name == self._target)
+        proposal = columns.propose(parsed, self._raw[name], unreadable, name in self._config.target_columns)
         if by_name and proposal.settings["type"] != "ignore":
             proposal.comment += "; as its name suggests, or else `type: number`"
         return proposal
@@ -94,7 +94,7 @@ class Draft:
         for name in filter(keys.__contains__, proposals):  # a missing key would lose the row
             proposals[name].comment = proposals[name].comment.removesuffix(columns.CHECK_MARKERS)
             proposals[name].settings.pop("missing", None)
-        return proposals.keys() - keys - {self._target}
+        return proposals.keys() - keys - {*self._config.target_columns}
 
     def _guess_events(self, record: list[str]) -> None:
         item = None if "layout" in self._source else layout.item_column(self._frame[:SAMPLE], self._types, record)

@@ -97,4 +97,9 @@ TABLES = [
         values=column(ITEM_LIST, "The categories, the word among numbers, or the item that is present.", null=True),
         negated=flag("Whether it asks for the opposite."),
     ),
+    table(
+        "target_parts",
+        "What is left out of the findings, the drivers and the graders, as a part of the target or as fixing it.",
+        name=text("A column, or an event's item.", unique=True),
+    ),
 ]

@@ -25,6 +25,7 @@ def _settings(config: Config) -> dict[str, Any]:
     length = config.mining.max_length if "max_length" in config.mining.model_fields_set else None
     return {
         "targets": config.targets,
+        "blanks": {name: column.map[""] for name, column in config.columns.items() if column.map.get("")},
         "mining": config.mining,
         "findings": config.findings,
         "most_conditions": length - 1 if length else MOST_CONDITIONS,

@@ -14,7 +14,7 @@ def run(job: Job, **settings: Any) -> dict[str, Any]:
 STEP = Step(
     "classify",
     run,
-    needs=DATASET,
+    needs=(*DATASET, "causes"),
     settings=lambda config: {
         "target": config.target_column,
         "side": config.mining.antecedent,

@@ -32,6 +32,7 @@ class _Search(NamedTuple):
 class Causes:
     dataset: Dataset
     findings: list[Finding]
+    parts: list[str]
     cautions: list[Caution]
 
     @classmethod
@@ -40,10 +41,10 @@ class Causes:
         if study.ranks_by_cost:
             findings.sort(key=lambda finding: -(finding.cost or 0))
         findings.sort(key=lambda finding: finding.later is not None and finding.later.verdict == "failed")
-        return cls(study.dataset, findings, gather(study, findings))
+        return cls(study.dataset, findings, study.parts, gather(study, findings))
 
     def tables(self) -> dict[str, Any]:
-        return tables.of(self.dataset, self.findings, self.cautions)
+        return tables.of(self.dataset, self.findings, self.parts, self.cautions)
 
 
 def _findings(study: Study) -> list[Finding]:

@@ -20,6 +20,7 @@ from rulemill.data.dataset import Dataset
 @dataclass(frozen=True)
 class CauseSettings:
     targets: tuple[Target, ...]
+    blanks: dict[str, str]  # by column, the value that the config gives a blank
     mining: Mining
     findings: Findings
     most_conditions: int
@@ -40,9 +41,15 @@ class Study:
     position: int = 0  # of its target
     first: Study | None = None  # the study of the first target, whose features the others share
 
-    @property
+    @cached_property
     def target(self) -> Target:
-        return self.settings.targets[self.position]
+        """Of a mark and a blank, the blank is the best, however rare it is."""
+        target = self.settings.targets[self.position]
+        vocabulary, blank = self.dataset.vocabulary, self.settings.blanks.get(target.column)
+        classes = vocabulary.items["value"][vocabulary.of_column(target.column)].tolist()
+        if blank and blank in classes and len(classes) == 2 and not (target.adverse or target.best):
+            return target.model_copy(update={"best": blank})
+        return target
 
     @property
     def of_each_target(self) -> list[Study]:
@@ -67,7 +74,7 @@ class Study:
 
     @cached_property
     def adverse(self) -> Defects | None:
-        """By any target that names its adverse classes, or the best of its two."""
+        """By any target that names its adverse classes, or has two classes and a best one or a cost."""
         return Defects.of_any([study.defects for study in self.of_each_target if study._names_the_adverse])
 
     @cached_property
@@ -129,7 +136,9 @@ class Study:
 
     @property
     def _names_the_adverse(self) -> bool:
-        return bool(self.target.adverse or (self.target.best and len(self.answers.classes) == 2))
+        return bool(
+            self.target.adverse or ((self.target.best or self.ranks_by_cost) and len(self.answers.classes) == 2)
+        )
 
     @cached_property
     def _of_later_targets(self) -> list[Study]:

@@ -14,7 +14,7 @@ from rulemill.data.predicates import predicate
 from rulemill.sources.extract import ROW
 
 
-def of(dataset: Dataset, findings: list[Finding], cautions: list[Caution]) -> dict[str, Any]:
+def of(dataset: Dataset, findings: list[Finding], target_parts: list[str], cautions: list[Caution]) -> dict[str, Any]:
     conditions = []
     for rank, finding in enumerate(findings, 1):
         sides = {"antecedent": _antecedent(finding), "consequent": [finding.cause.outcome.conclusion]}
@@ -22,6 +22,7 @@ def of(dataset: Dataset, findings: list[Finding], cautions: list[Caution]) -> di
     return {
         "findings": [{"rank": rank} | _row(finding, dataset) for rank, finding in enumerate(findings, 1)],
         "conditions": conditions,
+        "target_parts": [{"name": name} for name in target_parts],
         "cautions": [{"kind": caution.kind, "message": sentences.caution(caution)} for caution in cautions],
     }
 

@@ -53,7 +53,9 @@ class Classifier:
         vocabulary, data, split = dataset.vocabulary, dataset.incidence, dataset.split
         classes = np.flatnonzero(vocabulary.of_column(settings.target))
         labels = incidence.labels(data, classes)
-        allowed = ~vocabulary.of_columns(split.targets) & vocabulary.permitted(settings.side, "antecedent")
+        parts = [row["name"] for row in dataset.tables.rows("target_parts")]
+        outcomes = vocabulary.of_columns([*split.targets, *parts]) | vocabulary.items["item"].isin(parts).to_numpy()
+        allowed = ~outcomes & vocabulary.permitted(settings.side, "antecedent")
         costs = _costs(vocabulary, classes, settings)
         training, training_labels = data.select(split.training), labels[split.training]
         limits = settings.classify.max_rules, settings.classify.max_conditions

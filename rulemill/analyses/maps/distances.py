@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from rulemill.algorithms.mining.incidence import Bitsets, Sets, holding_all
 from rulemill.algorithms.mining.rules import distinct, item_hashes, set_hashes
@@ -86,7 +86,7 @@ class Average(Space):
             share_blocks.append(shares[:, items])
             distance_blocks.append(weight * self._item_distances[np.ix_(items, items)])
         all_shares = sparse.hstack(share_blocks, format="csr")  # F
-        item_distances = sparse.block_diag(distance_blocks).toarray()  # M
+        item_distances = linalg.block_diag(*distance_blocks)  # M
         eigenvalues, eigenvectors = np.linalg.eigh((all_shares.T @ all_shares).toarray())
         root = eigenvectors * np.sqrt(eigenvalues.clip(min=0))  # R'
         return Points(mix=all_shares, basis=item_distances @ root)

@@ -74,7 +74,9 @@ class Window:
             "avoided": (all_cases - cases) / max(all_cases, 1),
             "left_out": 1 - records / tested.sum(),
         }
-        return row | {"sentence": wording.window(map(dataset.vocabulary.describe, settings), row, dataset.split)}
+        limits = map(dataset.vocabulary.describe, settings)
+        classes = map(dataset.vocabulary.phrase, self.defects.classes)
+        return row | {"sentence": wording.window(limits, classes, row, dataset.split)}
 
 
 def _defects(study: Study) -> Defects:
