@@ -62,7 +62,7 @@ def _is_missing(values: pa.Array, settings: Column) -> np.ndarray:
 
 
 def _drop_points(column: Encoded, expected: Expected) -> None:
-    """Whole numbers are saved as 17.0 where their column has a blank. That is the key 17, unless there is a 17.1 too."""
+    """Whole numbers are saved as 17.0 if their column has a blank. That is the key 17, unless there is a 17.1."""
     has_point = matches(column.values, WITH_POINT)
     is_whole = matches(column.values, r"^\d+\.0$")
     if is_whole.any() and (is_whole == has_point).all() and not (expected.learned and expected.learned.had_points()):

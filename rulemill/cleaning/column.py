@@ -46,9 +46,8 @@ def parse(raw: pa.ChunkedArray, expected: Expected) -> Parsed:
         _infer_from_numbers(parsed, present, expected)
         if parsed.type == "time":
             return parse(raw, _declared(expected, "time"))
-        if (
-            parsed.type == "category" and parsed.unreadable and expected.settings.map
-        ):  # such as 1, or `none` for a blank
+        blank = expected.settings.map.get("")
+        if parsed.type == "category" and blank and not _floats((blank,)):  # such as 1, or `none` for a blank
             return parse(raw, _declared(expected, "category"))
     parsed.repairs = +parsed.repairs
     return parsed

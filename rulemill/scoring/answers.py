@@ -54,7 +54,7 @@ def score(run: Pipeline, dataset: Dataset, title: str, records: Any, sheet: str 
     parts = [scorer.score(batch.records, batch.cleaned.columns) for scorer in scorers]
     caveats = [*notes.on_events(batch.records, dataset), *notes.on_values(batch, dataset, needed)]
     if run.config.history.keys() & optional:
-        caveats += notes.on_site_history(batch.records, run.config)
+        caveats += notes.on_site_history(batch.records, dataset, run.config)
     answers = _merged(parts, caveats)
     if not is_file:
         answers = pd.DataFrame({name: _flags_as_booleans(column) for name, column in answers.items()})

@@ -33,21 +33,19 @@ def on_events(records: Records, dataset: Dataset) -> Iterator[pd.Series]:
         yield pd.Series("an item without a count is left out", np.unique(records.of_row[has_item & lacks_count]))
 
 
-def on_site_history(records: Records, config: Config) -> Iterator[pd.Series]:
+def on_site_history(records: Records, dataset: Dataset, config: Config) -> Iterator[pd.Series]:
     """A record without a site or a time cannot look back."""
     if not any(isinstance(history, SiteHistory) for history in config.history.values()):
         return
-    lacks_any = np.zeros(len(records), bool)
     for name in filter(None, [config.validation.group, config.time]):
         is_lacking = np.ones(len(records), bool)
         if name in records.names:
             is_lacking = records.column(name, earliest=True).is_null().to_numpy()
-        lacks_any |= is_lacking
         yield pd.Series(f"the site's past is unknown without {name}", np.flatnonzero(is_lacking))
-    for name, history in config.history.items():
-        if isinstance(history, SiteHistory) and history.days_since and name in records.names:
-            is_new = records.column(name).is_null().to_numpy() & ~lacks_any
-            yield pd.Series("the site has no earlier record", np.flatnonzero(is_new))
+    if (site := config.validation.group) and site in records.names:
+        sites = records.column(site, earliest=True)
+        is_new = pc.and_(sites.is_valid(), pc.invert(pc.is_in(sites, dataset.records.load(site).unique())))
+        yield pd.Series("the run has no earlier record of this site", np.flatnonzero(is_new))
 
 
 def on_values(batch: ScoringBatch, dataset: Dataset, needed: list[str]) -> Iterator[pd.Series]:
