@@ -14,8 +14,8 @@ from rulemill.defaults import LEAST_ODDS_RATIO
 from rulemill.errors import ConfigError
 
 CHECKS = (
-    *("unreadable", "source", "freshness", "schema", "new category", "set aside", "grade", "item", "missing", "risk"),
-    *("site risk", "outside", "confidence", "coverage", "new rule", "model error"),
+    *("unreadable", "source", "freshness", "schema", "new category", "set aside", "volume", "limit", "grade", "level"),
+    *("item", "missing", "risk", "site risk", "outside", "confidence", "coverage", "new rule", "model error", "drift"),
 )  # in the order in which they lead a group of related changes
 
 
@@ -86,7 +86,7 @@ class Monitoring(Section, frozen=True):
     schedule: Schedule | None = None
     """When `rulemill serve` checks: cron, or an interval such as 30s."""
     alpha: Annotated[Share, Field(gt=0, lt=1)] = 0.01
-    """The chance that a batch raises any alert at all when no rate has changed."""
+    """The chance that a batch raises any new alert at all when nothing has changed."""
     min_effect: Annotated[Number, Field(ge=1)] = LEAST_ODDS_RATIO
     """The least odds ratio between a rate and its usual level that is worth an alert."""
     coverage: Annotated[Share, Field(ge=0.5, lt=1)] = 0.9

@@ -12,6 +12,8 @@ from rulemill.algorithms.significance import two_by_two, z_scores
 from rulemill.data.records import Records, codes
 from rulemill.monitoring import best_ranges, indicators
 from rulemill.monitoring.indicators import Flag, Indicator, Thresholds
+from rulemill.monitoring.measurements import Measurement
+from rulemill.monitoring.site_risk import Site, SiteRisks
 from rulemill.monitoring.watchlist import BEST, Watchlist
 from rulemill.sources.extract import FILE
 
@@ -30,7 +32,8 @@ class Calibration:
     coverage: float  # the share of the best grade that its ranges hold
     sparse_columns: list[str]
     item_signs: dict[str, int]  # of the items that clearly go with the adverse classes, or with the best
-    site_ranks: dict[str, int]  # each site's last risk grade
+    level_signs: dict[str, int]  # likewise, of the columns whose higher values do
+    site_risks: SiteRisks
     indicators: list[Indicator]  # the rows of `bitsets`
     bitsets: Bitsets  # from here on, of the records in order of time
     times: np.ndarray
@@ -50,18 +53,22 @@ class Calibration:
         thresholds = Thresholds(
             ranges=_best_ranges(watchlist, records, chosen, coverage),
             large_errors=_large_errors(watchlist, records, chosen & unseen),
+            measurements=_measurements(watchlist, records, chosen),
         )
         bitsets, names = indicators.encode(watchlist, thresholds, records, unseen)
         order, files = _order_and_files(watchlist, records, times, chosen)
         words = np.array([bits.pack(bits.unpack(row, len(records))[order]) for row in bitsets.words])
         ordered = Bitsets(words, len(order))
         gaps = {name: records.column(name).null_count for name in watchlist.columns}
+        signs = _signs(watchlist, ordered, names)
+        is_target = watchlist.of_targets(watchlist.vocabulary)
         return cls(
             thresholds=thresholds,
             coverage=coverage,
             sparse_columns=[name for name, count in gaps.items() if count > SPARSE_SHARE * len(records)],
-            item_signs=_item_signs(watchlist, ordered, names),
-            site_ranks=indicators.latest_risk_ranks(watchlist, records, order),
+            item_signs={item: signs[item] for item in watchlist.vocabulary.items["item"][~is_target] if signs[item]},
+            level_signs={column: signs[Flag("above", column)] for column in thresholds.measurements},
+            site_risks=indicators.site_risks(watchlist, records, order),
             indicators=names,
             bitsets=ordered,
             times=times[order],
@@ -74,7 +81,8 @@ class Calibration:
             "coverage": self.coverage,
             "sparse_columns": self.sparse_columns,
             "item_signs": self.item_signs,
-            "site_ranks": self.site_ranks,
+            "level_signs": self.level_signs,
+            "site_risks": vars(self.site_risks),
             "indicators": self.indicators,
         }
         return {
@@ -87,7 +95,11 @@ class Calibration:
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> Self:
         plain = json.loads(arrays["json"].item())
-        plain["thresholds"] = Thresholds(**plain["thresholds"])
+        thresholds, risks = plain["thresholds"], plain["site_risks"]
+        thresholds["measurements"] = {name: Measurement(**usual) for name, usual in thresholds["measurements"].items()}
+        risks["sites"] = {name: Site(*site) for name, site in risks["sites"].items()}
+        plain["thresholds"] = Thresholds(**thresholds)
+        plain["site_risks"] = SiteRisks(**risks)
         plain["indicators"] = [name if isinstance(name, str) else Flag(*name) for name in plain["indicators"]]
         bitsets = Bitsets(arrays["words"], len(arrays["times"]))
         return cls(**plain, bitsets=bitsets, times=arrays["times"], files=arrays["files"])
@@ -131,6 +143,11 @@ def _large_errors(watchlist: Watchlist, records: Records, judged: np.ndarray) ->
     return thresholds
 
 
+def _measurements(watchlist: Watchlist, records: Records, chosen: np.ndarray) -> dict[str, Measurement]:
+    fitted = {name: Measurement.fit(indicators.measured(records, name)[chosen]) for name in watchlist.measured_columns}
+    return {name: usual for name, usual in fitted.items() if usual}
+
+
 def _order_and_files(
     watchlist: Watchlist, records: Records, times: np.ndarray, chosen: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -151,15 +168,13 @@ def _is_sorted_by(records: Records, column: str) -> bool:
     return bool(np.count_nonzero(np.diff(classes)) <= 2 * classes.max())
 
 
-def _item_signs(watchlist: Watchlist, bitsets: Bitsets, names: list[Indicator]) -> dict[str, int]:
-    """By the sum over the classes of each one's sign times the z-score of its association with the item."""
-    vocabulary = watchlist.vocabulary
-    item_words = bitsets.words[: len(vocabulary)]
-    item_counts = np.bitwise_count(item_words).sum(axis=1, dtype=float)
-    scores = np.zeros(len(vocabulary))
+def _signs(watchlist: Watchlist, bitsets: Bitsets, names: list[Indicator]) -> dict[Indicator, int]:
+    """By the sum over the classes of each one's sign times the z-score of its association with the indicator."""
+    counts = np.bitwise_count(bitsets.words).sum(axis=1, dtype=float)
+    scores = np.zeros(len(names))
     for class_item, sign in watchlist.class_signs.items():
         class_words = bitsets.words[names.index(class_item)]
-        both = np.bitwise_count(item_words & class_words).sum(axis=1, dtype=float)
-        scores += sign * z_scores(two_by_two(both, item_counts, bits.count(class_words), bitsets.records))
-    clear = ~vocabulary.of_column(watchlist.target) & (np.abs(scores) > CLEAR_ASSOCIATION)
-    return {vocabulary.items["item"][item]: int(np.sign(scores[item])) for item in np.flatnonzero(clear)}
+        both = np.bitwise_count(bitsets.words & class_words).sum(axis=1, dtype=float)
+        scores += sign * z_scores(two_by_two(both, counts, bits.count(class_words), bitsets.records))
+    signs = np.sign(scores) * (np.abs(scores) > CLEAR_ASSOCIATION)
+    return dict(zip(names, signs.astype(int).tolist(), strict=True))

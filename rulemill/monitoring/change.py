@@ -3,13 +3,15 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+lazy from rulemill.monitoring.rates import Rate
+
 
 def key_of(check: str, subject: str) -> str:
     """What a change is known by from batch to batch, and in the ledger."""
     return f"{check} {subject}"
 
 
-@dataclass
+@dataclass(eq=False)
 class Change:
     """A rate has one in every batch, whether it moved or not. The defaults are those of a deterministic check."""
 
@@ -20,21 +22,22 @@ class Change:
     topics: frozenset[str] = frozenset()  # the columns or items that it is about
     conditions: frozenset[str] = frozenset()  # for a rule, the topics of its antecedent
     flagged: bool = True
-    unusual: bool = True  # away from its usual level, though perhaps not enough to be flagged
+    since: int | None = None  # the number of the batch that it began in; 0 if that is not known
+    latest: str = ""  # `message` for this batch alone, where that may be about several
+    detail: str = ""  # a further sentence
     shift: float = 1  # in log odds, or in risk grades
-    detectable_fall: float = 0  # the least that this batch would have flagged, in log odds
+    batch_shift: float | None = None  # of a rate, in this batch alone
+    detectable_fall: float = 0  # the least that this batch alone would have flagged, in log odds
     detectable_rise: float = 0
-    level: list[float] = field(default_factory=list)  # hits, records and the baseline's expected hits; or a risk grade
+    level: list[float] = field(default_factory=list)  # hits, records and the baseline's hits since then; or a grade
     figures: dict[str, Any] = field(default_factory=dict)  # its row of `checks`
     items: list[list[str]] = field(default_factory=list)  # a new rule's antecedent and consequent
+    rate: Rate | None = None  # that it is about
+    evidence: str | None = None  # what is to be remembered of that rate
 
     @property
     def key(self) -> str:
         return key_of(self.check, self.subject)
-
-    @property
-    def is_rate(self) -> bool:
-        return "records" in self.figures
 
     @property
     def rose(self) -> bool:

@@ -10,11 +10,21 @@ from rulemill.algorithms.mining.incidence import Bitsets
 from rulemill.config.monitoring import Monitoring
 from rulemill.data.records import Records
 from rulemill.data.remarks import named
-from rulemill.monitoring import best_ranges, deterministic_checks, indicators, new_rules, periods
+from rulemill.monitoring import (
+    best_ranges,
+    budget,
+    deterministic_checks,
+    indicators,
+    measurements,
+    new_rules,
+    periods,
+    value_checks,
+    volume,
+)
 from rulemill.monitoring.baseline import Baseline
 from rulemill.monitoring.change import Change
-from rulemill.monitoring.episodes import Episode
 from rulemill.monitoring.intake import Intake
+from rulemill.monitoring.past import Past
 from rulemill.monitoring.rate_model import RateModel
 from rulemill.monitoring.rate_tests import RateCounts, assess
 from rulemill.monitoring.rates import Rate, RateSets
@@ -37,46 +47,72 @@ class Checked:
     changes: list[Change] = field(default_factory=list)
     complete: list[str] = field(default_factory=list)  # the checks that would have named any subject at fault
     batch: dict = field(default_factory=dict)  # what it adds to its row of `batches`
-    outside: dict = field(default_factory=dict)  # the columns of the table `outside`
+    outside: list[dict] = field(default_factory=list)  # rows of the table `outside`
 
 
 def check_batch(
-    baseline: Baseline,
-    settings: Monitoring,
-    intake: Intake | None,
-    rows: pa.Table | None,
-    episodes: Sequence[Episode],
-    accepted: dict,
+    baseline: Baseline, settings: Monitoring, intake: Intake | None, rows: pa.Table | None, past: Past
 ) -> Checked:
-    """An `intake` is checked for how it was made when it comes. Its `rows` are checked then, or with their period.
+    """An `intake` is checked when it comes, for how it was made and for single values that cannot wait.
 
-    `accepted` has the `levels` and the new `rules` that users have accepted.
+    Its `rows` are checked then too, or with their period.
     """
     checked = Checked()
-    accepted_levels = accepted.get("levels", {})
-    counts: list[RateCounts] = []
-
+    counts = [_count_faulty_rows(baseline, intake)] if intake else []
     if intake:
-        counts.append(_count_faulty_rows(baseline, intake))
-        checked.changes += deterministic_checks.schema(baseline, intake.columns)
-        checked.complete.append("schema")
-        checked.batch |= {"records": len(baseline.records(intake.rows)), "set_aside": intake.set_aside}
+        _check_intake(checked, baseline, settings, intake, past)
 
-    if rows is not None and len(rows):
+    if rows is None or not len(rows):
+        checked.changes += assess(counts, settings, past)
+    else:
         records = baseline.records(rows)
         times = baseline.times(records)
-        counts += _count_rates(baseline, records, times, settings.period, episodes, accepted.get("rules", []))
-        checked.changes += deterministic_checks.new_categories(baseline, records)
-        checked.changes += deterministic_checks.site_risks(baseline, records, times, accepted_levels)
-        checked.changes += deterministic_checks.forced_grades(baseline, records)
-        checked.complete.append("new category")
-        checked.batch |= {"records": len(records)} | _time_span(times)
-        checked.outside = _records_outside(baseline, records)
+        shape = periods.batch_shape(times, len(records), settings.period)
+        counts += _count_rates(baseline, records, times, shape, past)
+        checked.changes += assess(counts, settings, past)
+        checked.changes += deterministic_checks.drift(baseline, baseline.model(shape), settings.min_effect)
+        _check_records(checked, baseline, settings, records, times, past)
 
     # A change that has no level, such as a new column, is not reported again once it is accepted.
-    checked.changes = [change for change in checked.changes if change.level or change.key not in accepted_levels]
-    checked.changes += assess(counts, settings, accepted_levels)
+    checked.changes = [change for change in checked.changes if change.level or change.key not in past.accepted_levels]
     return checked
+
+
+def _check_intake(checked: Checked, baseline: Baseline, settings: Monitoring, intake: Intake, past: Past) -> None:
+    records = baseline.records(intake.rows)
+    checked.changes += deterministic_checks.schema(baseline, intake.columns)
+    checked.complete.append("schema")
+    checked.batch |= {"records": len(records), "set_aside": intake.set_aside}
+
+    value_checks.validate_limits(baseline, settings.limits)
+    for breach in value_checks.breaches(baseline, settings, records) if len(records) else ():
+        checked.changes.append(breach.change)
+        if breach.change.level or breach.change.key not in past.accepted_levels:
+            checked.outside += breach.offenders
+
+
+def _check_records(
+    checked: Checked, baseline: Baseline, settings: Monitoring, records: Records, times: np.ndarray, past: Past
+) -> None:
+    """All but the rates, which have been checked."""
+    watchlist, calibration = baseline.watchlist, baseline.calibration
+    for change in checked.changes:
+        if change.check == "level" and change.rate and change.flagged:
+            [column] = change.topics
+            usual = calibration.thresholds.measurements[column]
+            change.detail = measurements.describe(column, usual, indicators.measured(records, column))
+
+    sites = indicators.site_risks(watchlist, records, order=np.argsort(times, kind="stable"))
+    alpha = settings.alpha * budget.OTHER_TESTS
+    checked.changes += calibration.site_risks.changes(sites, watchlist.risk_grades, alpha, past)
+    checked.changes += deterministic_checks.forced_grades(baseline, records)
+    checked.changes += deterministic_checks.new_categories(baseline, records)
+    checked.changes += volume.check(calibration, settings, times, past)
+    checked.complete.append("new category")
+    checked.batch |= {"records": len(records)} | _time_span(times)
+
+    flagged = any(change.flagged for change in checked.changes if change.check == "outside")
+    checked.outside += _records_outside(baseline, records, kept=flagged)
 
 
 def _count_faulty_rows(baseline: Baseline, intake: Intake) -> RateCounts:
@@ -89,15 +125,9 @@ def _count_faulty_rows(baseline: Baseline, intake: Intake) -> RateCounts:
 
 
 def _count_rates(
-    baseline: Baseline,
-    records: Records,
-    times: np.ndarray,
-    period: str | None,
-    episodes: Sequence[Episode],
-    accepted_rules: list,
+    baseline: Baseline, records: Records, times: np.ndarray, shape: periods.BatchShape, past: Past
 ) -> list[RateCounts]:
     """The standing rates, and then the new rules: those of open alerts, and those that this batch suggests."""
-    shape = periods.batch_shape(times, len(records), period)
     phases = periods.phases(times)
     unseen = np.ones(len(records), bool)
     bitsets, _ = indicators.encode(baseline.watchlist, baseline.calibration.thresholds, records, unseen)
@@ -114,9 +144,9 @@ def _count_rates(
     counts = [count(baseline.rates, baseline.rate_sets, bitsets, baseline.model(shape))]
 
     searched = new_rules.search_sample(len(records))
-    open_rules = [episode.items for episode in episodes if episode.items]
+    open_rules = [episode.items for episode in past.episodes if episode.items]
     rules = [baseline.catalogue.confidence("new rule", antecedent, consequent) for antecedent, consequent in open_rules]
-    rules += new_rules.candidates(baseline, bitsets.select(searched), accepted_rules)
+    rules += new_rules.candidates(baseline, bitsets.select(searched), past.accepted_rules)
     rules = list({rule.subject: rule for rule in rules}.values())
     if rules:
         sets = RateSets.of(rules, baseline.indicator_numbers)
@@ -129,13 +159,14 @@ def _time_span(times: np.ndarray) -> dict:
     return {"first_time": known.min(), "last_time": known.max()} if len(known) else {}
 
 
-def _records_outside(baseline: Baseline, records: Records) -> dict:
+def _records_outside(baseline: Baseline, records: Records, kept: bool) -> list[dict]:
     by_column = best_ranges.outside(records, baseline.calibration.thresholds.ranges)
     if not by_column:
-        return {}
+        return []
     outside = np.flatnonzero(np.any(list(by_column.values()), axis=0))
-    return {
+    table = {
         ROW: records.load(ROW).take(records.first_rows[outside]),
         "record": records.labels(baseline.dataset.id_column).take(outside),
         "columns": named({column: mask[outside] for column, mask in by_column.items()}, len(outside)),
     }
+    return [row | {"check": "outside", "kept": kept} for row in pa.table(table).to_pylist()]

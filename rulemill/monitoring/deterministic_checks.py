@@ -1,29 +1,32 @@
-"""Changes that need no statistical test: columns and values that come or go, and sites whose risk grade is worse."""
+"""Changes that need no test of the batch: columns and values that come or go, forced risk grades, and past drift."""
 
 from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from scipy.special import logit
 
 from rulemill.data.records import Records
+from rulemill.errors import listing
 from rulemill.monitoring import indicators
 from rulemill.monitoring.baseline import Baseline
-from rulemill.monitoring.change import Change, key_of
-from rulemill.monitoring.rate_tests import AcceptedLevels
-from rulemill.text import plural
+from rulemill.monitoring.change import Change
+from rulemill.monitoring.rate_model import RateModel
+from rulemill.text import percents, plural
 
+DRIFT_CHECKS = ("grade", "level", "item", "risk")
 MOST_NEW_VALUES = 20  # of one column, that are named
 # New values are a surprise if their share is above this many times the expected one, plus the allowance.
 SURPRISE_FACTOR, SURPRISE_ALLOWANCE = 3, 0.05
 
 
 def schema(baseline: Baseline, columns: list[str]) -> Iterator[Change]:
-    """The columns that are gone or new. New records may well lack the target."""
+    """The columns that are gone or new. New records may well lack the targets."""
     watchlist, config = baseline.watchlist, baseline.config
     expected = [name for name in baseline.dataset.columns if name not in config.history]
     used = {*watchlist.columns, *watchlist.model_columns, config.time}
     for name in expected:
-        if name in columns or name == watchlist.target:
+        if name in columns or name in watchlist.targets:
             continue
         if name in used:
             yield _schema_change(name, f"The column {name} is gone, so what rests on it goes unchecked.", "worse")
@@ -71,26 +74,23 @@ def _is_surprising(new: int, total: int, baseline_counts: pd.Series) -> bool:
     return expected_share == 0 or new > (SURPRISE_ALLOWANCE + SURPRISE_FACTOR * expected_share) * total
 
 
-def site_risks(baseline: Baseline, records: Records, times: np.ndarray, accepted: AcceptedLevels) -> Iterator[Change]:
-    """Each known site's latest risk grade, against its last in the baseline or the one that was accepted."""
-    grades = baseline.watchlist.risk_grades
-    baseline_ranks = baseline.calibration.site_ranks
-    latest_ranks = indicators.latest_risk_ranks(baseline.watchlist, records, order=np.argsort(times, kind="stable"))
-    for site, rank in latest_ranks.items():
-        if site not in baseline_ranks:
-            continue
-        accepted_level = accepted.get(key_of("site risk", site))
-        usual_rank = int(accepted_level[0]) if accepted_level else baseline_ranks[site]
-        yield Change(
-            check="site risk",
-            subject=site,
-            message=f"The risk grade of {site} went from {grades[usual_rank]} to {grades[rank]}.",
-            topics=frozenset(["(sites)", f"(site {site})"]),
-            flagged=rank > usual_rank,
-            unusual=rank > usual_rank,
-            shift=max(rank - usual_rank, 0),
-            level=[rank],
-        )
+def drift(baseline: Baseline, model: RateModel, min_effect: float) -> Iterator[Change]:
+    """One note for all the simple rates that moved within the baseline. The targets' come first."""
+    sizes = np.abs(np.diff(logit(model.drifts))[:, 0])
+    drifted = [
+        position
+        for position in np.argsort(-sizes, kind="stable").tolist()
+        if sizes[position] > np.log(min_effect) and baseline.rates[position].check in DRIFT_CHECKS
+    ]
+    drifted.sort(key=lambda position: not baseline.rates[position].of_target)
+    if not drifted:
+        return
+    start, end = percents(*model.drifts[drifted[0]])
+    sentences = [f"The baseline is not steady. {baseline.rates[drifted[0]].description} went from {start} to {end}."]
+    if others := [baseline.rates[position].subject for position in drifted[1:]]:
+        sentences.append(f"Others that moved: {listing(others)}.")
+    sentences.append("Batches are compared with its average. `monitoring.baseline` can choose a steady part.")
+    yield Change("drift", "baseline", " ".join(sentences), "noted")
 
 
 def forced_grades(baseline: Baseline, records: Records) -> Iterator[Change]:
@@ -105,7 +105,6 @@ def forced_grades(baseline: Baseline, records: Records) -> Iterator[Change]:
             message=f"{indicator} forces the risk grade {grades[-1]} on {plural(count, 'record')}{of_site}.",
             topics=frozenset(["(sites)", f"(forced {subject})"]),
             flagged=count > 0,
-            unusual=count > 0,
             shift=len(grades) if count else 0,  # more than any change of grade, so that it leads the alert
             level=[count],  # with a level, accepting the alert does not silence the next one
         )

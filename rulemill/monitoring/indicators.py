@@ -18,6 +18,8 @@ from rulemill.data.records import Records
 from rulemill.data.variables import Values
 from rulemill.data.vocabulary import Vocabulary
 from rulemill.monitoring import best_ranges
+from rulemill.monitoring.measurements import Measurement
+from rulemill.monitoring.site_risk import SiteRisks
 from rulemill.monitoring.watchlist import Watchlist
 
 
@@ -28,6 +30,7 @@ class Flag(NamedTuple):
     record                                    always
     supplied                      a column    its batch has the column
     present, missing              a column    it has a value there; its cell is empty
+    measured, above, unusual      a column    it has a number there; above the median; outside the usual range
     has ranges, outside                       its batch has the best grade's columns; it is outside their ranges
     classified, misclassified                 the rule list can be checked on it; the rule list is wrong
     predicted, mispredicted       a target    the network can be checked on it; the error is large
@@ -49,6 +52,7 @@ class Thresholds:
 
     ranges: best_ranges.Ranges
     large_errors: dict[str, float]  # by the target of each network
+    measurements: dict[str, Measurement]  # by column
 
 
 def encode(
@@ -63,6 +67,12 @@ def encode(
     flags = {EVERY_RECORD: np.ones(len(records), bool)}
     for column in watchlist.columns:
         flags |= _column_flags(watchlist, records, items, column)
+
+    for column, usual in thresholds.measurements.items():
+        values = measured(records, column)
+        flags[Flag("measured", column)] = ~np.isnan(values)
+        flags[Flag("above", column)] = values > usual.middle
+        flags[Flag("unusual", column)] = (values < usual.lower) | (values > usual.upper)
 
     if thresholds.ranges:
         outside = best_ranges.outside(records, thresholds.ranges)
@@ -87,6 +97,11 @@ def encode(
     return Bitsets(words, len(records)), [*watchlist.vocabulary.items["item"], *met, *flags]
 
 
+def measured(records: Records, column: str) -> np.ndarray:
+    """A column's numbers, with no gap filled."""
+    return replace(records, fills={}).numbers(column)
+
+
 def _column_flags(watchlist: Watchlist, records: Records, items: Incidence, column: str) -> dict[Flag, np.ndarray]:
     if column == records.layout.item:  # a record without events lacks nothing
         present = np.ones(len(records), bool)
@@ -97,7 +112,7 @@ def _column_flags(watchlist: Watchlist, records: Records, items: Incidence, colu
         present = records.column(column).is_valid().to_numpy() | items.holding(states)
         missing = replace(records, fills={}).gaps(column)
     supplied = column in records.names
-    if column == watchlist.target and not present.any():  # new records may well have it left empty
+    if column in watchlist.targets and not present.any():  # new records may well have it left empty
         supplied = False
     return {
         Flag("present", column): present,
@@ -140,13 +155,13 @@ def risk_ranks(watchlist: Watchlist, records: Records) -> np.ndarray:
     return scale.assess(values)["level"].to_numpy()
 
 
-def latest_risk_ranks(watchlist: Watchlist, records: Records, order: np.ndarray) -> dict[str, int]:
-    """Each site's last risk grade, with the records taken in the given order."""
-    if not watchlist.risk_scale:
-        return {}
-    sites = _sites(watchlist, records)
-    ranks = risk_ranks(watchlist, records).tolist()
-    return {site: ranks[record] for record in order.tolist() if (site := sites[record]) and ranks[record] >= 0}
+def site_risks(watchlist: Watchlist, records: Records, order: np.ndarray) -> SiteRisks:
+    """With the records taken in the given order."""
+    scale = watchlist.risk_scale
+    if not scale:
+        return SiteRisks({})
+    assessed = scale.assess(Values(watchlist.dataset.variables, records).matrix(scale.names))
+    return SiteRisks.of(assessed.assign(site=_sites(watchlist, records)).iloc[order])
 
 
 def forced_to_worst(watchlist: Watchlist, records: Records) -> dict[tuple[str, str], int]:

@@ -2,11 +2,12 @@
 
 The model is a binomial regression with a random effect. In period t,
 
-    logit(rate_t) = level + seasonality(t) + e_t,    e_t ~ Normal(0, overdispersion²)
+    logit(rate_t) = level + seasonality(t) + drift(t) + e_t,    e_t ~ Normal(0, overdispersion²)
     hits_t ~ Binomial(records_t, rate_t)
 
 The seasonality is a Fourier series over the year, with a normal prior on its coefficients. The binomial likelihood
-is approximated by a normal one in the log odds, which makes each fit a Bayesian linear regression.
+is approximated by a normal one in the log odds, which makes each fit a Bayesian linear regression. The drift is 0
+unless it is plain, and new periods are expected at the level without it.
 
 A few periods cannot pin down the overdispersion or the seasonal amplitude. So each is given a grid of values, and the
 fits are averaged by their posterior probabilities. The rates share their prior on the overdispersion, which is
@@ -17,16 +18,17 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.special import logit, softmax
+from scipy.special import expit, logit, softmax
 
-from rulemill.monitoring.control_limits import OVERDISPERSIONS, Expectation
+from rulemill.monitoring import drift
+from rulemill.monitoring.control_limits import OVERDISPERSIONS, Usual
 
 # The prior falls exponentially, with a floor so that the data can still establish a large overdispersion.
 _PRIOR_DENSITY = np.exp(-OVERDISPERSIONS / 0.09) + 0.001
 OVERDISPERSION_PRIOR = _PRIOR_DENSITY / _PRIOR_DENSITY.sum()
 EM_ROUNDS = 3  # in which the shared prior is estimated
 PRIOR_WEIGHT = 10  # in each round, the prior so far counts for this many rates
-OVERDISPERSION_MARGIN = 1.1  # periods that straddle a step in the rate show less of it than a batch may
+MOST_AUTOCORRELATION = 0.9
 
 SEASONS = 24  # the parts of the year that have an expected rate of their own
 HARMONICS = (1, 2, 3)  # in cycles per year
@@ -41,8 +43,12 @@ class RateModel:
 
     records: np.ndarray  # in the whole baseline
     weights: np.ndarray  # the posterior probability of each of OVERDISPERSIONS
-    means: np.ndarray  # log odds
-    variances: np.ndarray  # of a new period's log odds about the mean, beyond the baseline's sampling error
+    means: np.ndarray  # log odds; from here to `inflation`, as in `Usual`
+    skews: np.ndarray
+    variances: np.ndarray
+    period_records: np.ndarray
+    inflation: np.ndarray
+    drifts: np.ndarray  # each rate at the start and the end of the baseline, which are equal unless it drifted
 
     @classmethod
     def fit(
@@ -71,20 +77,36 @@ class RateModel:
             offsets = offsets + prior_seasonality - average
 
         regression = _SeasonalRegression(phases, periods=totals.shape[1])
-        sampling_variance = record_variance / np.maximum(records, 1)[:, None]
-        log_evidence, means, variances = [], [], []
-        for overdispersion in OVERDISPERSIONS:
-            posterior = regression.fit(deviations, information, overdispersion)
-            uncertainty = (posterior.variance - sampling_variance).clip(0)
-            log_evidence.append(posterior.log_evidence)
-            means.append(posterior.mean)
-            variances.append((OVERDISPERSION_MARGIN * overdispersion) ** 2 + uncertainty)
+        posterior = regression.fit_grid(deviations, information)
+        curves = _drift_curves(deviations, information, posterior.log_evidence)
+        drifted = curves.any(axis=1)
+        deviations = deviations - curves
+        if drifted.any():
+            for whole, part in zip(
+                posterior, regression.fit_grid(deviations[drifted], information[drifted]), strict=True
+            ):
+                whole[drifted] = part
+        weights = _pooled_weights(posterior.log_evidence, OVERDISPERSION_PRIOR if prior is None else prior)
 
+        seasons = np.zeros(totals.shape[1], int) if phases is None else (phases * SEASONS).astype(int)
+        fitted = (weights[:, :, None] * posterior.mean).sum(axis=1)[:, seasons]
+        inflation = _inflation(deviations - fitted, information, variance=weights @ OVERDISPERSIONS**2)
+        periods = np.maximum(np.count_nonzero(totals, axis=1), 1)
+        sampling_variance = record_variance / np.maximum(records, 1)[:, None]
+        uncertainty = (posterior.variance - sampling_variance[:, None]).clip(0)
+        uncertainty += np.outer((inflation - 1) / periods, OVERDISPERSIONS**2)[:, :, None]
+
+        typical = offsets[:, None] + posterior.mean
+        skews = _skews(typical, totals @ np.eye(typical.shape[2])[seasons], level)
         return cls(
             records=records,
-            weights=_pooled_weights(np.stack(log_evidence, axis=1), OVERDISPERSION_PRIOR if prior is None else prior),
-            means=offsets[:, None] + np.stack(means, axis=1),
-            variances=np.stack(variances, axis=1),
+            weights=weights,
+            means=typical + skews[:, :, None],
+            skews=skews,
+            variances=uncertainty,
+            period_records=np.maximum(records, 1) / periods,
+            inflation=inflation,
+            drifts=expit(logit(level) + curves[:, [0, -1]]),
         )
 
     @property
@@ -97,7 +119,7 @@ class RateModel:
         means = (self.weights[:, :, None] * self.means).sum(axis=1)
         return means - means.mean(axis=1, keepdims=True)
 
-    def predict(self, phases: np.ndarray) -> Expectation:
+    def predict(self, phases: np.ndarray) -> Usual:
         """For a batch whose records lie at these points of the year. With none, it may be of any season."""
         if len(phases):
             mix = np.bincount((phases * self.seasons).astype(int), minlength=self.seasons)
@@ -105,11 +127,14 @@ class RateModel:
         else:
             mix = np.ones(self.seasons, int)
             between_seasons = self.means.var(axis=2)
-        return Expectation(
+        return Usual(
             records=self.records.astype(float),
             weights=self.weights,
             means=self.means @ mix / mix.sum(),
+            skews=self.skews,
             variances=self.variances @ mix / mix.sum() + between_seasons,
+            period_records=self.period_records,
+            inflation=self.inflation,
         )
 
 
@@ -135,6 +160,11 @@ class _SeasonalRegression:
             self.amplitude_prior = AMPLITUDE_PRIOR
         self.terms = self.design.shape[1]
         self.outer_products = (self.design[:, :, None] * self.design[:, None]).reshape(len(self.design), -1)
+
+    def fit_grid(self, deviations: np.ndarray, information: np.ndarray) -> _Posterior:
+        """With a second axis for OVERDISPERSIONS."""
+        fits = [self.fit(deviations, information, overdispersion) for overdispersion in OVERDISPERSIONS]
+        return _Posterior(*(np.stack(parts, axis=1) for parts in zip(*fits, strict=True)))
 
     def fit(self, deviations: np.ndarray, information: np.ndarray, overdispersion: float) -> _Posterior:
         """Averaged over the amplitudes. A period's variance is 1 / information + overdispersion²."""
@@ -175,6 +205,35 @@ def _model_average(fits: list[_Posterior]) -> _Posterior:
     mean = (weights * means).sum(axis=0)
     variance = (weights * (variances + (means - mean) ** 2)).sum(axis=0)
     return _Posterior(np.logaddexp.reduce(log_evidence, axis=0), mean, variance)
+
+
+def _drift_curves(deviations: np.ndarray, information: np.ndarray, log_evidence: np.ndarray) -> np.ndarray:
+    """Each rate's drift by period; 0 unless it explains them far better than the fits with this `log_evidence`."""
+    steady = _SeasonalRegression(None, periods=deviations.shape[1])
+    with_drift = []
+    curves = np.zeros(deviations.shape)
+    for overdispersion in OVERDISPERSIONS:
+        fitted = drift.fit(deviations, precision=information / (1 + overdispersion**2 * information))
+        with_drift.append(steady.fit(deviations, information, overdispersion).log_evidence + fitted.log_bayes_factor)
+        likeliest_yet = with_drift[-1] == np.max(with_drift, axis=0)
+        curves[likeliest_yet] = fitted.curves[likeliest_yet]
+    log_bayes_factor = np.logaddexp.reduce(with_drift, axis=0) - np.logaddexp.reduce(log_evidence, axis=1)
+    return curves * (log_bayes_factor > drift.LEAST_LOG_BAYES_FACTOR)[:, None]
+
+
+def _inflation(residuals: np.ndarray, information: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    """(1 + r) / (1 - r), for the autocorrelation r of the random effect. Sampling error dilutes it in the residuals."""
+    precision = information / (1 + variance[:, None] * information)
+    standardised = np.sqrt(precision) * (residuals - _weighted_mean(residuals, precision))
+    dilution = np.maximum(variance * precision.mean(axis=1), 1e-9)
+    correlation = np.minimum(drift.autocorrelation(standardised) / dilution, MOST_AUTOCORRELATION)
+    return (1 + correlation) / (1 - correlation)
+
+
+def _skews(typical: np.ndarray, records_by_season: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """How far the log odds of the whole baseline are above what its typical periods would add up to."""
+    shares = (records_by_season + 1e-9) / (records_by_season + 1e-9).sum(axis=1, keepdims=True)
+    return logit(level) - logit((expit(typical) * shares[:, None]).sum(axis=2))
 
 
 def _log_odds_deviations(

@@ -1,22 +1,20 @@
-"""Testing a batch's rates against their usual levels, with one family-wise error rate for them all."""
+"""Testing a batch's rates, together with the batches before it, against their usual levels."""
 
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
-from scipy.special import logit
+from scipy.special import expit, logit
 
 from rulemill.config.monitoring import Monitoring
+from rulemill.monitoring import budget, evidence
 from rulemill.monitoring.change import Change
-from rulemill.monitoring.control_limits import FALL, RISE, Expectation, log_odds
+from rulemill.monitoring.control_limits import FALL, RISE, Usual, log_odds
+from rulemill.monitoring.evidence import QUIET, Evidence, Verdicts
+from rulemill.monitoring.past import Past
 from rulemill.monitoring.rates import Rate
 from rulemill.text import percents, plural
-
-ONE_SIGMA_TAIL = 0.16  # a rate with a smaller p-value than this is not yet back to normal
-
-AcceptedLevels = Mapping[str, list[float]]  # `Change.level`, by `Change.key`
 
 
 @dataclass
@@ -26,7 +24,7 @@ class RateCounts:
     rates: Sequence[Rate]
     hits: np.ndarray
     totals: np.ndarray
-    usual: Expectation
+    usual: Usual
     seasonal: bool = False  # whether `usual` is for the batch's own season
 
     @property
@@ -34,84 +32,110 @@ class RateCounts:
         return (self.totals > 0) & (self.usual.records > 0)
 
 
-def assess(groups: Sequence[RateCounts], settings: Monitoring, accepted: AcceptedLevels) -> list[Change]:
-    """A change for each rate that can be tested, flagged or not.
-
-    Alpha is split by Bonferroni's rule: equally between the families, then between a family's rates, and then between
-    a rate's two sides.
-    """
-    family_sizes = Counter(rate.family for counts in groups for rate in compress(counts.rates, counts.testable))
+def assess(groups: Sequence[RateCounts], settings: Monitoring, past: Past) -> list[Change]:
+    """A change for each rate that can be tested, flagged or not."""
+    tested = [rate for counts in groups for rate in compress(counts.rates, counts.testable)]
+    parts = iter(budget.one_sided(tested, settings.alpha))
     changes: list[Change] = []
     for counts in groups:
-        divisors = np.array([max(len(family_sizes) * family_sizes[rate.family], 1) for rate in counts.rates])
-        changes += _test(counts, settings.alpha / 2 / divisors, settings.min_effect, accepted)
+        alphas = np.array([next(parts) if testable else settings.alpha for testable in counts.testable])
+        changes += _test(counts, alphas, settings.min_effect, past)
     return changes
 
 
-def _test(counts: RateCounts, alpha: np.ndarray, min_effect: float, accepted: AcceptedLevels) -> Iterator[Change]:
-    hits, totals, usual = counts.hits, counts.totals, counts.usual
-    baseline_hits = usual.rate * totals  # before any accepted level, since the next is also relative to the baseline
-    _shift_to_accepted_levels(counts, accepted)
+def _test(counts: RateCounts, alphas: np.ndarray, min_effect: float, past: Past) -> Iterator[Change]:
+    accepted_shifts = _shift_to_accepted_levels(counts, past)
+    accumulated = _evidence_so_far(counts.rates, past)
+    verdicts = accumulated.add(counts.hits, counts.totals, past.number, counts.usual, alphas, min_effect)
+    columns = _figures(counts, verdicts, alphas, min_effect)
 
-    observed = hits / np.maximum(totals, 1)
-    expected = usual.rate
-    sides = np.where(observed >= expected, RISE, FALL)
-    p_values = usual.tail(hits, totals, sides)
-    large_enough = np.abs(logit(observed) - logit(expected)) >= np.log(min_effect)
-    flagged = (p_values <= alpha) & large_enough
-    shifts = sides * np.abs(log_odds(hits, totals) - logit(expected))
+    usual_log_odds = logit(columns["expected"])
+    batch_shifts = log_odds(counts.hits, counts.totals) - usual_log_odds
+    detectable_falls = _distance(columns["lower"], usual_log_odds)
+    detectable_rises = _distance(columns["upper"], usual_log_odds)
+    shifts = evidence.shifts(verdicts.stretches)
 
-    lower = usual.limit(totals, alpha, FALL, min_effect)
-    upper = usual.limit(totals, alpha, RISE, min_effect)
-    detectable_falls = _distance(lower, expected)
-    detectable_rises = _distance(upper, expected)
-
-    columns = {
-        "records": totals,
-        "rate": observed,
-        "expected": expected,
-        "lower": lower,
-        "upper": upper,
-        "p_value": p_values.clip(0, 1),
-    }
     for position in np.flatnonzero(counts.testable).tolist():
         rate = counts.rates[position]
-        is_flagged = bool(flagged[position])
+        flagged = bool(verdicts.sides[position] != QUIET)
+        side = int(verdicts.sides[position]) if flagged else int(np.sign(shifts[position]))
         figures = {name: values[position].item() for name, values in columns.items()}
+        hits, records, expected, _, since = verdicts.stretches[position].item()
+        baseline_rate = expit(logit(expected / records) - accepted_shifts[position])
+        in_batch = _message(rate, figures["expected"], figures["rate"], figures["records"], counts.seasonal)
+        message = in_batch
+        if since != past.number:
+            message = _message(rate, expected / records, hits / records, int(records), counts.seasonal)
         yield Change(
             check=rate.check,
             subject=rate.subject,
-            message=_message(rate, figures, counts.seasonal),
-            direction=rate.direction(sides[position]),
+            message=message,
+            latest=in_batch,
+            direction=rate.direction(side),
             topics=rate.topics,
             conditions=rate.conditions,
-            flagged=is_flagged,
-            unusual=bool(p_values[position] < ONE_SIGMA_TAIL),
-            shift=float(shifts[position]),
+            flagged=flagged,
+            since=since,
+            shift=side * abs(float(shifts[position])),
+            batch_shift=float(batch_shifts[position]),
             detectable_fall=detectable_falls[position],
             detectable_rise=detectable_rises[position],
-            level=[int(hits[position]), int(totals[position]), float(baseline_hits[position])],
-            figures=figures | {"rule_id": rate.rule_id, "kept": rate.headline or is_flagged},
+            level=[hits, records, float(baseline_rate * records)],
+            figures=figures | {"rule_id": rate.rule_id, "kept": rate.headline or flagged},
             items=[rate.antecedent, rate.consequent] if rate.check == "new rule" else [],
+            rate=rate,
+            evidence=accumulated.stored(position) if flagged or rate.check != "new rule" else None,
         )
 
 
-def _shift_to_accepted_levels(counts: RateCounts, accepted: AcceptedLevels) -> None:
+def _figures(counts: RateCounts, verdicts: Verdicts, alphas: np.ndarray, min_effect: float) -> dict[str, np.ndarray]:
+    """Columns of `checks`. The limits and the p-value are those of this batch alone."""
+    hits, totals = counts.hits, counts.totals
+    observed = hits / np.maximum(totals, 1)
+    expected = counts.usual.rate
+    alone = counts.usual.of_batch()
+    least_p_values = alphas / evidence.LOOKS
+    return {
+        "records": totals,
+        "rate": observed,
+        "expected": expected,
+        "lower": alone.limit(totals, least_p_values, FALL, nearest=expit(logit(expected) - np.log(min_effect))),
+        "upper": alone.limit(totals, least_p_values, RISE, nearest=expit(logit(expected) + np.log(min_effect))),
+        "p_value": alone.tail(hits, totals, np.where(observed >= expected, RISE, FALL)).clip(0, 1),
+        "evidence": verdicts.evidence,
+        "threshold": evidence.threshold(alphas),
+    }
+
+
+def _evidence_so_far(rates: Sequence[Rate], past: Past) -> Evidence:
+    """The open alerts of release 0.1.0 have none, so theirs is made from their levels."""
+    keys = [rate.key for rate in rates]
+    accumulated = Evidence.load(keys, past.evidence)
+    for episode in past.episodes:
+        if episode.key not in past.evidence and episode.key in keys:
+            accumulated.resume_alarm(keys.index(episode.key), episode.levels[episode.key], episode.shift)
+    return accumulated
+
+
+def _shift_to_accepted_levels(counts: RateCounts, past: Past) -> np.ndarray:
+    """Returns how far each rate was moved from the baseline's level, in log odds."""
+    shifts = np.zeros(len(counts.rates))
     for position, rate in enumerate(counts.rates):
-        if level := accepted.get(rate.key):
+        if level := past.accepted_levels.get(rate.key):
             hits, records, baseline_hits = level
-            shift = log_odds(hits, records) - logit(baseline_hits / records)
-            counts.usual.shift_level(position, float(shift), records)
+            shifts[position] = log_odds(hits, records) - logit(baseline_hits / records)
+            counts.usual.shift_level(position, shifts[position], records)
+    return shifts
 
 
-def _distance(limits: np.ndarray, expected: np.ndarray) -> list[float]:
+def _distance(limits: np.ndarray, usual_log_odds: np.ndarray) -> list[float]:
     """In log odds; infinite where there is no limit."""
-    distances = np.abs(logit(limits) - logit(expected))
+    distances = np.abs(logit(limits) - usual_log_odds)
     return np.where(np.isnan(distances), np.inf, distances).tolist()
 
 
-def _message(rate: Rate, figures: dict, seasonal: bool) -> str:
-    verb = "rose" if figures["rate"] >= figures["expected"] else "fell"
-    before, after = percents(figures["expected"], figures["rate"])
+def _message(rate: Rate, expected: float, observed: float, records: int, seasonal: bool) -> str:
+    verb = "rose" if observed >= expected else "fell"
+    before, after = percents(expected, observed)
     season = ", as usual for the season," if seasonal else ""
-    return f"{rate.description} {verb} from {before}{season} to {after}, on {plural(figures['records'], 'record')}."
+    return f"{rate.description} {verb} from {before}{season} to {after}, on {plural(records, 'record')}."

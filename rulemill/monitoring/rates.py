@@ -14,10 +14,12 @@ from rulemill.monitoring.calibration import Calibration
 from rulemill.monitoring.change import key_of
 from rulemill.monitoring.control_limits import RISE
 from rulemill.monitoring.indicators import EVERY_RECORD, Flag, Indicator
+from rulemill.monitoring.measurements import figure
 from rulemill.monitoring.watchlist import ADVERSE, Watchlist, basic_items
 from rulemill.text import percent
 
 RULE_LIST = "rule list"  # the subject of its rate of errors
+TARGET, FINDINGS = "target", "findings"  # the families of rates that come first
 UNKNOWN = 0  # the sign of a rate that may move for better or for worse
 
 
@@ -34,16 +36,24 @@ class Rate:
     topics: frozenset[str] = frozenset()  # the columns or items that it is about
     conditions: frozenset[str] = frozenset()  # for a rule, the topics of its antecedent
     rule_id: str | None = None
-    headline: bool = False  # it has a larger share of alpha, and a control chart
+    headline: bool = False  # it has a control chart
+    of_target: bool = False  # it is a target's class, centre or spread
+    mirrored: bool = False  # it is one of just two classes
 
     @property
     def key(self) -> str:
         return key_of(self.check, self.subject)
 
     @property
-    def family(self) -> tuple[str, bool]:
+    def family(self) -> str:
         """The rates of a family share one part of alpha."""
-        return self.check, self.headline
+        if self.of_target:
+            return TARGET
+        return FINDINGS if self.check == "confidence" and self.headline else self.check
+
+    @property
+    def is_spread(self) -> bool:
+        return self.check == "level" and self.hit[0] == Flag("unusual", *self.topics)
 
     @property
     def antecedent(self) -> list[str]:
@@ -57,6 +67,8 @@ class Rate:
         return replace(self, among=[indicator for indicator in self.among if isinstance(indicator, Flag)])
 
     def direction(self, side: int) -> str:
+        if self.is_spread:  # it also grows when the centre moves, for better or for worse
+            return "changed" if side == RISE else "noted"
         if self.sign == UNKNOWN:
             return "changed"
         if self.subject == RULE_LIST and side == RISE:  # it also errs more when there are fewer defects than it expects
@@ -92,6 +104,8 @@ class RateCatalogue:
         self._items = watchlist.vocabulary.items.set_index("item")
         self._kinds = self._items["kind"].to_dict() | dict.fromkeys(watchlist.conditions, "condition")
         self._phrase = cache(self._in_a_phrase)
+        classes = self._items["column"][watchlist.of_targets(watchlist.vocabulary) & watchlist.vocabulary.single]
+        self._classes = classes.map(classes.value_counts()).to_dict()  # by class, how many its target has
 
     def standing_rates(self) -> list[Rate]:
         """Those that every batch is checked for."""
@@ -103,6 +117,7 @@ class RateCatalogue:
         return [
             *self._missing_rates(),
             *self._model_rates(),
+            *self._levels(),
             *(self._support([item], self._item_sign(item)) for item in items),
             *confidences,
             *self._coverages(),
@@ -122,7 +137,7 @@ class RateCatalogue:
             description=f"When {self._in_words(antecedent)}, the share in which {self._in_words(consequent)}",
             hit=consequent,
             among=[*antecedent, *self._observable(consequent)],
-            sign=self._watchlist.class_signs.get(consequent[0], UNKNOWN),
+            sign=self._consequent_sign(consequent[0]),
             topics=self._topics([*antecedent, *consequent]),
             conditions=self._topics(antecedent),
             rule_id=rule_id,
@@ -130,7 +145,8 @@ class RateCatalogue:
         )
 
     def _support(self, items: Sequence[str], sign: int) -> Rate:
-        is_class = len(items) == 1 and self._watchlist.columns_of_item[items[0]] == [self._watchlist.target]
+        classes = self._classes.get(items[0]) if len(items) == 1 else None
+        is_class = classes is not None
         return Rate(
             check="grade" if is_class else "item",
             subject=", ".join(items),
@@ -140,7 +156,33 @@ class RateCatalogue:
             sign=sign,
             topics=self._topics(items),
             headline=is_class,
+            of_target=is_class,
+            mirrored=classes == 2,
         )
+
+    def _levels(self) -> Iterator[Rate]:
+        """The centre and the spread of each measurement."""
+        for column, usual in self._calibration.thresholds.measurements.items():
+            is_target = column in self._watchlist.targets
+            centre = Rate(
+                check="level",
+                subject=column,
+                description=f"The share of records in which {column} is above {figure(usual.middle)}",
+                hit=[Flag("above", column)],
+                among=[Flag("measured", column)],
+                sign=self._calibration.level_signs[column],
+                topics=frozenset([column]),
+                headline=is_target,
+                of_target=is_target,
+            )
+            yield centre
+            usual_range = f"{figure(usual.lower)} to {figure(usual.upper)}"
+            yield replace(
+                centre,
+                subject=f"spread of {column}",
+                description=f"The share of records in which {column} is outside its usual range of {usual_range}",
+                hit=[Flag("unusual", column)],
+            )
 
     def _coverages(self) -> Iterable[Rate]:
         """The support of each antecedent that is more than a basic item, which has its rate already."""
@@ -228,6 +270,12 @@ class RateCatalogue:
         if sign := self._watchlist.class_signs.get(item) or self._calibration.item_signs.get(item):
             return sign
         return ADVERSE if self._kinds[item] in ("event", "count", "group") else UNKNOWN
+
+    def _consequent_sign(self, item: str) -> int:
+        """That of a class. Without a target, more of an event or a count is worse."""
+        if self._watchlist.targets:
+            return self._watchlist.class_signs.get(item, UNKNOWN)
+        return self._item_sign(item)
 
     def _observable(self, items: Sequence[str]) -> list[Indicator]:
         """The indicators of the records for which it is known whether they hold the items."""

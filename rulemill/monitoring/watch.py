@@ -97,8 +97,7 @@ class Watch:
         self.journal.record(outcome.entry, checked.changes, checked.complete, batch, checked.outside)
 
     def _check(self, intake: Intake | None = None, rows: pa.Table | None = None) -> Checked:
-        accepted = self.journal.ledger.get("accepted", {})
-        return check_batch(self.baseline, self.settings, intake, rows, self.journal.episodes(), accepted)
+        return check_batch(self.baseline, self.settings, intake, rows, self.journal.past())
 
     def _hold_for_history_columns(self, entry: Entry, rows: pa.Table) -> None:
         """The `history` columns of later batches look back at these rows."""

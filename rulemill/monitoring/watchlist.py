@@ -8,6 +8,7 @@ import numpy as np
 from rulemill.analyses.classification.model import Classifier
 from rulemill.analyses.networks.regression import Regression
 from rulemill.analyses.risk.scale import RiskScale
+from rulemill.config.analysis import Target
 from rulemill.config.pipeline import Config
 from rulemill.data.conditions import Condition, of_row
 from rulemill.data.dataset import Dataset
@@ -39,7 +40,8 @@ class Watchlist:
     def __init__(self, dataset: Dataset, config: Config, rules: list[dict[str, Any]]) -> None:
         self.dataset = dataset
         self.config = config
-        self.target = config.target_column
+        self.target = config.target_column  # the first
+        self.targets = config.target_columns
         self.rules = rules
 
         self.all_items = dataset.vocabulary
@@ -68,9 +70,20 @@ class Watchlist:
     @cached_property
     def class_signs(self) -> dict[str, int]:
         """ADVERSE or BEST, for the item of each class whose meaning is known."""
-        target = self.config.target
-        if not target:
-            return {}
+        return {item: sign for target in self.config.targets for item, sign in self._signs_of(target).items()}
+
+    @cached_property
+    def measured_columns(self) -> list[str]:
+        """Those that hold measurements: numbers that are cut into ranges, go into a model or are a target."""
+        items = self.all_items.items
+        used = {*items["column"][items["kind"] == "range"], *self.targets, *self.model_columns}
+        return [name for name, column in self.dataset.columns.items() if column["type"] == "number" and name in used]
+
+    def of_targets(self, vocabulary: Vocabulary) -> np.ndarray:
+        """Whether each item is of a target."""
+        return vocabulary.items["column"].isin(self.targets).to_numpy()
+
+    def _signs_of(self, target: Target) -> dict[str, int]:
         named = dict.fromkeys(target.adverse, ADVERSE)
         if target.best:
             named[target.best] = BEST
@@ -96,7 +109,7 @@ class Watchlist:
         items = self.all_items.items
         in_rules = items["item"].isin({item for rule in self.rules for item in rule["antecedent"] + rule["consequent"]})
         commonest = items["count"][basic_items(self.all_items)].nlargest(MOST_ITEMS).index
-        return np.flatnonzero(in_rules | items.index.isin(commonest) | self.all_items.of_column(self.target))
+        return np.flatnonzero(in_rules | items.index.isin(commonest) | self.of_targets(self.all_items))
 
     def _columns_of_items(self) -> dict[str, list[str]]:
         """The columns that it takes to tell whether a record holds each item. A group may need several."""

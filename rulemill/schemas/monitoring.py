@@ -4,7 +4,7 @@ import pyarrow as pa
 from pandas import Series
 
 from rulemill.config.monitoring import CHECKS
-from rulemill.schemas.base import column, count, flag, share, table, text
+from rulemill.schemas.base import column, count, flag, number, share, table, text
 from rulemill.schemas.invariants import (
     at_most,
     implies,
@@ -31,6 +31,8 @@ _ALERT = {
     "number": count("The batch's number.", null=True),
     "raised_at": column(_TIME, "In UTC."),
     "run": _RUN,
+    "since": text("The batch in which the change seems to have begun.", null=True),
+    "since_number": count("That batch's number.", null=True),
 }
 
 
@@ -121,26 +123,42 @@ TABLES = [
         records=count("The records that the rate is a share of."),
         rate=share("In this batch."),
         expected=share("Its usual level, in this season."),
-        lower=share("The smallest fall that this batch could show is to here; null if none.", null=True),
+        lower=share("The smallest fall that this batch alone could show is to here; null if none.", null=True),
         upper=share("The same for a rise.", null=True),
-        p_value=share("One-sided, before the correction for all the checks."),
-        flagged=flag("Whether it is beyond a limit."),
+        p_value=share("Of this batch alone: one-sided, before the correction for all the checks."),
+        flagged=flag("True from when its evidence reaches the threshold until it is back at its usual level."),
         alert_id=text("The alert that stands for it.", null=True),
         kept=flag("True for the flagged ones, the findings' rules, and the rates of whole batches."),
         run=_RUN,
+        evidence=number(
+            "Accumulated: -log10 of the p-value of the batches since the change began, or else of the most unusual "
+            "recent stretch. It is 0 if none differs by `min_effect`.",
+            null=True,
+        ),
+        threshold=number("The evidence at which it is flagged.", null=True),
     ),
     table("alerts", "A row each time that an alert starts, worsens, ends or is accepted.", *_ALERT_CHECKS, **_ALERT),
-    table("open_alerts", "The first rows of the alerts that have not ended.", *_ALERT_CHECKS, **_ALERT),
+    table(
+        "open_alerts",
+        "The first rows of the alerts that have not ended.",
+        *_ALERT_CHECKS,
+        **_ALERT,
+        latest=text("Its figure in the latest batch, in words.", null=True),
+    ),
     table(
         "outside",
-        "The records outside the best grade's ranges: of the latest batch, and of those where their rate was flagged.",
+        "The records that are beyond a limit or have an extreme value. Also those outside the best grade's ranges: of "
+        "the latest batch, and of those where their rate was flagged.",
         number=_NUMBER,
         batch=_BATCH,
-        source_row=count("The record's first row in its file."),
+        source_row=count("Its row in its file."),
         record=text("Its key, id or row."),
         columns=text("The columns in which it is outside."),
-        kept=flag("Whether the rate was flagged."),
+        kept=flag("Whether its check was flagged."),
         run=_RUN,
+        check=text(
+            "What it is outside: the best grade's ranges, a limit, or all experience.", "outside", "limit", "level"
+        ),
     ),
     table(
         "deliveries",
