@@ -1,6 +1,6 @@
 """Monitoring's false alarms, power and speed on simulated batches, and a replay of New York's inspections.
 
-python -m benchmarks.monitoring [alarms] [power] [nyc] [speed]
+python -m benchmarks.monitoring [alarms] [rise] [delays] [nyc] [speed]
 
 `nyc` needs RULEMILL_DATA.
 """
@@ -17,10 +17,17 @@ import yaml
 from scipy.special import expit, logit
 
 import rulemill
+from benchmarks import cusum
 from benchmarks.timing import process
+from rulemill.monitoring.control_limits import RISE
 from rulemill.monitoring.watch import Watch
 
 NYC = Path(__file__).parent.parent / "config/public/nyc_watch.yaml"
+SEED = 7000  # none from here on was used to tune the method
+
+
+def days_of(random: np.random.Generator, week: int, records: int) -> np.ndarray:
+    return np.datetime64("2020-01-06") + (7 * week + np.sort(random.integers(7, size=records))).astype("m8[D]")
 
 
 def batch(
@@ -41,7 +48,7 @@ def batch(
         f"m{n}": (random.normal(size=records) + overdispersion * random.normal() / 2).round(3) for n in range(4)
     }
     bad = np.where(hot & (line == "A"), flags(confidence), flags(np.where(measured["m0"] > 1, 0.3, 0.05)))
-    day = np.datetime64("2020-01-06") + 7 * week + np.sort(random.integers(7, size=records))
+    day = days_of(random, week, records)
     columns = {
         "day": day,
         "line": line,
@@ -63,41 +70,94 @@ def watched(folder: Path, baseline: pd.DataFrame, batches: list[pd.DataFrame], *
     return rulemill.monitor(folder / "plant.yaml", track=False)
 
 
-def flagged(
-    seed: int, weeks: int, count: int, overdispersion: float, dated: bool, confidence: float = 0.9
-) -> pd.DataFrame:
-    """The checks that are flagged in some weeks of 1,000 lots. An alert that goes on counts in each of its batches."""
-    random = np.random.default_rng([seed, weeks, dated])
-    dropped = [] if dated else ["day"]
-    baseline = pd.concat([batch(random, week, 1000, overdispersion) for week in range(weeks)]).drop(columns=dropped)
-    batches = [batch(random, weeks + n, 1000, overdispersion, confidence).drop(columns=dropped) for n in range(count)]
+def inspections(
+    random: np.random.Generator,
+    weeks: range,
+    rate: float = cusum.RATE,
+    records: int = cusum.RECORDS,
+    overdispersion: float = 0,
+    seasons: float = 0,
+    skew: float = 0.3,
+) -> list[pd.DataFrame]:
+    """A table for each week. `so2` is log-normal about 8, with the standard deviation `skew` of its logarithm.
+
+    The log odds of a failure follow a yearly wave of the amplitude `seasons`, and move each week with the standard
+    deviation `overdispersion`. The level of `so2` does both too, by half as many of its standard deviations.
+    """
+    tables = []
+    for week in weeks:
+        failure_shift, so2_shift = seasons * np.sin(2 * np.pi * week / 52.18) + overdispersion * random.normal(size=2)
+        columns = {
+            "id": [f"I{week}-{number}" for number in range(records)],
+            "day": days_of(random, week, records),
+            "district": random.choice(list("ABCDEFGH"), records),
+            "so2": (8 * np.exp(skew * (random.normal(size=records) + so2_shift / 2))).round(2),
+            "grade": np.where(random.random(records) < expit(logit(rate) + failure_shift), "bad", "ok"),
+        }
+        tables.append(pd.DataFrame(columns))
+    return tables
+
+
+def replayed(baseline: list[pd.DataFrame], batches: list[pd.DataFrame]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The tables `alerts` and `checks`, where a bad grade is adverse."""
     with TemporaryDirectory() as folder:
-        result = watched(Path(folder), baseline, batches, target={"column": "grade", "adverse": "bad"})
-        assert len(result.table("batches").query("status == 'checked'")) == count
-        return result.query("FROM checks WHERE flagged")
+        result = watched(Path(folder), pd.concat(baseline), batches, target={"column": "grade", "adverse": "bad"})
+        assert len(result.table("batches").query("status == 'checked'")) == len(batches)
+        return result.table("alerts"), result.table("checks")
+
+
+def unchanged(seed: int, weeks: int, count: int, lots: bool = False, **kind: float) -> pd.DataFrame:
+    """The alerts that begin in `count` weeks like the baseline's, the notes aside."""
+    random = np.random.default_rng([seed, weeks])
+    if lots:
+        tables = [batch(random, week, 1000, **kind) for week in range(weeks + count)]
+    else:
+        tables = inspections(random, range(weeks + count), **kind)
+    alerts, _ = replayed(tables[:weeks], tables[weeks:])
+    return alerts.query("status == 'new' and direction != 'noted'")
 
 
 def alarms() -> None:
-    for weeks, overdispersion, dated in (
-        (12, 0, True),
-        (12, 0.3, True),
-        (26, 0.15, True),
-        (52, 0.6, True),
-        (26, 0.3, False),
-    ):
-        raised = sum(flagged(seed, weeks, 50, overdispersion, dated)["number"].nunique() for seed in range(10))
-        case = f"{weeks} weeks, overdispersion {overdispersion}, {'dated' if dated else 'undated'}"
-        print(f"{case}: {raised} of 500 batches flag anything", flush=True)
+    cases = {
+        "steady": {"weeks": 30},
+        "overdispersion 0.3": {"weeks": 30, "overdispersion": 0.3},
+        "seasons of ±0.6": {"weeks": 52, "seasons": 0.6},
+        "skewed measurements": {"weeks": 30, "skew": 1.5},
+        "lots with rules, 12 weeks, overdispersion 0.3": {"weeks": 12, "lots": True, "overdispersion": 0.3},
+    }
+    for name, case in cases.items():
+        runs = [unchanged(SEED + run, count=50, **case) for run in range(10)]
+        raised = sum(alerts["number"].nunique() for alerts in runs)
+        woke = sum(alerts.query("adverse")["number"].nunique() for alerts in runs)
+        print(f"{name}: of 500 batches, {raised} begin an alert and {woke} an adverse one", flush=True)
 
 
-def power() -> None:
-    for weeks, dated in ((5, False), (5, True), (26, True)):
-        caught = 0
-        for seed in range(20):
-            checks = flagged(seed, weeks, count=10, overdispersion=0, dated=dated, confidence=0.6)
-            caught += checks.query("subject == 'line=A, oven=hot → grade=bad'")["number"].nunique()
-        case = f"{weeks} weeks, {'dated' if dated else 'undated'}"
-        print(f"{case}: 0.9 to 0.6 is flagged in {caught} of 200 batches", flush=True)
+def rise() -> None:
+    """From 15% to 20% for 20 weeks, through files and the ledger."""
+    raised = np.zeros((30, 20), bool)
+    for run, weeks in enumerate(raised):
+        random = np.random.default_rng(SEED + run)
+        _, checks = replayed(inspections(random, range(30)), inspections(random, range(30, 50), rate=0.2))
+        weeks[:] = checks.query("subject == 'grade=bad'")["alert_id"].notna()
+    delays = cusum.delays(raised)
+    print(f"15% to 20%: median delay {np.median(delays):g} weeks, then open in {cusum.share_open(raised):.1%}")
+
+
+def delays() -> None:
+    """Both charts have the same share of false alarms for a rise, measured over two unchanged years."""
+    random = np.random.default_rng(SEED)
+    for weeks, min_effect in ((30, 1.25), (30, 1), (104, 1)):
+        histories = cusum.Histories(random, 2000, weeks)
+        false_alarms = cusum.onsets(histories.alarms(cusum.RATE, 104, min_effect))
+        print(f"{weeks} weeks of baseline, min_effect {min_effect}: false alarms in {false_alarms:.2%} of the weeks")
+        for shift in (0.5, 1, 1.5, 2, 3, 4):
+            rate = cusum.RATE + shift * cusum.STANDARD_ERROR
+            raised = histories.alarms(rate, 104 if shift < 1.5 else 26, min_effect) == RISE
+            ours = np.median(cusum.delays(raised))
+            known = np.median(cusum.oracle_delays(random, rate, false_alarms, count=2000, weeks=104))
+            print(
+                f"  {shift} standard errors: median {ours:g} weeks against {known:g}, {ours / known:.2f}x", flush=True
+            )
 
 
 def replay(folder: Path, flies: float = 1) -> pd.DataFrame:
@@ -118,11 +178,8 @@ def replay(folder: Path, flies: float = 1) -> pd.DataFrame:
 def nyc() -> None:
     with TemporaryDirectory() as plain, TemporaryDirectory() as injected:
         alerts = replay(Path(plain))
-        print(
-            alerts.query("adverse")[["batch", "subject"]].to_string(index=False),
-            alerts["status"].value_counts(),
-            sep="\n",
-        )
+        for alert in alerts.query("adverse").itertuples():
+            print(alert.batch, alert.message)
         print(*replay(Path(injected), 5).query("batch == '2014-02'")["message"], sep="\n")
 
 
@@ -168,6 +225,6 @@ def speed() -> None:
 
 
 if __name__ == "__main__":
-    for part in (alarms, power, nyc, speed):
+    for part in (alarms, rise, delays, nyc, speed):
         if part.__name__ in sys.argv[1:] or not sys.argv[1:]:
             part()

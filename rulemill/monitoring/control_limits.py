@@ -106,6 +106,14 @@ class Usual:
         self.variances[position] += OVERDISPERSIONS**2
         self.records[position] = min(self.records[position], records)
 
+    def periods(self, rates: np.ndarray, records: np.ndarray, squares: np.ndarray) -> np.ndarray:
+        """How many independent periods each stretch is worth.
+
+        Batches count as records² / squares (Kish), but small ones make no more periods than they fill.
+        """
+        periods = np.minimum(records**2 / squares, records / self.period_records[rates])
+        return np.maximum(periods / self.inflation[rates], 1)
+
     def of_batch(self) -> Expectation:
         ones = np.ones(len(self.records))
         return self.of_stretches(np.arange(len(ones)), records=ones, expected=self.rate, squares=ones)
@@ -113,12 +121,8 @@ class Usual:
     def of_stretches(
         self, rates: np.ndarray, records: np.ndarray, expected: np.ndarray, squares: np.ndarray
     ) -> Expectation:
-        """For stretches of batches, given each one's rate and the sums of its sizes, usual hits and squared sizes.
-
-        A stretch counts as records² / squares periods (Kish), but small batches do not make more than they fill.
-        """
-        periods = np.minimum(records**2 / squares, records / self.period_records[rates]) / self.inflation[rates]
-        remaining = 1 / np.maximum(periods, 1)[:, None]  # of one period's overdispersion
+        """For stretches of batches, given each one's rate and the sums of its sizes, usual hits and squared sizes."""
+        remaining = 1 / self.periods(rates, records, squares)[:, None]  # of one period's overdispersion
         other_seasons = logit(expected / records) - logit(self.rate[rates])
         return Expectation(
             records=self.records[rates],

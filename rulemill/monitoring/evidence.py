@@ -28,6 +28,7 @@ LOOKS = 2  # the stretches overlap, and start false alarms about as often as thi
 RETURN_THRESHOLD = 4.0  # a log likelihood ratio: odds of 55 to 1 that the rate is back at its usual level
 FEWEST_CALM_BATCHES = 2  # that it takes to reach that, however large they are
 RETURN_SHIFT = 2  # in a batch's standard errors: the most that a return is weighed against, lest halfway count as back
+MOST_PERIODS = 50  # that count in the allowance for a stretch's length
 LEAST_P_VALUE = 1e-99
 QUIET = 0  # the side of a rate that is not in alarm
 
@@ -54,7 +55,7 @@ class Verdicts:
 
     sides: np.ndarray  # of its alarm, or QUIET
     stretches: np.ndarray  # that of its alarm, or else the batch alone
-    evidence: np.ndarray  # -log10 of the least p-value among the stretches that differ by enough
+    evidence: np.ndarray  # of its alarm, or else the most among the stretches that differ by enough
 
 
 @dataclass
@@ -168,10 +169,14 @@ def _usual_log_odds(stretches: np.ndarray) -> np.ndarray:
 
 
 def _evidence(stretches: np.ndarray, sides: np.ndarray, usual: Usual, rates: np.ndarray) -> np.ndarray:
-    """`rates` has the position in `usual` of each stretch's rate."""
+    """-log10(p / √periods). `rates` has the position in `usual` of each stretch's rate.
+
+    A long stretch changes little from one batch to the next, so it has fewer fresh chances of a false alarm.
+    """
     expectation = usual.of_stretches(rates, stretches["records"], stretches["expected"], stretches["squares"])
     p_values = expectation.tail(stretches["hits"], stretches["records"], sides)
-    return np.abs(np.log10(p_values.clip(LEAST_P_VALUE, 1)))
+    periods = np.minimum(usual.periods(rates, stretches["records"], stretches["squares"]), MOST_PERIODS)
+    return np.abs(np.log10((p_values / np.sqrt(periods)).clip(LEAST_P_VALUE, 1)))
 
 
 def _log_likelihood_ratio(batch: np.ndarray, rates: np.ndarray, shift: np.ndarray) -> np.ndarray:

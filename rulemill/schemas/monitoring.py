@@ -131,7 +131,7 @@ TABLES = [
         kept=flag("True for the flagged ones, the findings' rules, and the rates of whole batches."),
         run=_RUN,
         evidence=number(
-            "Accumulated: -log10 of the p-value of the batches since the change began, or else of the most unusual "
+            "Accumulated, as -log10(p / √periods): of the batches since the change began, or else of the most unusual "
             "recent stretch. It is 0 if none differs by `min_effect`.",
             null=True,
         ),
@@ -156,9 +156,7 @@ TABLES = [
         columns=text("The columns in which it is outside."),
         kept=flag("Whether its check was flagged."),
         run=_RUN,
-        check=text(
-            "What it is outside: the best grade's ranges, a limit, or all experience.", "outside", "limit", "level"
-        ),
+        check=text("The check that listed it; `level` is for an extreme value.", "outside", "limit", "level"),
     ),
     table(
         "deliveries",
