@@ -126,15 +126,15 @@ def alarms() -> None:
         "lots with rules, 12 weeks, overdispersion 0.3": {"weeks": 12, "lots": True, "overdispersion": 0.3},
     }
     for name, case in cases.items():
-        runs = [unchanged(SEED + run, count=50, **case) for run in range(10)]
+        runs = [unchanged(SEED + run, count=50, **case) for run in range(6)]
         raised = sum(alerts["number"].nunique() for alerts in runs)
         woke = sum(alerts.query("adverse")["number"].nunique() for alerts in runs)
-        print(f"{name}: of 500 batches, {raised} begin an alert and {woke} an adverse one", flush=True)
+        print(f"{name}: of 300 batches, {raised} begin an alert and {woke} an adverse one", flush=True)
 
 
 def rise() -> None:
     """From 15% to 20% for 20 weeks, through files and the ledger."""
-    raised = np.zeros((30, 20), bool)
+    raised = np.zeros((15, 20), bool)
     for run, weeks in enumerate(raised):
         random = np.random.default_rng(SEED + run)
         _, checks = replayed(inspections(random, range(30)), inspections(random, range(30, 50), rate=0.2))

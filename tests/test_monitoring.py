@@ -28,13 +28,14 @@ def test_limits_follow_the_seasons():
     model = RateModel.fit(random.binomial(4000, rates, (20, 12)), np.full((20, 12), 4000), phases)
     for month in (0, 6):
         usual = model.predict(phases[[month]])
+        upper = usual.of_batch().limit(np.full(20, 4000), np.full(20, 1e-5), 1, nearest=usual.rate)
         assert usual.rate == pytest.approx(rates[month], rel=0.25)
-        assert (usual.limit(np.full(20, 4000), np.full(20, 1e-5), 1, 1) < 2.5 * rates[month]).all()
+        assert (upper < 2.5 * rates[month]).all()
 
 
 @pytest.mark.parametrize("overdispersion", [0, 0.3])
 def test_batches_like_the_baseline_are_quiet(overdispersion):
-    assert benchmark.flagged(0, 26, 30, overdispersion, True)["number"].nunique() <= 1
+    assert len(benchmark.unchanged(0, 26, 30, lots=True, overdispersion=overdispersion)) <= 1
 
 
 def test_an_alert_is_raised_once_followed_and_ended(plant):
@@ -55,12 +56,10 @@ def test_an_alert_is_raised_once_followed_and_ended(plant):
         plant.batch(20),
         plant.batch(20),
     ]
-    assert plant.check(*going_on).table("alerts").empty
+    assert plant.check(*going_on).table("alerts")["check"].tolist() == ["volume"]
     assert plant.check(plant.batch(confidence=0.1)).table("alerts")["status"].tolist() == ["worsened"]
-    ended = plant.check(*(plant.batch() for _ in range(5)))
-    assert ended.table("alerts")[["alert_id", "status", "adverse"]].to_numpy().tolist() == [
-        [alert.alert_id, "ended", False]
-    ]
+    ended = plant.check(*(plant.batch() for _ in range(5))).query("""FROM alerts WHERE "check" <> 'volume'""")
+    assert ended[["alert_id", "status", "adverse"]].to_numpy().tolist() == [[alert.alert_id, "ended", False]]
     assert plant.history("FROM open_alerts").empty
 
 
@@ -71,7 +70,7 @@ def test_improvements_wake_nobody_and_worse_records_are_listed(plant):
     hot = plant.batch().drop(columns="grade").assign(m0=lambda table: table["m0"] + 1.5)
     worse = plant.check(hot)
     assert worse.raised
-    assert set(worse.table("checks")["check"]) == {"item", "coverage", "outside", "missing", "set aside"}
+    assert set(worse.table("checks")["check"]) == {"level", "item", "coverage", "outside", "missing", "set aside"}
     (rate,) = worse.query("""FROM checks WHERE "check" = 'outside'""").itertuples()
     listed = worse.table("outside")
     assert rate.flagged

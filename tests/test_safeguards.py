@@ -16,7 +16,8 @@ from rulemill.algorithms.threads import Cancel
 from rulemill.analyses.classification import performance as grading
 from rulemill.config.monitoring import Monitoring
 from rulemill.monitoring import rate_tests
-from rulemill.monitoring.control_limits import Expectation
+from rulemill.monitoring.control_limits import OVERDISPERSIONS, Usual
+from rulemill.monitoring.past import Past
 from rulemill.monitoring.rates import Rate
 
 ALPHA = 0.05
@@ -271,11 +272,12 @@ BASELINE, BATCH, USUAL = 200_000, 20_000, 0.1  # so many records that each halvi
 def monitored(hits, checks, **settings):
     """The changes of rates that are steady in the baseline, given each one's hits in a batch and its kind of check."""
     size = len(checks)
-    rates = [Rate(check, f"rate {number}", "It", (), (), 1) for number, check in enumerate(checks)]
-    means = np.full((size, 1), logit(USUAL))
-    usual = Expectation(np.full(size, float(BASELINE)), np.ones((size, 1)), means, np.zeros((size, 1)))
+    rates = [Rate(check, f"rate {n}", "It", (), (), 1, of_target=check == "grade") for n, check in enumerate(checks)]
+    steady = np.eye(len(OVERDISPERSIONS))[[0] * size]
+    zeros, ones = np.zeros(steady.shape), np.ones(size)
+    usual = Usual(BASELINE * ones, steady, zeros + logit(USUAL), zeros, zeros, BATCH * ones, ones)
     counts = rate_tests.RateCounts(rates, np.full(size, hits), np.full(size, BATCH), usual)
-    return rate_tests.assess([counts], Monitoring(**settings), {})
+    return rate_tests.assess([counts], Monitoring(**settings), Past())
 
 
 def tail(hits, side):
@@ -287,13 +289,13 @@ def tail(hits, side):
 def test_monitoring_shares_alpha_between_checks_then_rates_then_sides(side, step, limit):
     checks = ["grade", "confidence", "confidence", "confidence", "confidence"]
     settings = {"alpha": 0.01, "min_effect": 1}
-    for position, rates in ((0, 1), (1, 4)):
-        share = 0.01 / 2 / rates / 2
+    for position, part in ((0, 10 / 11), (1, 1 / 11 / 4)):
+        share = 0.01 * 0.85 * part / 2 / 2  # for each side, and for the batch alone and with earlier ones
         critical = round(USUAL * BATCH) + 100 * step
         while tail(critical, side) > share:
             critical += step
         inside, beyond = critical - 2 * step, critical + 2 * step
-        assert tail(inside, side) < 2 * share  # it would be flagged if any one of the three were not shared
+        assert tail(inside, side) < 2 * share  # it would be flagged if any one of those were not shared
 
         assert not monitored(inside, checks, **settings)[position].flagged
         change = monitored(beyond, checks, **settings)[position]

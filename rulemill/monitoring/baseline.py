@@ -141,12 +141,12 @@ class Baseline:
         return periods.cut_baseline(self.calibration.times, self.calibration.files, shape)
 
     def _fit(self, rates: Sequence[Rate], cut: Periods, prior: np.ndarray | None = None) -> RateModel:
-        """A rule with few records cannot show its seasonality, so each starts from that of its consequent."""
+        """A rule has too few records to show its seasonality, and a holdout too few months, so they borrow it."""
         seasonality = np.zeros((len(rates), SEASONS))
-        rules = [position for position, rate in enumerate(rates) if rate.antecedent]
-        if cut.phases is not None and rules:
-            hits, totals = self._count([rates[position].without_antecedent() for position in rules], cut)
-            seasonality[rules] = RateModel.fit(hits, totals, cut.phases).seasonality
+        lenders = {position: wider for position, rate in enumerate(rates) if (wider := rate.in_more_records())}
+        if cut.phases is not None and lenders:
+            hits, totals = self._count(list(lenders.values()), cut)
+            seasonality[list(lenders)] = RateModel.fit(hits, totals, cut.phases).seasonality
         hits, totals = self._count(rates, cut)
         return RateModel.fit(hits, totals, cut.phases, prior, prior_seasonality=seasonality)
 

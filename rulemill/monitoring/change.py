@@ -23,7 +23,7 @@ class Change:
     conditions: frozenset[str] = frozenset()  # for a rule, the topics of its antecedent
     flagged: bool = True
     since: int | None = None  # the number of the batch that it began in; 0 if that is not known
-    latest: str = ""  # `message` for this batch alone, where that may be about several
+    latest: str = ""  # a rate's figure in this batch alone, since `message` may be about several
     detail: str = ""  # a further sentence
     shift: float = 1  # in log odds, or in risk grades
     batch_shift: float | None = None  # of a rate, in this batch alone

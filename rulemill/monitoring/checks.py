@@ -60,7 +60,7 @@ def check_batch(
     checked = Checked()
     counts = [_count_faulty_rows(baseline, intake)] if intake else []
     if intake:
-        _check_intake(checked, baseline, settings, intake, past)
+        _check_intake(checked, baseline, settings, intake)
 
     if rows is None or not len(rows):
         checked.changes += assess(counts, settings, past)
@@ -78,7 +78,7 @@ def check_batch(
     return checked
 
 
-def _check_intake(checked: Checked, baseline: Baseline, settings: Monitoring, intake: Intake, past: Past) -> None:
+def _check_intake(checked: Checked, baseline: Baseline, settings: Monitoring, intake: Intake) -> None:
     records = baseline.records(intake.rows)
     checked.changes += deterministic_checks.schema(baseline, intake.columns)
     checked.complete.append("schema")
@@ -87,8 +87,9 @@ def _check_intake(checked: Checked, baseline: Baseline, settings: Monitoring, in
     value_checks.validate_limits(baseline, settings.limits)
     for breach in value_checks.breaches(baseline, settings, records) if len(records) else ():
         checked.changes.append(breach.change)
-        if breach.change.level or breach.change.key not in past.accepted_levels:
-            checked.outside += breach.offenders
+        checked.outside += breach.offenders
+    if set(settings.limits).issubset(records.names):
+        checked.complete.append("limit")
 
 
 def _check_records(

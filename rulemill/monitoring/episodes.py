@@ -90,11 +90,11 @@ class Episode:
         threshold = announced + max(announced, leader.detectable(self.shift))
         return self.check in REPEATING_CHECKS or _in_batch(leader) * self.shift / announced >= threshold
 
-    def is_over(self, leader: Change | None, explained: Sequence[Change], complete: Collection[str]) -> bool:
+    def is_over(self, leader: Change | None, member_flagged: bool, complete: Collection[str]) -> bool:
         """Take in one more batch. One that lacks the leader's column says nothing."""
         if leader and leader.rate:
             return not leader.flagged  # it stays flagged until the evidence shows a return
-        if any(change.key in self.members for change in explained):
+        if member_flagged:
             self.calm = 0
         elif leader or self.check in complete:
             self.calm += 1
@@ -175,11 +175,12 @@ class _Triage:
             self._claim(lambda change: episode.members.get(change.key) == change.rose)
             return
 
-        explained = self._claim(lambda change: self._belongs(change, episode))
-        if episode.is_over(leader, explained, self._complete):
+        explained = self._claim(lambda change: change.key in episode.members and self._belongs(change, episode))
+        if episode.is_over(leader, bool(explained), self._complete):
             self.alerts.append(Alert(episode, "ended"))
             return
 
+        explained += self._claim(lambda change: self._belongs(change, episode))
         if leader and episode.has_worsened(leader):  # as when it opened, it moves other rates on its topics
             explained += self._claim(lambda change: episode.is_related(change) and change.direction != "worse")
             episode.shift = _in_batch(leader)

@@ -62,15 +62,11 @@ def _test(counts: RateCounts, alphas: np.ndarray, min_effect: float, past: Past)
         figures = {name: values[position].item() for name, values in columns.items()}
         hits, records, expected, _, since = verdicts.stretches[position].item()
         baseline_rate = expit(logit(expected / records) - accepted_shifts[position])
-        in_batch = _message(rate, figures["expected"], figures["rate"], figures["records"], counts.seasonal)
-        message = in_batch
-        if since != past.number:
-            message = _message(rate, expected / records, hits / records, int(records), counts.seasonal)
         yield Change(
             check=rate.check,
             subject=rate.subject,
-            message=message,
-            latest=in_batch,
+            message=_message(rate, expected / records, hits / records, int(records), counts.seasonal),
+            latest=_current_figure(rate, figures["expected"], figures["rate"], figures["records"]),
             direction=rate.direction(side),
             topics=rate.topics,
             conditions=rate.conditions,
@@ -138,4 +134,10 @@ def _message(rate: Rate, expected: float, observed: float, records: int, seasona
     verb = "rose" if observed >= expected else "fell"
     before, after = percents(expected, observed)
     season = ", as usual for the season," if seasonal else ""
-    return f"{rate.description} {verb} from {before}{season} to {after}, on {plural(records, 'record')}."
+    level = f"{round(observed * records):,} of" if before == after else f"{after}, on"  # two rare ones look alike
+    return f"{rate.description} {verb} from {before}{season} to {level} {plural(records, 'record')}."
+
+
+def _current_figure(rate: Rate, expected: float, observed: float, records: int) -> str:
+    usual, now = percents(expected, observed)
+    return f"{rate.description} was {now} on {plural(records, 'record')}, against a usual {usual}."

@@ -63,7 +63,12 @@ class Rate:
     def consequent(self) -> list[str]:
         return [indicator for indicator in self.hit if isinstance(indicator, str)]
 
-    def without_antecedent(self) -> Self:
+    def in_more_records(self) -> Self | None:
+        """A rule without its antecedent, or a model's errors in its training records too. None for any other rate."""
+        if self.check == "model error":
+            return replace(self, among=[EVERY_RECORD])
+        if not self.antecedent:
+            return None
         return replace(self, among=[indicator for indicator in self.among if isinstance(indicator, Flag)])
 
     def direction(self, side: int) -> str:

@@ -68,7 +68,7 @@ def _breach(
         direction="worse" if check == "limit" else "changed",
         topics=frozenset([f"(values of {column})"]),
         flagged=len(rows) > 0,
-        level=[len(rows)] if check == "limit" else [],  # with a level, accepting the alert does not silence the next
+        level=[len(rows)],  # with a level, accepting the alert does not silence the next
     )
     return Breach(change, offenders)
 

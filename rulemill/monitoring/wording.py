@@ -6,8 +6,8 @@ from rulemill.errors import listing
 from rulemill.store.ledger import Ledger
 from rulemill.text import plural
 
-# Whether an alert was open after the batch with the given number. Those that end between
-# batches have no number, and come before the next batch's rows.
+# Whether an alert was open after the batch with the given number. A row without a number, such as an acceptance,
+# counts as earlier.
 _WAS_OPEN = """SELECT 1 FROM alerts opened WHERE status = 'new'
     AND coalesce(number, 0) <= ?1 AND NOT EXISTS (SELECT 1 FROM alerts WHERE alert_id = opened.alert_id
         AND status IN ('ended', 'accepted') AND coalesce(number, 0) <= ?1) LIMIT 1"""

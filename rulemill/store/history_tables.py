@@ -12,6 +12,7 @@ CREATE INDEX IF NOT EXISTS checks_kept ON checks (kept, number);
 CREATE TABLE IF NOT EXISTS alerts (
     alert_id TEXT, batch TEXT, "check" TEXT, subject TEXT, status TEXT, direction TEXT, adverse BOOLEAN, message TEXT,
     related INTEGER, number INTEGER, raised_at TIMESTAMP, run TEXT, since TEXT, since_number INTEGER);
+CREATE INDEX IF NOT EXISTS alerts_id ON alerts (alert_id);
 CREATE TABLE IF NOT EXISTS outside (
     number INTEGER, batch TEXT, source_row INTEGER, record TEXT, columns TEXT, kept BOOLEAN, run TEXT,
     "check" TEXT DEFAULT 'outside');
