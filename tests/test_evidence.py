@@ -92,9 +92,9 @@ def test_drift_in_the_baseline_does_not_widen_the_limits(random, rates):
 
 
 def test_a_slow_drift_of_a_rare_violation_is_caught(random):
-    histories = cusum.Histories(random, 100, weeks=52, rate=0.01)
+    histories = cusum.Histories(random, 100, weeks=52, rate=0.01, records=800)
     evidence, usual = Evidence.blank(100), histories.model.predict(NO_SEASON)
-    totals, alphas = np.full(100, 210), np.full(100, 1e-5)  # as one among dozens of items
+    totals, alphas = np.full(100, 800), np.full(100, 1e-5)  # as one among dozens of items
     for week, rate in enumerate(np.linspace(0.01, 0.026, 52)):
         verdicts = evidence.add(random.binomial(totals, rate), totals, week, usual, alphas, 1.25)
     assert (verdicts.sides == 1).mean() > 0.9

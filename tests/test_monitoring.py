@@ -178,6 +178,7 @@ def test_new_york_has_few_alerts_and_flies_in_february_are_caught(data, tmp_path
     monkeypatch.setenv("RULEMILL_DATA", str(data))
     alerts = benchmark.replay(tmp_path, flies=5).query("adverse")
     assert ["2014-02", "04N"] in alerts[["batch", "subject"]].to_numpy().tolist()
+    assert "15L" in alerts["subject"].tolist()  # it crept up, and no one month shows it
     assert len(alerts) < 15
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-MOST_STEPS = 24  # the places at which a step is tried
+MOST_STEPS = 100  # the places at which a step is tried
 SHORTEST_SIDE = 2  # in periods; a single odd one at either end is no step
 PRIOR_SD = 1  # of the whole change, in log odds
 LEAST_LOG_BAYES_FACTOR = np.log(100)  # over overdispersion and seasons

@@ -41,7 +41,7 @@ STATE = np.dtype(
         ("stretches", STRETCH, len(CHART_SHIFTS)),  # since each chart was last at 0
         ("side", "<i8"),  # of its alarm
         ("alarm", STRETCH),  # since the change began
-        ("shift", "<f8"),  # of the change, in log odds, when there was last no sign of a return
+        ("size", "<f8"),  # of the change, in log odds, when there was last no sign of a return
         ("calm", "<f8"),  # the chart of a return
     ]
 )
@@ -79,7 +79,7 @@ class Evidence:
         """For an alert that was stored without evidence. `level` has its hits, records and usual hits so far."""
         hits, records, expected = level
         self.states["side"][position] = np.sign(shift)
-        self.states["shift"][position] = shift
+        self.states["size"][position] = abs(shift)
         self.states["alarm"][position] = (hits, records, expected, records**2, 0)
 
     def add(
@@ -119,7 +119,7 @@ class Evidence:
         information = batch["records"] * usual.rate * (1 - usual.rate)
         design_effect = 1 + information * usual.overdispersion**2
         standard_error = np.sqrt(design_effect / np.maximum(information, 1e-9))
-        size = np.minimum(np.abs(states["shift"]), RETURN_SHIFT * standard_error)
+        size = np.minimum(states["size"], RETURN_SHIFT * standard_error)
         size = np.maximum(size, np.log(max(min_effect, ODDS_RATIOS.min())))
         for_return = -_log_likelihood_ratio(batch, usual.rate, states["side"] * size) / design_effect
         for_return = np.minimum(for_return, RETURN_THRESHOLD / FEWEST_CALM_BATCHES)
@@ -127,7 +127,7 @@ class Evidence:
         states["calm"] = np.maximum(states["calm"] + for_return, 0)
         states["alarm"][alarmed] = _joined(states["alarm"], batch)[alarmed]
         going_on = alarmed & (states["calm"] == 0)
-        states["shift"][going_on] = shifts(states["alarm"][going_on])
+        states["size"][going_on] = _least_size(states["alarm"][going_on])
         states[states["calm"] >= RETURN_THRESHOLD] = 0
 
     def _strongest(self, batch: np.ndarray, usual: Usual, min_effect: float) -> tuple[np.ndarray, ...]:
@@ -150,7 +150,7 @@ class Evidence:
         states[raised] = 0
         states["side"][raised] = sides[raised]
         states["alarm"][raised] = stretches[raised]
-        states["shift"][raised] = shifts(stretches[raised])
+        states["size"][raised] = _least_size(stretches[raised])
 
 
 def threshold(alphas: np.ndarray) -> np.ndarray:
@@ -162,6 +162,13 @@ def shifts(stretches: np.ndarray) -> np.ndarray:
     """How far each is from its usual level, in log odds."""
     sides = np.where(stretches["hits"] >= stretches["expected"], RISE, FALL)
     return sides * np.abs(log_odds(stretches["hits"], stretches["records"]) - _usual_log_odds(stretches))
+
+
+def _least_size(stretches: np.ndarray) -> np.ndarray:
+    """Of each shift: a standard error less than it seems, since a stretch is chosen for being far out."""
+    misses = stretches["records"] - stretches["hits"]
+    standard_errors = np.sqrt(1 / (stretches["hits"] + 0.5) + 1 / (misses + 0.5))
+    return np.abs(shifts(stretches)) - standard_errors
 
 
 def _usual_log_odds(stretches: np.ndarray) -> np.ndarray:

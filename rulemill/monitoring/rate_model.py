@@ -29,6 +29,7 @@ OVERDISPERSION_PRIOR = _PRIOR_DENSITY / _PRIOR_DENSITY.sum()
 EM_ROUNDS = 3  # in which the shared prior is estimated
 PRIOR_WEIGHT = 10  # in each round, the prior so far counts for this many rates
 MOST_AUTOCORRELATION = 0.9
+LEAST_DILUTION = 0.5  # of an autocorrelation, since undoing more would mostly magnify its error
 
 SEASONS = 24  # the parts of the year that have an expected rate of their own
 HARMONICS = (1, 2, 3)  # in cycles per year
@@ -106,7 +107,7 @@ class RateModel:
             variances=uncertainty,
             period_records=np.maximum(records, 1) / periods,
             inflation=inflation,
-            drifts=expit(logit(level) + curves[:, [0, -1]]),
+            drifts=_ends(curves, totals, level),
         )
 
     @property
@@ -221,11 +222,17 @@ def _drift_curves(deviations: np.ndarray, information: np.ndarray, log_evidence:
     return curves * (log_bayes_factor > drift.LEAST_LOG_BAYES_FACTOR)[:, None]
 
 
+def _ends(curves: np.ndarray, totals: np.ndarray, level: np.ndarray) -> np.ndarray:
+    """The first and last rate of each curve, once it is moved to add up to the level."""
+    overall = _weighted_mean(expit(logit(level) + curves), totals + 1e-9)
+    return expit(2 * logit(level) - logit(overall) + curves[:, [0, -1]])
+
+
 def _inflation(residuals: np.ndarray, information: np.ndarray, variance: np.ndarray) -> np.ndarray:
     """(1 + r) / (1 - r), for the autocorrelation r of the random effect. Sampling error dilutes it in the residuals."""
     precision = information / (1 + variance[:, None] * information)
     standardised = np.sqrt(precision) * (residuals - _weighted_mean(residuals, precision))
-    dilution = np.maximum(variance * precision.mean(axis=1), 1e-9)
+    dilution = np.maximum(variance * precision.mean(axis=1), LEAST_DILUTION)
     correlation = np.minimum(drift.autocorrelation(standardised) / dilution, MOST_AUTOCORRELATION)
     return (1 + correlation) / (1 - correlation)
 
