@@ -22,6 +22,7 @@ from scipy.special import expit, logit, softmax
 
 from rulemill.monitoring import drift
 from rulemill.monitoring.control_limits import OVERDISPERSIONS, Usual
+from rulemill.monitoring.periods import FEWEST_PERIODS
 
 # The prior falls exponentially, with a floor so that the data can still establish a large overdispersion.
 _PRIOR_DENSITY = np.exp(-OVERDISPERSIONS / 0.09) + 0.001
@@ -234,7 +235,8 @@ def _inflation(residuals: np.ndarray, information: np.ndarray, variance: np.ndar
     standardised = np.sqrt(precision) * (residuals - _weighted_mean(residuals, precision))
     dilution = np.maximum(variance * precision.mean(axis=1), LEAST_DILUTION)
     correlation = np.minimum(drift.autocorrelation(standardised) / dilution, MOST_AUTOCORRELATION)
-    return (1 + correlation) / (1 - correlation)
+    most = max(residuals.shape[1] / FEWEST_PERIODS, 1)  # the baseline counts for at least that many independent ones
+    return np.minimum((1 + correlation) / (1 - correlation), most)
 
 
 def _skews(typical: np.ndarray, records_by_season: np.ndarray, level: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from rulemill.text import plural
 
 SUBJECT = "records"
 LEAST_FACTOR = 2  # by which a number must differ from the usual one, however sure the difference is
-_DAY, _WEEK = np.timedelta64(1, "D"), np.timedelta64(7, "D")
+_NO_TIME, _DAY, _WEEK = np.timedelta64(0, "D"), np.timedelta64(1, "D"), np.timedelta64(7, "D")
 
 
 class Comparison(NamedTuple):
@@ -81,12 +81,14 @@ def _by_time(baseline: np.ndarray, times: np.ndarray, period: str | None) -> Com
     if period:
         start = periods.starts(times[:1], period)[0].astype(times.dtype)
         length = np.timedelta64(round(24 * periods.DAYS_IN[period]), "h")
-        margin = np.timedelta64(0, "D")
+        margin = _NO_TIME
+        if start <= baseline[-1]:  # some of its records are the baseline's
+            return None
     else:
         strays = len(times) // 100  # at each end, as for a batch's shape
         start, last = times[[strays, -1 - strays]]
         dates_only = (times == times.astype("datetime64[D]")).all()
-        margin = _DAY if dates_only else np.timedelta64(0, "D")
+        margin = _DAY if dates_only else _NO_TIME
         length = last - start + margin
     if length <= 2 * margin:
         return None
@@ -98,7 +100,7 @@ def _by_time(baseline: np.ndarray, times: np.ndarray, period: str | None) -> Com
     def counts(margin: np.timedelta64) -> np.ndarray:
         return np.searchsorted(baseline, starts + length - margin) - np.searchsorted(baseline, starts + margin)
 
-    most = counts(np.timedelta64(0, "D"))
+    most = counts(_NO_TIME)
     if np.count_nonzero(most) < periods.FEWEST_PERIODS:
         return None
     return Comparison(len(times), most, counts(margin), "for that length of time")
