@@ -39,13 +39,20 @@ def _related(leader: Change, related: Sequence[Change]) -> list[str]:
     quoted = _strongest_of_other_checks(leader, related)[:MOST_QUOTED]
     sentences = [f"Related: {change.message}" for change in quoted]
 
-    others = [change.subject for change in related if change not in quoted]
+    others = [change.subject for change in related if change not in quoted and not _mirrors(change, leader)]
     if others:
         listed = others[:MOST_LISTED]
         if len(others) > MOST_LISTED:
             listed.append(f"and {len(others) - MOST_LISTED:,} more")
         sentences.append(f"Also: {'; '.join(listed)}.")
     return sentences
+
+
+def _mirrors(change: Change, leader: Change) -> bool:
+    """The other of a target's two classes says nothing more."""
+    return (
+        bool(change.rate and change.rate.mirrored) and change.check == leader.check and change.topics == leader.topics
+    )
 
 
 def _strongest_of_other_checks(leader: Change, related: Sequence[Change]) -> list[Change]:
