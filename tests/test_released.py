@@ -77,7 +77,7 @@ def contents(path):
 
 def test_the_history_gains_what_a_new_one_has_and_loses_nothing(tmp_path, monkeypatch):
     later = ledger._TABLES.replace("raised_at TIMESTAMP,", 'raised_at TIMESTAMP, "order" INTEGER DEFAULT 7,')
-    later = later.replace("AS SELECT * FROM alerts", "AS SELECT *, 1 AS one FROM alerts")
+    later = later.replace("SELECT alerts.*,", "SELECT alerts.*, 1 AS one,")
     monkeypatch.setattr(ledger, "_TABLES", later + "CREATE TABLE notes (a TEXT); CREATE INDEX by_a ON notes (a);")
     old = rulemill.results("log.yaml").ledger
     before = contents(old.folder / ledger.FILE)

@@ -5,6 +5,8 @@ from typing import Any
 
 lazy from rulemill.monitoring.rates import Rate
 
+type RateIfAny = Rate | None  # a dataclass would resolve the name at once, and so import NumPy
+
 
 def key_of(check: str, subject: str) -> str:
     """What a change is known by from batch to batch, and in the ledger."""
@@ -32,7 +34,7 @@ class Change:
     level: list[float] = field(default_factory=list)  # hits, records and the baseline's hits since then; or a grade
     figures: dict[str, Any] = field(default_factory=dict)  # its row of `checks`
     items: list[list[str]] = field(default_factory=list)  # a new rule's antecedent and consequent
-    rate: Rate | None = None  # that it is about
+    rate: RateIfAny = None  # that it is about
     evidence: str | None = None  # what is to be remembered of that rate
 
     @property
