@@ -47,6 +47,7 @@ def test_a_rise_to_a_fifth_is_caught_within_five_weeks_and_stays_open(random):
     raised = cusum.Histories(random, 500).alarms(0.2, weeks=20) == 1
     assert np.median(cusum.delays(raised)) <= 5
     assert cusum.share_open(raised) >= 0.9
+    assert (raised[:, :-1] & ~raised[:, 1:]).any(axis=1).mean() < 0.05  # it is seldom declared over
 
 
 @pytest.mark.parametrize("shift", [1.5, 4])
