@@ -75,14 +75,14 @@ def _is_surprising(new: int, total: int, baseline_counts: pd.Series) -> bool:
 
 
 def drift(baseline: Baseline, model: RateModel, min_effect: float) -> Iterator[Change]:
-    """One note for all the simple rates that moved within the baseline. The targets' come first."""
+    """One note for all the simple rates that moved within the baseline. The targets' come first, from the adverse."""
     sizes = np.abs(np.diff(logit(model.drifts))[:, 0])
     drifted = [
         position
         for position in np.argsort(-sizes, kind="stable").tolist()
         if sizes[position] > np.log(min_effect) and baseline.rates[position].check in DRIFT_CHECKS
     ]
-    drifted.sort(key=lambda position: not baseline.rates[position].of_target)
+    drifted.sort(key=lambda position: (not baseline.rates[position].of_target, -baseline.rates[position].sign))
     if not drifted:
         return
     start, end = percents(*model.drifts[drifted[0]])
