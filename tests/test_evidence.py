@@ -151,7 +151,7 @@ def test_drift_is_noted_and_every_target_is_watched(project, random):
         ["grade", "leak=yes", "worse"],
         ["drift", "baseline", "noted"],
     ]
-    assert "grade is bad went from 8." in alerts["message"][1]
+    assert "grade is bad went from 7.5% to 19.5%" in alerts["message"][1]
 
 
 def test_measurements_and_the_number_of_records(project, random):
@@ -183,6 +183,8 @@ def test_a_numeric_target_and_hard_limits(project, random):
     listed = first.query("""SELECT record, source_row FROM outside WHERE "check" = 'limit'""")
     assert listed.to_numpy().tolist() == [["I30-1", 3], ["I30-2", 4]]
     assert office.check(edit=with_values(45)).raised  # though the first is still open
+    corrected = pd.read_csv(project.folder / "incoming/week32.csv")[3:4].assign(so2=50)
+    assert "50 (I31-3)" in rulemill.monitor(project.config, corrected, track=False).lines[1]
 
     lower = office.check(edit=lambda table: table.assign(so2=table["so2"] * 0.8)).table("alerts")
     assert lower[["check", "subject", "adverse"]].to_numpy().tolist() == [["level", "so2", True]]

@@ -78,6 +78,20 @@ def check_batch(
     return checked
 
 
+def check_revised(checked: Checked, baseline: Baseline, settings: Monitoring, rows: pa.Table, past: Past) -> None:
+    """Rows that correct or complete earlier records count in no rate again, but may be beyond a limit.
+
+    Where each record stands for a site, its new version may be a new survey, and so is graded again.
+    """
+    records = baseline.records(rows)
+    for breach in value_checks.breaches(baseline, settings, records):
+        if breach.offenders:
+            checked.changes.append(breach.change)
+            checked.outside += breach.offenders
+    if not baseline.config.validation.group:
+        checked.changes += _site_risks(baseline, settings, records, past)
+
+
 def _check_intake(checked: Checked, baseline: Baseline, settings: Monitoring, intake: Intake) -> None:
     records = baseline.records(intake.rows)
     checked.changes += deterministic_checks.schema(baseline, intake.columns)
@@ -96,17 +110,14 @@ def _check_records(
     checked: Checked, baseline: Baseline, settings: Monitoring, records: Records, times: np.ndarray, past: Past
 ) -> None:
     """All but the rates, which have been checked."""
-    watchlist, calibration = baseline.watchlist, baseline.calibration
+    calibration = baseline.calibration
     for change in checked.changes:
         if change.check == "level" and change.rate and change.flagged:
             [column] = change.topics
             usual = calibration.thresholds.measurements[column]
             change.detail = measurements.describe(column, usual, indicators.measured(records, column))
 
-    sites = indicators.site_risks(watchlist, records, order=np.argsort(times, kind="stable"))
-    alpha = settings.alpha * budget.OTHER_TESTS
-    checked.changes += calibration.site_risks.changes(sites, watchlist.risk_grades, alpha, past)
-    checked.changes += deterministic_checks.forced_grades(baseline, records)
+    checked.changes += _site_risks(baseline, settings, records, past)
     checked.changes += deterministic_checks.new_categories(baseline, records)
     checked.changes += volume.check(calibration, settings, times, past)
     checked.complete.append("new category")
@@ -114,6 +125,14 @@ def _check_records(
 
     flagged = any(change.flagged for change in checked.changes if change.check == "outside")
     checked.outside += _records_outside(baseline, records, kept=flagged)
+
+
+def _site_risks(baseline: Baseline, settings: Monitoring, records: Records, past: Past) -> list[Change]:
+    watchlist = baseline.watchlist
+    sites = indicators.site_risks(watchlist, records, order=np.argsort(baseline.times(records), kind="stable"))
+    alpha = settings.alpha * budget.OTHER_TESTS
+    regraded = baseline.calibration.site_risks.changes(sites, watchlist.risk_grades, alpha, past)
+    return [*regraded, *deterministic_checks.forced_grades(baseline, records)]
 
 
 def _count_faulty_rows(baseline: Baseline, intake: Intake) -> RateCounts:

@@ -12,12 +12,12 @@ from rulemill import machine
 from rulemill.cleaning import frozen
 from rulemill.config.monitoring import Monitoring
 from rulemill.errors import DataError, LimitError, TransientError
-from rulemill.monitoring import deterministic_checks, periods, unchecked
+from rulemill.monitoring import periods, unchecked
 from rulemill.monitoring.arrivals import Arrival
 from rulemill.monitoring.baseline import Baseline
 from rulemill.monitoring.by_key import Revision
 from rulemill.monitoring.change import Change
-from rulemill.monitoring.checks import Checked, check_batch
+from rulemill.monitoring.checks import Checked, check_batch, check_revised
 from rulemill.monitoring.intake import Intake, remember_baseline, take
 from rulemill.monitoring.journal import Journal
 from rulemill.sources.extract import stacked
@@ -87,7 +87,8 @@ class Watch:
             entry.records = intake.rows
             remarks += unchecked.of_rows(self.baseline, intake.rows) if len(intake.rows) else ()
         checked.batch["batch"] = intake.name
-        checked.changes += self._risks_of_revised(intake.revision.rows)
+        if len(intake.revision.rows):
+            check_revised(checked, self.baseline, self.settings, intake.revision.rows, self.journal.past())
         return Outcome(entry, _with_remarks(checked, remarks))
 
     def refuse(self, arrival: Arrival, error: Exception) -> Outcome:
@@ -159,16 +160,6 @@ class Watch:
         if revision.identity.item:
             self._hold_for_history_columns(entry, revision.rows)
         return len(self.baseline.records(revision.rows.filter(is_late))) if is_late.any() else 0
-
-    def _risks_of_revised(self, rows: pa.Table) -> list[Change]:
-        """Where each record stands for a site, its new version may be a new survey, and so is graded again."""
-        baseline = self.baseline
-        if not (len(rows) and baseline.watchlist.risk_scale) or baseline.config.validation.group:
-            return []
-        records = baseline.records(rows)
-        accepted = self.journal.ledger.get("accepted", {}).get("levels", {})
-        regraded = deterministic_checks.site_risks(baseline, records, baseline.times(records), accepted)
-        return [*regraded, *deterministic_checks.forced_grades(baseline, records)]
 
     def _yet_to_come(self, rows: pa.Table) -> list[str]:
         if self.baseline.layout.kind != "events":
