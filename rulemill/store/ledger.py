@@ -151,7 +151,7 @@ class Ledger:
         with self._transaction() as database:
             declared = database.execute(f"PRAGMA table_info({name})").fetchall()
             rows = database.execute(f"SELECT * FROM {name} WHERE {where}", parameters).fetchall()
-        types = {column["name"]: _ARROW_TYPES[column["type"]] for column in declared}
+        types = {column["name"]: _ARROW_TYPES[column["type"] or "TEXT"] for column in declared}
         return pa.table({column: pa.array([row[column] for row in rows]).cast(kind) for column, kind in types.items()})
 
     @contextmanager
