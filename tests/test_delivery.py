@@ -23,7 +23,7 @@ from rulemill.errors import ConfigError
 from rulemill.flows.delivering import send_pending
 from rulemill.monitoring import delivery
 from rulemill.monitoring.journal import Journal
-from rulemill.monitoring.messages import BREAK
+from rulemill.monitoring.notification import BREAK
 from rulemill.store.ledger import Entry, Ledger
 
 CELLS = '@everyone [pay](http://x) R&D <!channel> <at user_id="all">a</at> <@all> <at>b</at> 温度 < 5'

@@ -16,7 +16,7 @@ lazy from prefect.events.related import related_resources_from_run_context
 
 from rulemill.config.channels import checked_address
 from rulemill.errors import ConfigError
-from rulemill.monitoring import answers, exchange, messages
+from rulemill.monitoring import answers, exchange, notification
 from rulemill.monitoring.answers import Postponed
 
 EVENT = "rulemill.alert"
@@ -54,7 +54,7 @@ def to_block(payload: dict[str, Any], name: str) -> None:
     accepted = True
     with exchange.recorded() as seen, block.raise_on_failure():
         try:
-            block.notify(_text(payload), messages.without_markup(messages.subject(payload)))
+            block.notify(_text(payload), notification.without_markup(notification.subject(payload)))
         except NotificationError, httpx.HTTPStatusError:
             accepted = False
     if seen.responses:
@@ -99,7 +99,7 @@ def _post_json(payload: dict[str, Any], url: str) -> None:
 
 
 def _text(payload: dict[str, Any]) -> str:
-    return messages.without_markup(f"{messages.subject(payload)}\n{messages.body(payload)}")
+    return notification.without_markup(f"{notification.subject(payload)}\n{notification.body(payload)}")
 
 
 def _through_apprise(payload: dict[str, Any], address: str) -> None:
@@ -112,8 +112,8 @@ def _through_apprise(payload: dict[str, Any], address: str) -> None:
         service.overflow_mode = OverflowMode.SPLIT
         service.socket_read_timeout = TIMEOUT
         accepted = service.notify(
-            title=messages.without_tags(messages.subject(payload)),
-            body=messages.without_tags(messages.body(payload)),
+            title=notification.without_tags(notification.subject(payload)),
+            body=notification.without_tags(notification.body(payload)),
             notify_type=NotifyType.WARNING,
             body_format=NotifyFormat.TEXT,
         )

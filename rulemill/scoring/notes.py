@@ -33,7 +33,7 @@ def on_events(records: Records, dataset: Dataset) -> Iterator[pd.Series]:
         yield pd.Series("an item without a count is left out", np.unique(records.of_row[has_item & lacks_count]))
 
 
-def on_site_history(records: Records, config: Config) -> Iterator[pd.Series]:
+def on_site_history(records: Records, dataset: Dataset, config: Config) -> Iterator[pd.Series]:
     """A record without a site or a time cannot look back."""
     if not any(isinstance(history, SiteHistory) for history in config.history.values()):
         return
@@ -42,6 +42,10 @@ def on_site_history(records: Records, config: Config) -> Iterator[pd.Series]:
         if name in records.names:
             is_lacking = records.column(name, earliest=True).is_null().to_numpy()
         yield pd.Series(f"the site's past is unknown without {name}", np.flatnonzero(is_lacking))
+    if (site := config.validation.group) and site in records.names:
+        sites = records.column(site, earliest=True)
+        is_new = pc.and_(sites.is_valid(), pc.invert(pc.is_in(sites, dataset.records.load(site).unique())))
+        yield pd.Series("the run has no earlier record of this site", np.flatnonzero(is_new))
 
 
 def on_values(batch: ScoringBatch, dataset: Dataset, needed: list[str]) -> Iterator[pd.Series]:
