@@ -252,7 +252,7 @@ def test_a_schedule_a_dropped_file_a_trigger_and_a_crash(project, webhook, serve
     page.goto("about:blank")
 
     for number in range(2, 32):
-        project.write(plant.batch(200, confidence=0.5), f"incoming/{number}.csv")
+        project.write(plant.batch(confidence=0.5), f"incoming/{number}.csv")
     until(lambda: len(plant.history("FROM batches")) > 3)
     served.kill()
     assert len(plant.history("FROM batches")) < 31
