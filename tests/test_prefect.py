@@ -11,7 +11,7 @@ from pathlib import Path
 
 import httpx
 import pytest
-from test_monitoring import Plant
+from conftest import Plant
 
 pytestmark = pytest.mark.xdist_group("prefect")
 STEPS = ["read", "clean", "split", "discretize", "mine", "causes", "validate", "drivers", "classify", "report"]

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from test_monitoring import Plant
+from conftest import Plant
 
 pytestmark = pytest.mark.xdist_group("report")
 SCRIPT = "<script>alert(1)</script>"

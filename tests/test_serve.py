@@ -18,8 +18,7 @@ import httpx
 import pandas as pd
 import psutil
 import pytest
-from conftest import ROOT, Project
-from test_monitoring import Plant
+from conftest import ROOT, Plant, Project
 from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 

@@ -21,6 +21,7 @@ lazy from rulemill.api import checking, exporting, monitoring, serving
 lazy from rulemill.api import pipeline as api
 lazy from rulemill.config.loader import load
 lazy from rulemill.flows.analysis import workspace_of
+lazy from rulemill.monitoring.wording import COMMAND
 lazy from rulemill.result.base import history_in
 lazy from rulemill.sources.files import refuse_overwriting
 lazy from rulemill.spreadsheets.delimited import save_csv, write_csv
@@ -248,7 +249,10 @@ def monitor(
     """
     result = monitoring.monitor(config, *files or (), overrides=overrides or (), track=not no_track)
     for line in result.lines:
-        say(line.lstrip(), "  " * line.startswith(" "))
+        if line.startswith(COMMAND):
+            say(line, wrap=False)
+        else:
+            say(line.lstrip(), "  " * line.startswith(" "))
     if result.eventful:
         say(str(result.report), "Report: ")
     raise typer.Exit(3 if result.raised else 0)

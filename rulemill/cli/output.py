@@ -21,10 +21,10 @@ MOST_CAUTIONS = 8
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
-def say(text: str = "", lead: str = "", file: TextIO | None = None) -> None:
+def say(text: str = "", lead: str = "", file: TextIO | None = None, wrap: bool = True) -> None:
     """Wrapped on a terminal, and one line in a pipe."""
     text = _CONTROL.sub("\ufffd", text)
-    if (file or sys.stdout).isatty() and "\n" not in text:
+    if wrap and (file or sys.stdout).isatty() and "\n" not in text:
         width, indent = min(shutil.get_terminal_size().columns, 110), " " * len(lead)
         text = textwrap.fill(text, width - len(lead), break_long_words=False, break_on_hyphens=False)
         text = text.replace("\n", "\n" + indent)

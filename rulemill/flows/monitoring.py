@@ -44,7 +44,8 @@ def journal_of(pipeline: Pipeline, channels: Sequence[str] = ()) -> Iterator[tup
     try:
         with workspace.start() as scratch, FileLock(workspace.folder / "monitoring.lock"):
             ledger = workspace.trial_ledger(scratch.name) if pipeline.overrides else workspace.ledger
-            yield Journal(ledger, pipeline.config.name, scratch.name, channels), scratch
+            config = None if pipeline.overrides else pipeline.path  # a trial's alerts have no next step
+            yield Journal(ledger, pipeline.config.name, scratch.name, channels, config), scratch
     except ConfigError as error:
         raise pipeline.places.locate(error) from None
 

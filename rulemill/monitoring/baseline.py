@@ -79,6 +79,12 @@ class Baseline:
             return np.full(len(records), "NaT", "datetime64[us]")
         return records.column(self.config.time, earliest=True).to_numpy()
 
+    def sample(self, most: int) -> pa.Table:
+        """The rows of the records that set the usual rates, or of so many of those, drawn at random."""
+        chosen = np.flatnonzero(self._within_dates())
+        drawn = np.random.default_rng(self.config.seed).permutation(chosen)[:most]
+        return self.tables.table("clean").filter(np.isin(self.dataset.records.of_row, drawn))
+
     def model(self, shape: BatchShape) -> RateModel:
         """Of the standing rates, for batches of one shape."""
         cut = self._cut(shape)
@@ -110,8 +116,14 @@ class Baseline:
 
     def _calibrate(self, coverage: float) -> Calibration:
         records = self.dataset.records
-        times = self.times(records)
-        days = times.astype("datetime64[D]")
+        # Without a holdout, the models can only be judged on their training records.
+        split = self.dataset.split
+        unseen = ~split.training if split.has_holdout else np.ones(len(records), bool)
+        return Calibration.fit(self.watchlist, records, self.times(records), self._within_dates(), unseen, coverage)
+
+    def _within_dates(self) -> np.ndarray:
+        records = self.dataset.records
+        days = self.times(records).astype("datetime64[D]")
         chosen = np.ones(len(records), bool)
         if self.dates.start:
             chosen &= days >= np.datetime64(self.dates.start)
@@ -119,10 +131,7 @@ class Baseline:
             chosen &= days <= np.datetime64(self.dates.end)
         if not chosen.any():
             raise ConfigError(f"holds none of the records of run {self.id}.", ("monitoring", "baseline"))
-        # Without a holdout, the models can only be judged on their training records.
-        split = self.dataset.split
-        unseen = ~split.training if split.has_holdout else np.ones(len(records), bool)
-        return Calibration.fit(self.watchlist, records, times, chosen, unseen, coverage)
+        return chosen
 
     def _cut(self, shape: BatchShape) -> Periods:
         return periods.cut_baseline(self.calibration.times, self.calibration.files, shape)

@@ -1,5 +1,6 @@
 """What one check finds in one batch."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -48,3 +49,11 @@ class Change:
     def detectable(self, shift: float) -> float:
         """The least change in the direction of `shift` that this batch would have flagged."""
         return self.detectable_rise if shift > 0 else self.detectable_fall
+
+
+@dataclass(frozen=True)
+class Location:
+    """Where a change in a rate is."""
+
+    sentences: str = ""
+    records: Sequence[dict[str, Any]] = ()  # rows of `alert_records`

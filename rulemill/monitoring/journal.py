@@ -1,7 +1,7 @@
 """Writing down what monitoring found. A batch, its alerts and their pending deliveries are one transaction."""
 
 import json
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -9,7 +9,8 @@ from typing import Any
 lazy import pyarrow as pa
 
 from rulemill.errors import ConfigError, suggest
-from rulemill.monitoring.change import Change
+from rulemill.monitoring import next_steps
+from rulemill.monitoring.change import Change, Location
 from rulemill.monitoring.episodes import SOURCE_CHECKS, Alert, Episode, advance
 from rulemill.monitoring.messages import compose
 from rulemill.monitoring.past import Past
@@ -28,6 +29,7 @@ class Journal:
     dataset: str
     run: str  # the id of that call
     channels: Sequence[str] = ()  # that its alerts go to
+    config: str | None = None  # its path, for the commands of next steps
 
     def episodes(self) -> list[Episode]:
         return [Episode(**episode) for episode in self.ledger.get("episodes", [])]
@@ -60,6 +62,7 @@ class Journal:
         complete: Collection[str],
         batch: dict | None = None,
         outside: Sequence[dict] = (),
+        locate: Callable[[Change], Location] = lambda _: Location(),
     ) -> None:
         """Commit an entry together with all that follows from the changes.
 
@@ -72,13 +75,18 @@ class Journal:
 
         alerts = self._advance_episodes(entry, changes, complete, number)
         self._remember_evidence(entry, changes, alerts)
-        alert_rows = [self._row_of_alerts(alert, number, name) for alert in alerts]
+        alert_rows, alert_records = [], []
+        for alert in alerts:
+            location = locate(alert.leader) if alert.adverse and alert.leader else Location()
+            alert_rows.append(self._row_of_alerts(alert, number, name, location))
+            alert_records += [{"alert_id": alert.episode.id} | record for record in location.records]
         checks = [_row_of_checks(change) for change in changes if change.rate]
         if batch:
             defaults = {"records": 0, "set_aside": 0, "checks": len(checks), "checked_at": _now()}
             _add_rows(entry, "batches", [defaults | batch], labels)
         _add_rows(entry, "checks", checks, labels)
         _add_rows(entry, "outside", outside, labels)
+        _add_rows(entry, "alert_records", alert_records, {"number": number, "run": self.run})
         _add_rows(entry, "alerts", alert_rows, labels | {"raised_at": _now()})
         self._queue_deliveries(entry, alert_rows, number, name)
 
@@ -131,7 +139,7 @@ class Journal:
             evidence = self.ledger.get("evidence", {}) | fresh
             entry.state["evidence"] = {key: state for key, state in evidence.items() if key not in ended}
 
-    def _row_of_alerts(self, alert: Alert, number: int | None = None, batch: str = "") -> dict:
+    def _row_of_alerts(self, alert: Alert, number: int | None, batch: str, location: Location) -> dict:
         """`number` and `batch` are those of the batch that is being recorded, if any."""
         episode = alert.episode
         if alert.event != "new":
@@ -142,6 +150,9 @@ class Journal:
             since, since_number = first["batch"], first["number"]
         else:
             since, since_number = batch or None, number
+        next_step = None
+        if alert.adverse and self.config:
+            next_step = next_steps.of(alert, self.config, number, has_records=bool(location.records))
         return {
             "alert_id": episode.id,
             "check": episode.check,
@@ -149,10 +160,11 @@ class Journal:
             "direction": episode.direction,
             "status": alert.status,
             "adverse": alert.adverse,
-            "message": compose(alert, since if since_number != number else None),
+            "message": compose(alert, since if since_number != number else None, location.sentences),
             "related": len(alert.related),
             "since": since,
             "since_number": since_number,
+            "next_step": next_step,
         }
 
     def _queue_deliveries(self, entry: Entry, alerts: list[dict], number: int | None, batch: str) -> None:
@@ -174,7 +186,7 @@ class Journal:
 
     def _end_episodes(self, state: dict[str, Any], alerts: list[Alert]) -> None:
         entry = Entry(state)
-        rows = [self._row_of_alerts(alert) for alert in alerts]
+        rows = [self._row_of_alerts(alert, None, "", Location()) for alert in alerts]
         _add_rows(entry, "alerts", rows, {"batch": "", "run": self.run, "raised_at": _now()})
         self.ledger.commit(entry)
 

@@ -16,7 +16,7 @@ _ENDINGS = {
 }
 
 
-def compose(alert: Alert, since: str | None = None) -> str:
+def compose(alert: Alert, since: str | None = None, where: str = "") -> str:
     """`since` names the batch that the change began in, if that is an earlier one."""
     leader = alert.leader
     if not leader:
@@ -24,13 +24,14 @@ def compose(alert: Alert, since: str | None = None) -> str:
 
     if alert.event == "worsened":
         opening = "It has happened again." if leader.check in REPEATING_CHECKS else "It has gone further."
-        sentences = [opening, leader.latest or leader.message, leader.detail]
+        sentences = [opening, leader.latest or leader.message, leader.detail, where]
     else:
         sentences = [leader.message, leader.detail]
         if since:
             sentences.insert(1, f"It began with {since}.")
         if leader.rate:
             sentences.append(_VERDICTS.get(leader.direction, ""))
+        sentences.append(where)
         sentences += _related(leader, alert.related)
     return " ".join(filter(None, sentences))
 

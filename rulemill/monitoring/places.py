@@ -55,6 +55,7 @@ class Cells(NamedTuple):
 @dataclass(frozen=True)
 class Place:
     conditions: list[Condition]
+    holds: np.ndarray  # for each record
     before: Cells
     now: Cells
 
@@ -117,7 +118,7 @@ class Contrast:
             if place.rise < LEAST_PART * whole_rise:
                 return
             yield place
-            among = among & ~meeting(terms, among)
+            among = among & ~place.holds
 
     def _proposals(self, space: Space, among: np.ndarray) -> Iterator[list[Term]]:
         """The best on each column counts too, since a column that has merely drifted may lead a search."""
@@ -141,4 +142,6 @@ class Contrast:
         def cells(period: np.ndarray) -> Cells:
             return Cells(Counts.of(period & inside, self.is_case), Counts.of(period & among & ~inside, self.is_case))
 
-        return Place([term.condition for term in terms], before=cells(~self.is_recent), now=cells(self.is_recent))
+        return Place(
+            [term.condition for term in terms], inside, before=cells(~self.is_recent), now=cells(self.is_recent)
+        )

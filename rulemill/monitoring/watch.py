@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -16,13 +17,14 @@ from rulemill.monitoring import periods, unchecked
 from rulemill.monitoring.arrivals import Arrival
 from rulemill.monitoring.baseline import Baseline
 from rulemill.monitoring.by_key import Revision
-from rulemill.monitoring.change import Change
+from rulemill.monitoring.change import Change, Location
 from rulemill.monitoring.checks import Checked, check_batch, check_revised
 from rulemill.monitoring.intake import Intake, remember_baseline, take
 from rulemill.monitoring.journal import Journal
 from rulemill.sources.extract import stacked
 from rulemill.store.ledger import EARLIER, UNDATED, Entry
 from rulemill.store.workspace import MOVE
+lazy from rulemill.monitoring.locating import Batch, Locator
 
 _QUEUED = "#"  # in place of a period, with a number and its name, for a batch that waits for late rows or its turn
 
@@ -123,7 +125,19 @@ class Watch:
     def commit(self, outcome: Outcome) -> None:
         checked = outcome.checked
         batch = checked.batch | {"baseline": self.baseline.id} if checked.batch else None
-        self.journal.record(outcome.entry, checked.changes, checked.complete, batch, checked.outside)
+        locate = partial(self._locate, outcome)
+        self.journal.record(outcome.entry, checked.changes, checked.complete, batch, checked.outside, locate)
+
+    def _locate(self, outcome: Outcome, change: Change) -> Location:
+        """Among the batches that the ledger has kept, and the one that is being committed."""
+        if not change.rate or outcome.entry.records is None:
+            return Location()
+        ledger = self.journal.ledger
+        kept = ledger.records() | outcome.entry.revised
+        named = ledger.rows("SELECT number, batch FROM batches JOIN records USING (number) ORDER BY number")
+        batches = [Batch(row["number"], row["batch"], kept[row["number"]]) for row in named]
+        batches.append(Batch(self.journal.past().number, outcome.checked.batch["batch"], outcome.entry.records))
+        return Locator(self.baseline, batches).locate(change)
 
     def _check(self, intake: Intake | None = None, rows: pa.Table | None = None) -> Checked:
         return check_batch(self.baseline, self.settings, intake, rows, self.journal.past())

@@ -6,6 +6,7 @@ from rulemill.errors import listing
 from rulemill.store.ledger import Ledger
 from rulemill.text import plural
 
+COMMAND = "    "  # the indent of a line that must not be wrapped
 # Whether an alert was open after the batch with the given number. A row without a number, such as an acceptance,
 # counts as earlier.
 _WAS_OPEN = """SELECT 1 FROM alerts opened WHERE status = 'new'
@@ -43,6 +44,7 @@ def _alerts(alerts: list[dict], batch: int | None) -> Iterator[str]:
     for alert in alerts:
         if alert["number"] == batch:
             yield f"  {'ALERT' if alert['adverse'] else 'noted'} {alert['alert_id']}: {alert['message']}"
+            yield from (f"{COMMAND}{step}" for step in (alert["next_step"] or "").splitlines())
 
 
 def _still_open(ledger: Ledger, run: str, last_batch: int | None) -> Iterator[str]:

@@ -33,6 +33,7 @@ _ALERT = {
     "run": _RUN,
     "since": text("The batch in which the change seems to have begun.", null=True),
     "since_number": count("That batch's number.", null=True),
+    "next_step": text("For an adverse one: a line for each thing to do, which ends in its command.", null=True),
 }
 
 
@@ -144,6 +145,18 @@ TABLES = [
         *_ALERT_CHECKS,
         **_ALERT,
         latest=text("Its figure in the latest batch, in words.", null=True),
+    ),
+    table(
+        "alert_records",
+        "For each adverse alert about a rise, up to 1,000 of the records that count towards it since it began. Those "
+        "in the places that it names come first, and then the latest.",
+        alert_id=text("Its row of `alerts`."),
+        number=count("The `number` of that row."),
+        batch=text("The batch that the record came in."),
+        source_row=count("Its row in its file."),
+        record=text("Its key, id or row."),
+        place=text("If it is in a place that the alert names, that as a DuckDB predicate.", null=True),
+        run=_RUN,
     ),
     table(
         "outside",

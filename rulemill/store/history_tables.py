@@ -11,8 +11,11 @@ CREATE TABLE IF NOT EXISTS checks (
 CREATE INDEX IF NOT EXISTS checks_kept ON checks (kept, number);
 CREATE TABLE IF NOT EXISTS alerts (
     alert_id TEXT, batch TEXT, "check" TEXT, subject TEXT, status TEXT, direction TEXT, adverse BOOLEAN, message TEXT,
-    related INTEGER, number INTEGER, raised_at TIMESTAMP, run TEXT, since TEXT, since_number INTEGER);
+    related INTEGER, number INTEGER, raised_at TIMESTAMP, run TEXT, since TEXT, since_number INTEGER,
+    next_step TEXT);
 CREATE INDEX IF NOT EXISTS alerts_id ON alerts (alert_id);
+CREATE TABLE IF NOT EXISTS alert_records (
+    alert_id TEXT, number INTEGER, batch TEXT, source_row INTEGER, record TEXT, place TEXT, run TEXT);
 CREATE TABLE IF NOT EXISTS outside (
     number INTEGER, batch TEXT, source_row INTEGER, record TEXT, columns TEXT, kept BOOLEAN, run TEXT,
     "check" TEXT DEFAULT 'outside');

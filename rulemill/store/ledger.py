@@ -18,7 +18,8 @@ FORMAT = 2  # a later one may add tables, columns and indexes to `_TABLES`, and 
 FILE = "monitoring.sqlite"
 EARLIER = "(earlier)"  # in place of a period, for the held rows that `history` columns look back at
 UNDATED = "NaT"  # in place of a period, for held rows without a time
-HISTORY = ("batches", "checks", "alerts", "open_alerts", "outside", "deliveries")  # what `query` shows
+# What `query` shows.
+HISTORY = ("batches", "checks", "alerts", "open_alerts", "alert_records", "outside", "deliveries")
 RECENT = {"checks": 60, "outside": 1}  # the batches for which all rows stay, and not only those that are `kept`
 BATCHES_KEPT = 12  # the latest, whose records stay
 BUSY_TIMEOUT = 60  # seconds to wait for another writer
