@@ -24,7 +24,7 @@ def body(payload: dict[str, Any]) -> str:
         if alert.get("since") and str(alert["since"]) not in alert["message"]:
             lines.append(f"Since: {alert['since']}")
         if alert.get("next_step"):
-            lines.append(f"Next: {alert['next_step']}")
+            lines += [f"Next: {step}" for step in alert["next_step"].splitlines()]
     return "\n".join(lines)
 
 
