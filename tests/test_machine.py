@@ -220,7 +220,7 @@ def test_a_batch_too_big_for_memory_is_not_blamed_and_blocks_no_other(plant, lot
 
 def test_alerts_that_were_recorded_before_a_fault_are_shown(plant, lots, monkeypatch, caplog):
     plant.write(lots[300:600].assign(quality="bad"), "incoming/1.csv")
-    monkeypatch.setattr("rulemill.report.page.render", lambda *_: bytes(1 << 60))
+    monkeypatch.setattr("rulemill.analyses.gathered.render", lambda *_: bytes(1 << 60))
     with pytest.raises(MachineError):
         rulemill.monitor(plant.config, track=False)
     assert plant.result.table("alerts")["message"][0] in caplog.text

@@ -105,7 +105,7 @@ def ending_of_check(result: Monitored, trial: bool) -> State:
     if still_open and result.history("batches") and not trial:
         subjects = [alert["subject"] for alert in still_open]
         return Failed(name="StillOpen", message=f"Still open: {listing(subjects)}.", data=Alarm(result))
-    if not result.eventful and not trial:
+    if not (result.eventful or result.missing_folder or trial):
         tag(leftovers.EMPTY_TAG)
         if deployment_id := current().deployment_id:
             _with_client(lambda client: leftovers.drop_empty_checks(client, deployment_id))
