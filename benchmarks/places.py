@@ -20,7 +20,7 @@ from rulemill.data.conditions import Measure, Range
 from rulemill.data.records import Records
 from rulemill.monitoring.places import Contrast
 
-RECORDS, TRIALS, FIRST_SEED = 210, 40, 1000
+RECORDS, TRIALS, FIRST_SEED = 210, 40, 2000
 CONFIG = {"columns": {"id": "id", "day": "time"}, "target": {"column": "grade", "adverse": ["bad"]}}
 
 type Rates = Callable[[pd.DataFrame, np.random.Generator], np.ndarray]
@@ -78,7 +78,7 @@ def first_alert(seed: int, rates: Rates) -> str | None:
 def main() -> None:
     print("| change | trials with an alert | D7 is the first district named | and the only one |")
     print("| --- | --- | --- | --- |")
-    for name, rates in {"D7 to 60%": in_district("D7", 0.6), "D7 to 90%": in_district("D7", 0.9)}.items():
+    for name, rates in {"D7 to 45%": in_district("D7", 0.45), "D7 to 90%": in_district("D7", 0.9)}.items():
         messages = filter(None, (first_alert(FIRST_SEED + trial, rates) for trial in range(TRIALS)))
         named = [re.findall(r"\bD\d+", message.partition(" Related: ")[0]) for message in messages]
         first = sum(districts[:1] == ["D7"] for districts in named)

@@ -14,7 +14,7 @@ from benchmarks.monitoring import watched
 
 
 def alert_after(folder, change, seed=0, **sections):
-    """The alert on the target, after six weeks in which `change` gives the rate of failures."""
+    """The alert on the target, within six weeks in which `change` gives the rate of failures."""
     random = np.random.default_rng(seed)
     baseline = pd.concat(places.weeks(random, range(30)))
     result = watched(folder, baseline, places.weeks(random, range(30, 36), change), **places.CONFIG | sections)
@@ -63,6 +63,11 @@ def test_a_range_is_named_and_a_column_that_only_drifts_is_not(tmp_path):
 def test_a_site_is_named_although_no_finding_may_name_it(tmp_path):
     alert = alert_after(tmp_path, places.in_district("D7", 0.95), validation={"group": "district"})
     assert "Where district is D7, the rate went" in alert.message
+
+
+def test_a_rise_in_one_district_that_the_overall_rate_hides_is_caught():
+    message = places.first_alert(0, places.in_district("D7", 0.5))
+    assert message.startswith("When district is D7, the share in which grade is bad rose")
 
 
 def test_a_rise_everywhere_names_no_place():

@@ -40,13 +40,14 @@ def candidates(baseline: Baseline, sample: Bitsets, accepted: AcceptedRules) -> 
     item_names = watchlist.vocabulary.items["item"].to_numpy()
     rule_ids = [f"{number:016x}" for number in miner.ids(rules).tolist()]
     watched_ids = {rule["rule_id"] for rule in watchlist.rules}
+    watched_subjects = {rate.subject for rate in baseline.rates}
     rates = []
     for rule in _clearest_first(gains).tolist():
         antecedent = item_names[rules.antecedent[rule]].tolist()
         consequent = item_names[rules.consequent[rule]].tolist()
         if rule_ids[rule] not in watched_ids and not _resembles(antecedent, consequent, accepted):
             rates.append(baseline.catalogue.confidence("new rule", antecedent, consequent, rule_ids[rule]))
-    return rates[:MOST_CANDIDATES]
+    return [rate for rate in rates if rate.subject not in watched_subjects][:MOST_CANDIDATES]
 
 
 def _miner(baseline: Baseline) -> Miner:

@@ -18,6 +18,7 @@ from rulemill.monitoring.measurements import figure
 from rulemill.monitoring.watchlist import ADVERSE, Watchlist, basic_items
 from rulemill.text import percent
 
+MOST_CATEGORIES = 200  # the commonest, within which the defects are watched
 RULE_LIST = "rule list"  # the subject of its rate of errors
 TARGET, FINDINGS = "target", "findings"  # the families of rates that come first
 UNKNOWN = 0  # the sign of a rate that may move for better or for worse
@@ -124,7 +125,7 @@ class RateCatalogue:
             *self._model_rates(),
             *self._levels(),
             *(self._support([item], self._item_sign(item)) for item in items),
-            *confidences,
+            *{rate.subject: rate for rate in [*self._defects_by_category(), *confidences]}.values(),
             *self._coverages(),
         ]
 
@@ -164,6 +165,25 @@ class RateCatalogue:
             of_target=is_class,
             mirrored=classes == 2,
         )
+
+    def _defects_by_category(self) -> list[Rate]:
+        """A rise in one district may never show in the overall rate, nor in any one batch."""
+        is_class = self._items.index.isin(self._classes)
+        categories = self._items["count"][(self._items["kind"] == "category") & ~is_class]
+        return [
+            self.confidence("confidence", [category], [defect])
+            for defect in self._defects()
+            for category in categories.nlargest(MOST_CATEGORIES).index
+        ]
+
+    def _defects(self) -> list[str]:
+        """The adverse classes, and the rarer class of each target that has two and names neither."""
+        signs = self._watchlist.class_signs
+        unnamed = self._items.loc[
+            [item for item, classes in self._classes.items() if classes == 2 and item not in signs]
+        ]
+        rarer = unnamed.groupby("column")["count"].idxmin()
+        return [*(item for item, sign in signs.items() if sign == ADVERSE), *rarer]
 
     def _levels(self) -> Iterator[Rate]:
         """The centre and the spread of each measurement."""
