@@ -66,12 +66,12 @@ def found(random: np.random.Generator, rates: Rates) -> list[str]:
     return [" and ".join(condition.item for condition in place.conditions) for place in places]
 
 
-def first_alert(seed: int, rates: Rates) -> str | None:
+def first_alert(seed: int, rates: Rates, **sections: object) -> str | None:
     """The message of the first adverse alert in twelve changed weeks, after thirty of baseline."""
     random = np.random.default_rng(seed)
     baseline = pd.concat(weeks(random, range(30)))
     with TemporaryDirectory() as folder:
-        result = watched(Path(folder), baseline, weeks(random, range(30, 42), rates), **CONFIG)
+        result = watched(Path(folder), baseline, weeks(random, range(30, 42), rates), **CONFIG | sections)
         return next(iter(result.query("FROM alerts WHERE adverse ORDER BY number")["message"]), None)
 
 

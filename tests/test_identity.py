@@ -223,6 +223,15 @@ def test_lab_rows_that_come_later_join_their_inspection(office, period):
     assert [row["rate"] * WEEK for row in rates] == pytest.approx([len(lab), len(next_lab)][: len(rates)]) and rates
 
 
+def test_lab_rows_that_never_come_are_no_improvement(office):
+    watched = office("events")
+    for number in (WEEKS, WEEKS + 1):
+        watched.counts(with_lab_rows(week(number))[0])
+    [checked] = watched.ledger.rows("SELECT * FROM batches WHERE status = 'checked'")
+    assert "lead, whose rows have still not come" in checked["unchecked"]
+    assert not watched.ledger.rows("SELECT * FROM checks WHERE subject LIKE '%lead'")
+
+
 def test_a_change_of_type_counts_no_row_again(office):
     watched, table = office("measured"), measured(week(WEEKS))
     (watched.folder / "incoming").mkdir()

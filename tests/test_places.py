@@ -65,9 +65,20 @@ def test_a_site_is_named_although_no_finding_may_name_it(tmp_path):
     assert "Where district is D7, the rate went" in alert.message
 
 
-def test_a_rise_in_one_district_that_the_overall_rate_hides_is_caught():
-    message = places.first_alert(0, places.in_district("D7", 0.5))
+@pytest.mark.parametrize("validation", [{}, {"group": "district"}])
+def test_a_rise_in_one_district_that_the_overall_rate_hides_is_caught(validation):
+    message = places.first_alert(0, places.in_district("D7", 0.5), validation=validation)
     assert message.startswith("When district is D7, the share in which grade is bad rose")
+
+
+def test_new_and_corrected_values_beyond_a_limit_are_announced_together(tmp_path):
+    *baseline, first, second = places.weeks(np.random.default_rng(0), range(14))
+    overlapping = pd.concat([first, second], ignore_index=True)
+    overlapping.loc[[0, 300], "heat"] = [262, 261]
+    monitoring = {"source": "incoming/*.csv", "settle": 0, "limits": {"heat": {"max": 260}}}
+    result = watched(tmp_path, pd.concat(baseline), [first, overlapping], **places.CONFIG, monitoring=monitoring)
+    [message] = result.query("""FROM alerts WHERE "check" = 'limit'""")["message"]
+    assert "in 2 rows: 262 (I12-0), 261 (I13-90)" in message
 
 
 def test_a_rise_everywhere_names_no_place():

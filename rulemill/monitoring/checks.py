@@ -29,7 +29,7 @@ from rulemill.monitoring.rate_model import RateModel
 from rulemill.monitoring.rate_tests import RateCounts, assess
 from rulemill.monitoring.rates import Rate, RateSets
 from rulemill.monitoring.watchlist import ADVERSE
-from rulemill.sources.extract import ROW
+from rulemill.sources.extract import ROW, stacked
 
 _FAULTY_ROWS = Rate(
     check="set aside",
@@ -53,14 +53,14 @@ class Checked:
 def check_batch(
     baseline: Baseline, settings: Monitoring, intake: Intake | None, rows: pa.Table | None, past: Past
 ) -> Checked:
-    """An `intake` is checked when it comes, for how it was made and for single values that cannot wait.
+    """An `intake` is checked when it comes, for how it was made.
 
     Its `rows` are checked then too, or with their period.
     """
     checked = Checked()
     counts = [_count_faulty_rows(baseline, intake)] if intake else []
     if intake:
-        _check_intake(checked, baseline, settings, intake)
+        _check_intake(checked, baseline, intake)
 
     if rows is None or not len(rows):
         checked.changes += assess(counts, settings, past)
@@ -78,32 +78,29 @@ def check_batch(
     return checked
 
 
-def check_revised(checked: Checked, baseline: Baseline, settings: Monitoring, rows: pa.Table, past: Past) -> None:
-    """Rows that correct or complete earlier records count in no rate again, but may be beyond a limit.
-
-    Where each record stands for a site, its new version may be a new survey, and so is graded again.
-    """
-    records = baseline.records(rows)
-    for breach in value_checks.breaches(baseline, settings, records):
-        if breach.offenders:
+def check_values(checked: Checked, baseline: Baseline, settings: Monitoring, intake: Intake) -> None:
+    """Single values cannot wait for a period. Those of corrected records count too, though in no rate again."""
+    value_checks.validate_limits(baseline, settings.limits)
+    records = baseline.records(stacked([rows for rows in (intake.rows, intake.revision.rows) if len(rows)]))
+    for breach in value_checks.breaches(baseline, settings, records) if records.rows else ():
+        if len(intake.rows) or breach.offenders:
             checked.changes.append(breach.change)
             checked.outside += breach.offenders
+    if len(intake.rows) and set(settings.limits).issubset(records.names):
+        checked.complete.append("limit")
+
+
+def check_revised(checked: Checked, baseline: Baseline, settings: Monitoring, rows: pa.Table, past: Past) -> None:
+    """Where each record stands for a site, its new version may be a new survey, and so is graded again."""
     if not baseline.config.validation.group:
-        checked.changes += _site_risks(baseline, settings, records, past)
+        checked.changes += _site_risks(baseline, settings, baseline.records(rows), past)
 
 
-def _check_intake(checked: Checked, baseline: Baseline, settings: Monitoring, intake: Intake) -> None:
+def _check_intake(checked: Checked, baseline: Baseline, intake: Intake) -> None:
     records = baseline.records(intake.rows)
     checked.changes += deterministic_checks.schema(baseline, intake.columns)
     checked.complete.append("schema")
     checked.batch |= {"records": len(records), "set_aside": intake.set_aside}
-
-    value_checks.validate_limits(baseline, settings.limits)
-    for breach in value_checks.breaches(baseline, settings, records) if len(records) else ():
-        checked.changes.append(breach.change)
-        checked.outside += breach.offenders
-    if set(settings.limits).issubset(records.names):
-        checked.complete.append("limit")
 
 
 def _check_records(
@@ -112,6 +109,8 @@ def _check_records(
     """All but the rates, which have been checked."""
     calibration = baseline.calibration
     for change in checked.changes:
+        if change.check == "new rule":
+            change.detail = "Some of the records suggested this rule, and the figures are those of the others."
         if change.check == "level" and change.rate and change.flagged:
             [column] = change.topics
             usual = calibration.thresholds.measurements[column]

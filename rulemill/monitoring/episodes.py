@@ -187,6 +187,8 @@ class _Triage:
             self.alerts.append(Alert(episode, "worsened", leader))
         if leader:
             episode.latest = leader.latest or leader.message
+        elif episode.calm:
+            episode.latest = "It was not seen again."
         episode.extend(explained, self._changes)
         self.open_episodes.append(episode)
 

@@ -34,6 +34,7 @@ class Flag(NamedTuple):
     has ranges, outside                       its batch has the best grade's columns; it is outside their ranges
     classified, misclassified                 the rule list can be checked on it; the rule list is wrong
     predicted, mispredicted       a target    the network can be checked on it; the error is large
+    site                          a site      it is of that site
     has risk                                  it has a risk grade
     risk                          a grade     its grade is that one or worse
     """
@@ -67,6 +68,11 @@ def encode(
     flags = {EVERY_RECORD: np.ones(len(records), bool)}
     for column in watchlist.columns:
         flags |= _column_flags(watchlist, records, items, column)
+
+    if site_column := watchlist.config.validation.group:
+        codes, sites = records.categories(site_column)
+        code_of = {site: code for code, site in enumerate(sites)}
+        flags |= {Flag("site", site): codes == code_of.get(site, len(sites)) for site in watchlist.sites}
 
     for column, usual in thresholds.measurements.items():
         values = measured(records, column)

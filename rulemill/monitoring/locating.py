@@ -67,9 +67,7 @@ class Locator:
             "record": records.labels(dataset.id_column).take(listed),
             "place": pa.array(conditions, pa.string()).take(place_of_record[listed]),
         }
-        sentences = list(_in_words(places, contrast.rise(among), change.rose, dataset))
-        if features and not places and not change.rate.antecedent:  # a rule says where by itself
-            sentences.append("No site, category or range stands out.")
+        sentences = _in_words(places, contrast.rise(among), change.rose, dataset)
         return Location(" ".join(sentences), pa.table(listing).to_pylist() if change.rose else [])
 
     def _counted(self, rate: Rate, dataset: Dataset) -> tuple[np.ndarray, np.ndarray]:

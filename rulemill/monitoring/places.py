@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import ndtri_exp
+from scipy.special import ndtri_exp, rel_entr
 
 from rulemill.algorithms.significance import two_by_two, z_scores
 from rulemill.analyses.causes.beam import Limits, Search, Space
@@ -26,6 +26,7 @@ TESTS = 4  # two searches, and two tests of what each proposes
 MOST_PLACES = 3
 MOST_CONDITIONS = 2
 LEAST_PART = 0.2  # of the rise, for a place to be named
+FITTING_ROUNDS = 30
 CLEAR_Z = 2.5  # from which a place that has passed one test is said to pass the other too
 
 
@@ -61,10 +62,11 @@ class Place:
 
     @property
     def rate_z(self) -> float:
-        """That its odds rose by more than those elsewhere (Woolf's test, with half a record added to each cell)."""
-        tables = np.array([self.before.table, self.now.table]) + 0.5
-        log_odds_before, log_odds_now = np.log(tables) @ [1, -1, -1, 1]
-        return float((log_odds_now - log_odds_before) / math.sqrt((1 / tables).sum()))
+        """That its odds rose by more than those elsewhere: the signed root of the likelihood-ratio statistic."""
+        observed = np.array([self.before.table, self.now.table]).reshape(2, 2, 2)
+        expected = _without_interaction(observed)
+        statistic = 2 * rel_entr(observed, expected).sum()
+        return math.copysign(math.sqrt(max(statistic, 0)), observed[1, 0, 0] - expected[1, 0, 0])
 
     @property
     def share_z(self) -> float:
@@ -89,6 +91,15 @@ class Place:
         before, now = self.before, self.now
         rise_elsewhere = (1 - now.share) * (now.outside.rate - before.outside.rate)
         return now.rate - before.rate - rise_elsewhere
+
+
+def _without_interaction(observed: np.ndarray) -> np.ndarray:
+    """The counts with the same margins and one odds ratio in both periods, by iterative proportional fitting."""
+    expected = np.ones(observed.shape)
+    for _ in range(FITTING_ROUNDS):
+        for axis in range(observed.ndim):
+            expected *= observed.sum(axis, keepdims=True) / expected.sum(axis, keepdims=True).clip(min=1e-12)
+    return expected
 
 
 @dataclass(frozen=True)

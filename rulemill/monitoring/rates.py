@@ -68,9 +68,10 @@ class Rate:
         """A rule without its antecedent, or a model's errors in its training records too. None for any other rate."""
         if self.check == "model error":
             return replace(self, among=[EVERY_RECORD])
-        if not self.antecedent:
+        if self.check not in ("confidence", "new rule"):
             return None
-        return replace(self, among=[indicator for indicator in self.among if isinstance(indicator, Flag)])
+        flags = [indicator for indicator in self.among if isinstance(indicator, Flag)]
+        return replace(self, among=[flag for flag in flags if flag.kind != "site"])
 
     def direction(self, side: int) -> str:
         if self.is_spread:  # it also grows when the centre moves, for better or for worse
@@ -126,6 +127,7 @@ class RateCatalogue:
             *self._levels(),
             *(self._support([item], self._item_sign(item)) for item in items),
             *{rate.subject: rate for rate in [*self._defects_by_category(), *confidences]}.values(),
+            *self._defects_by_site(),
             *self._coverages(),
         ]
 
@@ -175,6 +177,21 @@ class RateCatalogue:
             for defect in self._defects()
             for category in categories.nlargest(MOST_CATEGORIES).index
         ]
+
+    def _defects_by_site(self) -> Iterator[Rate]:
+        column = self._watchlist.config.validation.group or ""
+        for defect in self._defects():
+            for site in self._watchlist.sites:
+                yield Rate(
+                    check="confidence",
+                    subject=f"{column}={site} → {defect}",
+                    description=f"When {column} is {site}, the share in which {self._phrase(defect)}",
+                    hit=[defect],
+                    among=[Flag("site", site), *self._observable([defect])],
+                    sign=self._consequent_sign(defect),
+                    topics=self._topics([defect]) | {column},
+                    conditions=frozenset([column]),
+                )
 
     def _defects(self) -> list[str]:
         """The adverse classes, and the rarer class of each target that has two and names neither."""

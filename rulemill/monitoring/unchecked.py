@@ -36,6 +36,10 @@ def of_waiting(items: list[str]) -> Iterator[str]:
         yield f"its records, until the next arrival. None has {listing(items)}, so such rows may be late"
 
 
+def of_still_missing(items: list[str]) -> Iterator[str]:
+    yield f"{listing(items)}, whose rows have still not come"
+
+
 def vanished_targets(baseline: Baseline, intake: Intake) -> Iterator[Change]:
     """Without its target, a batch would look calm whatever had happened."""
     for target in intake.blank_targets:
@@ -48,7 +52,7 @@ def vanished_targets(baseline: Baseline, intake: Intake) -> Iterator[Change]:
 def yet_to_come(baseline: Baseline, rows: pa.Table, last_batch: pa.Table | None) -> list[str]:
     """The usual items that no record of some events has, though the last batch had them. Such rows may be late."""
     item = baseline.layout.item
-    if not len(rows):
+    if not (len(rows) and item):
         return []
     items = baseline.watchlist.all_items.items
     expected = items["count"] / baseline.dataset.split.training.sum() * len(baseline.records(rows))

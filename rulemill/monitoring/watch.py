@@ -18,7 +18,7 @@ from rulemill.monitoring.arrivals import Arrival
 from rulemill.monitoring.baseline import Baseline
 from rulemill.monitoring.by_key import Revision
 from rulemill.monitoring.change import Change, Location
-from rulemill.monitoring.checks import Checked, check_batch, check_revised
+from rulemill.monitoring.checks import Checked, check_batch, check_revised, check_values
 from rulemill.monitoring.intake import Intake, remember_baseline, take
 from rulemill.monitoring.journal import Journal
 from rulemill.sources.extract import stacked
@@ -89,6 +89,7 @@ class Watch:
             entry.records = intake.rows
             remarks += unchecked.of_rows(self.baseline, intake.rows) if len(intake.rows) else ()
         checked.batch["batch"] = intake.name
+        check_values(checked, self.baseline, self.settings, intake)
         if len(intake.revision.rows):
             check_revised(checked, self.baseline, self.settings, intake.revision.rows, self.journal.past())
         return Outcome(entry, _with_remarks(checked, remarks))
@@ -120,7 +121,11 @@ class Watch:
             entry.state["last period"] = max(period, last_checked)
         checked = self._check(rows=rows)
         checked.batch |= {"batch": name, "status": "checked"}
-        return Outcome(entry, _with_remarks(checked, unchecked.of_rows(self.baseline, rows)))
+        remarks = [*unchecked.of_rows(self.baseline, rows)]
+        if period.startswith(_QUEUED) and (late := unchecked.yet_to_come(self.baseline, rows, last_batch=None)):
+            checked.changes = [change for change in checked.changes if change.topics.isdisjoint(late)]
+            remarks += unchecked.of_still_missing(late)
+        return Outcome(entry, _with_remarks(checked, remarks))
 
     def commit(self, outcome: Outcome) -> None:
         checked = outcome.checked

@@ -18,6 +18,7 @@ from rulemill.store.tables import StoredTables
 MOST_RULES = 2_000
 MOST_ITEMS = 1_000  # besides the classes and the items of those rules
 ADVERSE, BEST = 1, -1  # the signs of classes
+MOST_SITES, FEWEST_OF_A_SITE = 200, 30  # the second is of records
 
 
 def confirmed_rules(tables: StoredTables) -> list[dict[str, Any]]:
@@ -78,6 +79,17 @@ class Watchlist:
         items = self.all_items.items
         used = {*items["column"][items["kind"] == "range"], *self.targets, *self.model_columns}
         return [name for name, column in self.dataset.columns.items() if column["type"] == "number" and name in used]
+
+    @cached_property
+    def sites(self) -> list[str]:
+        """The busiest, unless they are items already. Their defects are watched."""
+        column = self.config.validation.group
+        if not (column and self.targets) or self.all_items.of_column(column).any():
+            return []
+        codes, sites = self.dataset.records.categories(column)
+        counts = np.bincount(codes[codes >= 0], minlength=len(sites))
+        busiest = np.argsort(-counts, kind="stable")[:MOST_SITES]
+        return [sites[code] for code in busiest if counts[code] >= FEWEST_OF_A_SITE]
 
     def of_targets(self, vocabulary: Vocabulary) -> np.ndarray:
         """Whether each item is of a target."""

@@ -75,7 +75,7 @@ def _outcome(batch: dict, quiet: bool) -> str:
     if batch["set_aside"]:
         parts.append(f"{batch['set_aside']:,} set aside")
     if batch["status"] == "held":
-        parts.append("to be checked by period")
+        parts.append("to be checked later")
     else:
         parts.append(plural(batch["checks"], "check"))
         if quiet:
