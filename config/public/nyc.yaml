@@ -16,3 +16,6 @@ validation:
 
 findings:
   known: [08A]               # cited with a pest code almost by definition
+
+taxonomy:
+  descriptions: ${RULEMILL_DATA}/nyc/violation_codes.csv

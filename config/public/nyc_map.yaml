@@ -10,5 +10,6 @@ validation:
 
 taxonomy:
   file: {path: "${RULEMILL_DATA}/nyc/code_categories.csv", columns: [Category_Description, Violation_Code]}
+  descriptions: ${RULEMILL_DATA}/nyc/violation_codes.csv
 
 clustering: {}

@@ -11,7 +11,8 @@ from rulemill.report.overview import Overview, gravest_first
 from rulemill.sql import Connection, rows, table_names
 lazy from rulemill.data.dataset import Dataset
 lazy from rulemill.data.scores import Scorer
-lazy from rulemill.report.page import render
+lazy from rulemill.report.charts import Chart, charts_in
+lazy from rulemill.report.page import gather, render
 lazy from rulemill.report.section import Section
 
 
@@ -27,16 +28,26 @@ def overview(connection: Connection) -> Overview:
     )
 
 
-def report(name: str, connection: Connection, first: Sequence[Section] = (), monitored: bool = False) -> str:
-    """The HTML page. If the dataset is `monitored`, it links to monitoring's page."""
-    sections = [section for module in _modules("section").values() for section in module.SECTIONS]
-    return render(name, connection, overview(connection), [*first, *sections], monitored)
+def report(
+    name: str, connection: Connection, first: Sequence[Section] = (), monitored: bool = False, source: str = ""
+) -> str:
+    """The HTML page. `source` is what it calls the data. If the dataset is `monitored`, it links to that page."""
+    return render(name, source, connection, overview(connection), [*first, *_sections()], monitored)
+
+
+def charts(connection: Connection) -> list[Chart]:
+    """Those of the report, in its order."""
+    return list(charts_in([values for _, values in gather(connection, _sections())]))
 
 
 def scorers_of(dataset: Dataset) -> list[Scorer]:
     """Those that a finished run can apply to new records."""
     loaded = (module.load(dataset) for module in _modules("scoring").values())
     return [scorer for scorer in loaded if scorer]
+
+
+def _sections() -> list[Section]:
+    return [*module.SECTIONS for module in _modules("section").values()]
 
 
 def _modules(name: str) -> dict[str, ModuleType]:

@@ -97,7 +97,7 @@ def _check_analyses(config: Config, cleaned: Cleaned) -> None:
     for target in config.target_columns:
         if cleaned.table[target].null_count == len(cleaned.table):
             raise ConfigError(f"is {target}, which has no values.", ("target",))
-    if config.taxonomy:
+    if config.taxonomy and config.taxonomy.has_edges:
         given = declared(config.taxonomy.model_copy(update={"weights": {}, "names": {}}), [])
         rooted(given.edges, given.levels)
     if config.risk:

@@ -44,6 +44,13 @@ class TaxonomyFile(SideFile, frozen=True):
     """For a column per level: those columns, from the top down. Inferred where that is plain."""
 
 
+class Lookup(SideFile, frozen=True):
+    code: Name | None = None
+    """The column of codes. By default the first."""
+    description: Name | None = None
+    """The column of their descriptions. By default the last."""
+
+
 class Taxonomy(Section, frozen=True):
     edges: Annotated[tuple[Edge, ...], BeforeValidator(lambda given: given, list[Edge] | str)] = ()
     """A list of edges, or the path of a file."""
@@ -55,6 +62,8 @@ class Taxonomy(Section, frozen=True):
     """By node, how much it matters, up to 1. `mining.min_support` then applies to the weighted support."""
     names: dict[Name, Text] = {}
     """By node, what to call it in sentences and labels."""
+    descriptions: Annotated[Lookup | None, BeforeValidator(lambda given: given, Lookup | str | None)] = None
+    """A file that says what codes mean. The report shows that beside them. It needs no `edges`."""
     gaps: tuple[Annotated[Number, Field(gt=0)], ...] = ()
     """The distances between adjacent levels, from the top. With L levels the default is (L - 1) / 10, (L - 2) / 10…"""
     roll_up: Level | None = None
@@ -65,9 +74,14 @@ class Taxonomy(Section, frozen=True):
     def _edges_in_file(cls, given: Any) -> Any:
         return file_in_place_of("edges", given)
 
+    @property
+    def has_edges(self) -> bool:
+        return bool(self.edges or self.file)
+
     @model_validator(mode="after")
-    def _has_edges(self) -> Self:
-        if not self.edges and not self.file:
+    def _needs_edges(self) -> Self:
+        is_about_nodes = self.levels or self.weights or self.names or self.gaps or self.roll_up
+        if not self.has_edges and (is_about_nodes or not self.descriptions):
             raise ConfigError("needs `edges`: a list such as [{parent: pickling, child: rust}], or a file.")
         return self
 

@@ -1,14 +1,17 @@
 """Control charts and the history of alerts. They cover the latest batches, so the page does not slow with age."""
 
 import json
+import math
 from typing import Any
 
-from rulemill.report.charts import Series, chart
+from rulemill.language import N_, _
+from rulemill.report import charts
+from rulemill.report.charts import AMBER, BLUE, DASHED, GREY, RED, Chart, Trace
 from rulemill.report.section import MOST_ROWS, Excerpt, Section, grouped
 from rulemill.store.ledger import RECENT, Ledger
 
 MOST_CHARTS = 18
-LABEL_LENGTH = 10  # the end of a batch's name, which is enough for a date
+MOST_TICKS = 4  # batches that are named on an axis
 _NAME = """("check" || ': ' || subject) AS name"""
 # `kept IN (0, 1)` holds for every row, and makes SQLite use its index.
 _POINTS = f"""SELECT {_NAME}, * FROM checks
@@ -16,7 +19,8 @@ _POINTS = f"""SELECT {_NAME}, * FROM checks
 
 
 def section(ledger: Ledger) -> Section:
-    return Section("monitoring", "Monitoring", None, lambda *_: _values(ledger), "monitoring/section.html", leads=True)
+    template = "monitoring/section.html"
+    return Section("monitoring", N_("Monitoring"), None, lambda *_run: _values(ledger), template, leads=True)
 
 
 def _values(ledger: Ledger) -> dict[str, Any]:
@@ -42,31 +46,31 @@ def _charts(ledger: Ledger, open_alerts: list[dict], after: int) -> dict[str, An
     names = [f"{alert['check']}: {alert['subject']}" for alert in open_alerts] + [row["name"] for row in always]
     points = grouped(ledger.rows(_POINTS, after, json.dumps(names)), "name")
     charted = [name for name in dict.fromkeys(names) if name in points]
-    return {name: _control_chart(points[name]) for name in charted[:MOST_CHARTS]}
+    return {name: _control_chart(name, points[name]) for name in charted[:MOST_CHARTS]}
 
 
-def _control_chart(points: list[dict]) -> dict[str, Any]:
-    def level(column: str, style: str, label: str = "") -> Series:
+def _control_chart(name: str, points: list[dict]) -> Chart:
+    def level(column: str, colour: str, label: str = "", **options: Any) -> Trace:
         """Flat across each batch's own width, so that it shows for a single one."""
         places = [place + side for place in range(len(points)) for side in (-0.5, 0.5)]
-        return Series("line", places, [point[column] for point in points for _ in range(2)], style, label)
+        heights = [*[point[column]] * 2 for point in points]
+        return charts.line(places, heights, colour, name=label, **options)
 
-    def dots(flagged: bool, style: str, label: str = "") -> Series:
-        chosen = {place: point for place, point in enumerate(points) if point["flagged"] == flagged}
-        rates = [point["rate"] for point in chosen.values()]
-        titles = [f"{point['batch']}: {point['rate']:.1%} of {point['records']:,}" for point in chosen.values()]
-        return Series("dots", list(chosen), rates, style, label if chosen else "", titles)
-
-    def batch(place: float) -> str:
-        is_batch = place == int(place) and 0 <= place < len(points)
-        return points[int(place)]["batch"][-LABEL_LENGTH:] if is_batch else ""
-
-    series = [
-        level("expected", "other", "usual"),
-        level("lower", "edge", "limits"),
-        level("upper", "edge"),
-        Series("line", range(len(points)), [point["rate"] for point in points], "main", "rate"),
-        dots(False, "main"),
-        dots(True, "bad", "flagged"),
+    rates = [point["rate"] for point in points]
+    flagged = [place for place, point in enumerate(points) if point["flagged"]]
+    traces = [
+        level("expected", AMBER, _("usual")),
+        level("lower", GREY, _("limits"), line=DASHED),
+        level("upper", GREY, line=DASHED),
+        charts.line(range(len(points)), rates, BLUE, map(_hover, points), _("rate"), mode="lines+markers"),
+        charts.dots(flagged, [rates[place] for place in flagged], RED, name=_("flagged"), size=10),
     ]
-    return chart(series, "batch", "", x_words=batch, y_words=lambda share: f"{100 * share:.3g}%")
+    xaxis = charts.category_axis([point["batch"] for point in points], _("batch"), width=16)
+    every = math.ceil(len(points) / MOST_TICKS)
+    xaxis |= {key: xaxis[key][::-every] for key in ("tickvals", "ticktext")}  # the latest always has its name
+    return Chart(name, name, traces, {"xaxis": xaxis, "yaxis": charts.share_axis()})
+
+
+def _hover(point: dict) -> str:
+    figures = {"rate": f"{point['rate']:.1%}", "records": f"{point['records']:,}", "usual": f"{point['expected']:.1%}"}
+    return charts.hover(point["batch"], _("%(rate)s of %(records)s records, against a usual %(usual)s", **figures))

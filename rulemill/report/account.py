@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from rulemill.config.source import Source
 from rulemill.errors import BLANK_CLASS, listing
 from rulemill.sql import Connection, rows
 from rulemill.text import plural
@@ -27,6 +28,12 @@ def account(connection: Connection, tables: set[str]) -> list[str]:
     if "left_out" in tables and not only_risk:
         lines += _left_out(connection)
     return lines
+
+
+def source_name(source: Source) -> str:
+    """A file's name, or a database's table. The folder and the server stay out of a page that is passed around."""
+    names = [source.path.name if source.path else "", source.table or ""]
+    return ": ".join(filter(None, names))
 
 
 def _reading(connection: Connection) -> Iterator[str]:

@@ -1,105 +1,176 @@
-"""Charts as coordinates, which `templates/parts.html` draws as SVG.
+"""Charts as Plotly figures in plain dicts. The page draws them with plotly.js, and a notebook gets them as `Figure`s.
 
-A plotting library would add 5 MB to every report, or half a second to every run.
+Plotly reads some HTML in its labels, so users' text must pass through `plain`, `label` or `hover`.
 """
 
-import math
-from collections.abc import Callable, Sequence
+import html
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any
 
-WIDTH, HEIGHT = 360, 230
-LEFT, RIGHT, TOP, BOTTOM = 46, 348, 10, 192
+lazy import plotly.graph_objects as go
+
+# Mid tones, which show on a light page and on a dark one.
+BLUE, RED, AMBER, GREEN, GREY = "#3583c4", "#d9534a", "#e0a030", "#3d9b74", "#98a4b1"
+PALETTE = (BLUE, AMBER, GREEN, "#9670c2", "#3fb4c0", "#d377ab", "#9c7b55")
+GRID = "rgba(128, 140, 153, 0.22)"
+CLEAR = "rgba(0, 0, 0, 0)"
+DASHED = {"color": "#76828f", "width": 1.5, "dash": "dash"}
+
+HEIGHT = 270  # pixels
+BAR_HEIGHT, FRAME_HEIGHT = 26, 90  # of each row of a horizontal chart, and of all around them
+LABEL_WIDTH, HOVER_WIDTH = 24, 44  # characters to a line
+LONGEST_LABEL = 72
+
+_AXIS = {"automargin": True, "gridcolor": GRID, "zeroline": False, "fixedrange": True, "title": {"standoff": 8}}
+STYLE = {
+    "layout": {
+        "font": {"family": "system-ui, sans-serif", "size": 12},
+        "paper_bgcolor": CLEAR,
+        "plot_bgcolor": CLEAR,
+        "margin": {"l": 8, "r": 14, "t": 22, "b": 8},
+        "xaxis": _AXIS,
+        "yaxis": _AXIS,
+        "legend": {"orientation": "h", "x": 0, "xref": "container", "y": 1, "yref": "container", "yanchor": "top"},
+        "hoverlabel": {"bgcolor": "white", "bordercolor": GREY, "font": {"color": "#1b2530"}, "align": "left"},
+        "bargap": 0.2,
+    }
+}
+
+Trace = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Series:
-    """`steps` is filled down to 0, `marks` are upright lines at each x, and a None in `y` breaks a line."""
+class Chart:
+    name: str  # unique in a report
+    title: str
+    traces: list[Trace]
+    layout: dict[str, Any]
+    note: str = ""  # how to read it
 
-    kind: Literal["dots", "line", "steps", "marks"]
-    x: Sequence[float]
-    y: Sequence[float | None]
-    style: str = "main"
-    label: str = ""
-    titles: Sequence[str] = ()
+    @property
+    def spec(self) -> dict[str, Any]:
+        return {"data": self.traces, "layout": {"height": HEIGHT} | self.layout}
 
-
-class Axis:
-    def __init__(
-        self, values: Sequence[float], start: int, end: int, log: bool, words: Callable[[float], str] | None
-    ) -> None:
-        self._turn: Callable[[float], float] = math.log10 if log else float
-        low, high = min(values, default=1), max(values, default=1)
-        if math.isclose(low, high):
-            low, high = (low / 2, low * 2) if log else (low - (abs(low) or 1) / 2, high + (abs(low) or 1) / 2)
-        margin = (self._turn(high) - self._turn(low)) / 40
-        self._low, self._high = self._turn(low) - margin * (low != 0), self._turn(high) + margin
-        self._start, self._end = start, end
-        ticks = _decades(low, high) if log and high > 8 * low else _round_numbers(low, high)
-        self.ticks = [(self.at(tick), words(tick) if words else _short(tick, ticks)) for tick in ticks]
-
-    def at(self, value: float) -> float:
-        share = (self._turn(value) - self._low) / (self._high - self._low)
-        return round(self._start + share * (self._end - self._start), 1)
+    def figure(self) -> go.Figure:
+        """With its title above it, and its legend beside it."""
+        figure = go.Figure(self.spec)
+        return figure.update_layout(
+            template=STYLE,
+            title={"text": plain(self.title), "x": 0},
+            height=figure.layout.height + 60,
+            margin={"t": 60},
+            legend={"orientation": "v", "x": 1.02, "xref": "paper", "y": 1, "yref": "paper"},
+        )
 
 
-def chart(
-    series: Sequence[Series],
-    x_label: str,
-    y_label: str,
-    log: str = "",
-    x_words: Callable[[float], str] | None = None,
-    y_words: Callable[[float], str] | None = None,
-) -> dict[str, Any]:
-    """`log` names the axes that are logarithmic, such as "xy". The `words` write an axis's ticks."""
-    heights = [height for one in series for height in one.y if height is not None]
-    if any(one.kind == "steps" for one in series):
-        heights.append(0)
-    x = Axis([place for one in series for place in one.x], LEFT, RIGHT, "x" in log, x_words)
-    y = Axis(heights, BOTTOM, TOP, "y" in log, y_words)
-    box = {"width": WIDTH, "height": HEIGHT, "left": LEFT, "right": RIGHT, "top": TOP, "bottom": BOTTOM}
-    drawn = [_drawn(one, x, y) for one in series]
-    return box | {"series": drawn, "x_ticks": x.ticks, "y_ticks": y.ticks, "x_label": x_label, "y_label": y_label}
+def charts_in(values: object) -> Iterator[Chart]:
+    """Those at any depth of some dicts and lists."""
+    match values:
+        case Chart():
+            yield values
+        case dict():
+            yield from charts_in(list(values.values()))
+        case list():
+            for value in values:
+                yield from charts_in(value)
 
 
-def _drawn(series: Series, x: Axis, y: Axis) -> dict[str, Any]:
-    """As an SVG path. A stroke of no length, `h0`, shows as a dot."""
-    across = [x.at(place) for place in series.x]
-    down = [None if height is None else y.at(height) for height in series.y]
-    points = list(zip(across, down, strict=False))
-    if series.kind == "marks":
-        strokes = [f"M{left} {TOP}V{BOTTOM}" for left in across]
-    elif series.kind == "steps":
-        bars = [f"V{top}H{right}" for top, right in zip(down, across[1:], strict=True)]
-        strokes = [f"M{across[0]} {BOTTOM}", *bars, f"V{BOTTOM}Z"]
-    elif series.kind == "line":
-        commands = ["M" if before is None else "L" for before in [None, *down]]
-        strokes = [f"{to}{left} {top}h0" for to, (left, top) in zip(commands, points, strict=False) if top is not None]
-    else:
-        strokes = [f"M{left} {top}h0" for left, top in dict.fromkeys(points)]
-    return {"own": series, "path": "".join(strokes), "titled": list(zip(points, series.titles, strict=False))}
+def plain(text: object) -> str:
+    """As text that Plotly shows as it is. In a notebook, a `$` could start mathematics."""
+    return html.escape(str(text), quote=False).replace("$", "&#36;")
 
 
-def _round_numbers(low: float, high: float) -> list[float]:
-    power = 10.0 ** math.floor(math.log10((high - low) / 5))
-    step = next(power * factor for factor in (1, 2, 5, 10) if (high - low) / (power * factor) <= 5)
-    return [step * n for n in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)]
+def label(text: str, width: int = LABEL_WIDTH) -> str:
+    """Wrapped. A long one loses its middle, since a condition ends with its value."""
+    if len(text) > LONGEST_LABEL:
+        text = f"{text[: LONGEST_LABEL // 2]}…{text[-LONGEST_LABEL // 2 :]}"
+    return _wrapped(text, width)
 
 
-def _decades(low: float, high: float) -> list[float]:
-    factors = (1, 2, 5) if high < 100 * low else (1,)
-    powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
-    return [
-        tick
-        for power in powers[:: 1 + len(powers) // 8]
-        for factor in factors
-        if low <= (tick := factor * 10.0**power) <= high
-    ]
+def hover(*lines: str) -> str:
+    return "<br>".join(_wrapped(line, HOVER_WIDTH) for line in lines if line)
 
 
-def _short(value: float, ticks: list[float]) -> str:
-    """With an ending for thousands or millions, unless the ticks are too close for that."""
-    for size, ending in ((1e6, "M"), (1e3, "k")):
-        if value and abs(value) < 1e10 and all(abs(tick) % (size / 10) < 1e-6 for tick in ticks) and abs(value) >= size:
-            return f"{value / size:g}{ending}"
-    return f"{value:.9g}"
+def trace(kind: str, x: Iterable, y: Iterable, hovers: Iterable[str] = (), name: str = "", **options: Any) -> Trace:
+    """It is in the legend if it has a name. `hovers` has the text of each point, from `hover`.
+
+    Many points take less room with a `hovertemplate`, which must hold none of the user's text.
+    """
+    texts = list(hovers)
+    hovering = {"hovertext": texts, "hoverinfo": "text"} if texts else {"hoverinfo": "skip"}
+    if template := options.pop("hovertemplate", None):
+        hovering = {"hovertemplate": template if name else f"{template}<extra></extra>"}
+    named = {"name": label(name, LONGEST_LABEL), "showlegend": bool(name)}
+    return {"type": kind, "x": list(x), "y": list(y)} | hovering | named | options
+
+
+def bars(
+    x: Iterable, y: Iterable, colour: str | list[str], hovers: Iterable[str] = (), name: str = "", **options: Any
+) -> Trace:
+    return trace("bar", x, y, hovers, name, marker={"color": colour, "line": {"width": 0}}, **options)
+
+
+def line(x: Iterable, y: Iterable, colour: str, hovers: Iterable[str] = (), name: str = "", **options: Any) -> Trace:
+    """A None breaks it."""
+    return trace("scatter", x, y, hovers, name, **{"mode": "lines", "line": {"color": colour, "width": 2}} | options)
+
+
+def dots(
+    x: Iterable, y: Iterable, colour: str, hovers: Iterable[str] = (), name: str = "", size: Any = 6, **options: Any
+) -> Trace:
+    marker = {"color": colour, "size": size, "line": {"width": 0}}
+    return trace("scatter", x, y, hovers, name, **{"mode": "markers", "marker": marker} | options)
+
+
+def heatmap(
+    values: list[list], colour: str, hovers: list[list[str]], texts: list[list[str]] | None, **options: Any
+) -> Trace:
+    """By rows. A higher value has more of the colour, and a None leaves its cell empty."""
+    figures = {"text": texts, "texttemplate": "%{text}", "textfont": {"size": 11}} if texts else {}
+    hovering = {"hovertext": hovers, "hoverinfo": "text", "hoverongaps": False}
+    shades = {"colorscale": [[0, faded(colour, 0.06)], [1, faded(colour, 0.75)]], "showscale": False}
+    return {"type": "heatmap", "z": values, "xgap": 2, "ygap": 2} | figures | hovering | shades | options
+
+
+def faded(colour: str, opacity: float) -> str:
+    red, green, blue = bytes.fromhex(colour.removeprefix("#"))
+    return f"rgba({red}, {green}, {blue}, {opacity:.2f})"
+
+
+def written(texts: Iterable[str]) -> dict[str, Any]:
+    """The options for bars that have their figures at their ends."""
+    return {"text": list(map(plain, texts)), "textposition": "outside", "cliponaxis": False, "constraintext": "none"}
+
+
+def axis(title: str = "", **options: Any) -> dict[str, Any]:
+    return {"title": {"text": label(title, HOVER_WIDTH)}} | options
+
+
+def share_axis(title: str = "", **options: Any) -> dict[str, Any]:
+    """In percent, from 0."""
+    return axis(title, tickformat=".3~%", rangemode="tozero") | options
+
+
+def category_axis(names: Sequence[str], title: str = "", width: int = LABEL_WIDTH, **options: Any) -> dict[str, Any]:
+    """For the positions 0, 1, 2… Plotly would merge equal names, and take some for numbers or dates."""
+    ticks = {"tickvals": list(range(len(names))), "ticktext": [label(name, width) for name in names]}
+    return axis(title, range=[-0.5, len(names) - 0.5], showgrid=False) | ticks | options
+
+
+def rows_layout(names: Sequence[str], xaxis: dict[str, Any]) -> dict[str, Any]:
+    """For horizontal bars, the first at the top."""
+    yaxis = category_axis(names, range=[len(names) - 0.5, -0.5], ticklabelstandoff=6)
+    lines = max((text.count("<br>") for text in yaxis["ticktext"]), default=0)
+    return {"xaxis": xaxis, "yaxis": yaxis, "height": FRAME_HEIGHT + len(names) * (BAR_HEIGHT + 12 * lines)}
+
+
+def upright(x: float, text: str = "") -> dict[str, Any]:
+    """A dashed line across the plot, with its text on top."""
+    shape = {"type": "line", "x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1, "line": DASHED}
+    return shape | {"label": {"text": plain(text), "textposition": "end", "textangle": 0, "yanchor": "bottom"}}
+
+
+def _wrapped(text: str, width: int) -> str:
+    return "<br>".join(map(plain, textwrap.wrap(text, width, break_on_hyphens=False) if len(text) > width else [text]))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from rulemill.sql import Connection, rows
 
@@ -11,14 +11,31 @@ MOST_ROWS = 100  # in any table of the page
 
 @dataclass(frozen=True)
 class Section:
-    """`values` takes a connection and the names of its tables. The template gets what it returns as `own`."""
+    """`values` takes a connection and the names of its tables. The template gets what it returns as `own`.
+
+    Of those values, `tiles`, `actions` and `pictures` go into the summary at the top of the page.
+    """
 
     name: str  # in its anchor
-    title: str
-    table: str | None  # without which it is left out
+    title: str  # marked with `N_`
+    table: str | None  # without which it is left out. A section that needs none comes before the summary.
     values: Callable[[Connection, set[str]], dict[str, Any]]
     template: str  # its path in the package
-    leads: bool = False  # whether it comes before the account of the data
+    leads: bool = False  # whether it comes before the other analyses
+
+
+class Tile(NamedTuple):
+    """A headline figure."""
+
+    figure: str
+    caption: str
+
+
+class Action(NamedTuple):
+    """Something to do, and the anchor of the grounds for it."""
+
+    text: str
+    anchor: str
 
 
 @dataclass(frozen=True)
@@ -35,17 +52,13 @@ def excerpt(connection: Connection, name: str, order: str = "", most: int = MOST
     return Excerpt(name, rows(connection, f"FROM {name} {order and f'ORDER BY {order}'} LIMIT {most}"), total)
 
 
-def grouped(found: list[dict[str, Any]], key: str) -> dict[Any, list[dict[str, Any]]]:
+def grouped(table: list[dict[str, Any]], key: str) -> dict[Any, list[dict[str, Any]]]:
     groups: dict[Any, list[dict[str, Any]]] = {}
-    for row in found:
+    for row in table:
         groups.setdefault(row[key], []).append(row)
     return groups
 
 
-def spell_out(connection: Connection, rules: list[dict[str, Any]]) -> None:
-    """Give the rules' items the names that the taxonomy has for them, with their codes."""
-    names = {
-        row["item"]: f"{row['name']} ({row['item']})" for row in rows(connection, "FROM items WHERE name NOT NULL")
-    }
-    for rule in rules if names else ():
-        rule |= {side: [names.get(item, item) for item in rule[side]] for side in ("antecedent", "consequent")}
+def descriptions(connection: Connection, tables: set[str]) -> dict[str, str]:
+    """By item, what its code means."""
+    return dict(connection.execute("FROM descriptions").fetchall()) if "descriptions" in tables else {}

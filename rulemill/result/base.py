@@ -8,11 +8,13 @@ from pathlib import Path
 from typing import Any
 
 lazy import pandas as pd
+lazy import plotly.graph_objects as go
 
 from rulemill import machine, sql
 from rulemill.analyses import gathered
 from rulemill.config.loader import Pipeline
 from rulemill.errors import ConfigError, RulemillError, suggest
+from rulemill.report.account import source_name
 from rulemill.report.overview import Overview
 from rulemill.sources.files import refuse_overwriting
 from rulemill.store.ledger import HISTORY
@@ -82,13 +84,18 @@ class BaseResult(ABC):
         config, path = self.pipeline.config, Path(path)
         refuse_overwriting(path, config.source)
         with self.connect(history=()) as connection:
-            page = gathered.report(config.name, connection)
+            page = gathered.report(config.name, connection, source=source_name(config.source))
         try:
             with replacing(path) as draft:
                 draft.write_text(page, encoding="utf-8")
         except OSError as error:
             raise RulemillError(f"Cannot write to {path}: {error.strerror}.") from None
         return path
+
+    def charts(self) -> dict[str, go.Figure]:
+        """The report's charts by name, as Plotly figures."""
+        with self.connect(history=()) as connection:
+            return {chart.name: chart.figure() for chart in gathered.charts(connection)}
 
     def overview(self) -> Overview:
         with self.connect(history=()) as connection:

@@ -9,14 +9,20 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+lazy import plotly.graph_objects as go
 
 from rulemill import sql
 from rulemill.analyses.causes import sentences
+from rulemill.analyses.causes.breakdown import Breakdown, Context
 from rulemill.analyses.causes.evidence import Evidence
+from rulemill.analyses.causes.evidence_charts import evidence_charts
+from rulemill.analyses.causes.evidence_tables import rules_of
 from rulemill.analyses.causes.study import CauseSettings, Study
 from rulemill.config.pipeline import Config
+from rulemill.data.conditions import of_row
 from rulemill.data.dataset import Dataset
 from rulemill.errors import ConfigError
+from rulemill.report.charts import Chart
 from rulemill.report.page import explanation_for_notebook
 from rulemill.tasks import causes
 from rulemill.text import fold, percent, plural
@@ -33,29 +39,36 @@ class Explanation:
     along: pd.DataFrame
     stand_ins: pd.DataFrame
     rows: pa.Table  # of `clean`
+    pictures: list[Chart]
 
     @classmethod
     def of(cls, finding: int | str, config: Config, dataset: Dataset, connection: sql.Connection) -> Self:
         """`finding` is a rank, or a SQL condition."""
-        if "conditions" not in dataset.tables.names:
-            raise ConfigError("explain needs a run that searched for causes. Give the config a `target`, and run it.")
-        study = Study(dataset, CauseSettings(**causes.STEP.settings(config)))
+        evidence: Breakdown
         if isinstance(finding, str) and not finding.strip().isdecimal():
             condition = finding.strip()
-            evidence = Evidence.of_hunch(study, condition, *_selected(condition, dataset, connection))
+            evidence = Evidence.of_hunch(_study(config, dataset), condition, *_selected(condition, dataset, connection))
             sentence = sentences.hunch(evidence)
         else:
             row = _finding(int(finding) if isinstance(finding, str) else operator.index(finding), dataset)
             condition, sentence = row["condition"], row["sentence"]
-            evidence = Evidence.of_finding(study, row["rank"])
+            evidence = _evidence(row, config, dataset)
+        rates = evidence.rows()
+        along = pd.DataFrame([rate for rate in rates if rate["view"] == "along"])
+        stand_ins = pd.DataFrame(evidence.stand_ins() if isinstance(evidence, Evidence) else [])
         return cls(
             sentence=sentence,
             condition=condition,
             within=pd.DataFrame(_checks(evidence), columns=["condition", "within", "overall", "there", "verdict"]),
-            along=pd.DataFrame(evidence.along()),
-            stand_ins=pd.DataFrame(evidence.stand_ins()),
+            along=along.drop(columns=["view", "part", "start"], errors="ignore"),
+            stand_ins=stand_ins.drop(columns="words", errors="ignore"),
             rows=_rows(condition, connection).drop_columns(_POSITION.strip('"')),
+            pictures=evidence_charts(rates, evidence.conclusion),
         )
+
+    def charts(self) -> dict[str, go.Figure]:
+        """By name, as Plotly figures."""
+        return {chart.name: chart.figure() for chart in self.pictures}
 
     @property
     def records(self) -> pd.DataFrame:
@@ -87,6 +100,24 @@ class Explanation:
 
     def _repr_html_(self) -> str:
         return explanation_for_notebook(self)
+
+
+def _study(config: Config, dataset: Dataset) -> Study:
+    if "conditions" not in dataset.tables.names:
+        raise ConfigError("explain needs a run that searched for causes. Give the config a `target`, and run it.")
+    return Study(dataset, CauseSettings(**causes.STEP.settings(config)))
+
+
+def _evidence(finding: dict[str, Any], config: Config, dataset: Dataset) -> Breakdown:
+    """Without a search for causes, a finding is a mined rule."""
+    if finding["condition"] is None:  # in the results of 0.1.0
+        raise ConfigError("This run is from before explain. Run the config again.")
+    if rows := [row for row in dataset.tables.rows("conditions") if row["rank"] == finding["rank"]]:
+        conditions = [of_row(row) for row in rows if row["side"] == "antecedent"]
+        [conclusion] = [row["item"] for row in rows if row["side"] == "consequent"]
+        return Evidence.of_finding(_study(config, dataset), conditions, conclusion)
+    [rule] = rules_of(dataset, [finding["rule_id"]])
+    return Breakdown.of_rule(Context.without_a_target(dataset), rule)
 
 
 def _finding(rank: int, dataset: Dataset) -> dict[str, Any]:
@@ -125,7 +156,7 @@ def _selected(condition: str, dataset: Dataset, connection: sql.Connection) -> t
     return holds, [name for name in dataset.columns if fold(name) in named]
 
 
-def _checks(evidence: Evidence) -> Iterator[tuple]:
+def _checks(evidence: Breakdown) -> Iterator[tuple]:
     """A difference is of rates, or for a numeric target, of mean percentiles."""
     sign = evidence.outcome.sign
     for part, check in evidence.checks:

@@ -10,7 +10,7 @@ from rulemill.schemas.base import Checked, conform
 
 __all__ = ["TABLES", "Checked", "conform", "validated"]
 
-_MODULES = ("records", "items", *(analysis.name for analysis in ANALYSES), "monitoring")
+_MODULES = ("records", "items", *(analysis.name for analysis in ANALYSES), "evidence", "monitoring")
 TABLES = {schema.name: schema for module in _MODULES for schema in import_module(f"{__name__}.{module}").TABLES}
 
 

@@ -164,5 +164,6 @@ TABLES = [
         coverage=share("The share of the mined records that hold both sides of one of its rules."),
         representative=text("The id of its most central rule."),
         silhouette=number("The mean of its rules'.", null=True),
+        label_share=share("The share of its rules of which the label is true. Null if no label fits most.", null=True),
     ),
 ]

@@ -216,5 +216,7 @@ TABLES = [
         grade_record=text("That record.", null=True),
         rank_move=number("The least change at which the three riskiest records, or their order, change.", null=True),
         rank_record=text("The record that moves up.", null=True),
+        top_move=number("The least change at which another record draws level with the riskiest.", null=True),
+        top_record=text("That record.", null=True),
     ),
 ]

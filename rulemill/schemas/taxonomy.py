@@ -68,4 +68,10 @@ TABLES = [
         membership=share("How far the child belongs."),
         length=number("The gap between their levels, over the membership."),
     ),
+    table(
+        "descriptions",
+        "With `taxonomy.descriptions`: the items that the file describes.",
+        item=text("The item.", unique=True),
+        description=text("What its code means."),
+    ),
 ]

@@ -18,6 +18,7 @@ LIBRARIES = (
     "numba",
     "numpy",
     "pandas",
+    "plotly",
     "pyarrow",
     "python-calamine",
     "scikit-learn",

@@ -22,6 +22,7 @@ _ADDED = {
     "split": {"group": "NULL::VARCHAR", "noticed_group": "false", "targets": "if(target IS NULL, [], [target])"},
     "risk_weights": {"tail": "if(direction IS NULL, NULL, 0)::DOUBLE"},
     "risk_scores": dict.fromkeys(["site", "forced_by"], "NULL::VARCHAR"),
+    "clusters": {"label_share": "NULL::DOUBLE"},
     "model_inputs": {"value": "NULL::VARCHAR"},
     "findings": {
         "target": "(SELECT target FROM results.split)",

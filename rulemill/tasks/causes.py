@@ -5,6 +5,7 @@ from typing import Any
 from rulemill.config.columns import Discretize
 from rulemill.config.pipeline import Config
 from rulemill.tasks.step import DATASET, Appended, Step
+lazy from rulemill.analyses.causes import evidence_tables
 lazy from rulemill.analyses.causes.model import Causes
 lazy from rulemill.analyses.causes.study import CauseSettings, Study
 lazy from rulemill.tasks.job import Job
@@ -16,7 +17,8 @@ def run(job: Job, **settings: Any) -> dict[str, Any]:
     study = Study(job.dataset, CauseSettings(**settings))
     if not any(each.questions for each in study.of_each_target):  # the config lets no rule conclude a target
         return {}
-    tables = Causes.fit(study).tables()
+    causes = Causes.fit(study)
+    tables = causes.tables() | evidence_tables.of_causes(study, causes.findings)
     return tables | {"cautions": Appended(tables["cautions"])}
 
 

@@ -3,12 +3,14 @@
 from typing import Any
 
 from rulemill.tasks.step import DATASET, Appended, Step
+lazy from rulemill.analyses.causes import evidence_tables
 lazy from rulemill.analyses.rules.validation import TestedRules, ValidationSettings
 lazy from rulemill.tasks.job import Job
 
 
 def run(job: Job, **settings: Any) -> dict[str, Any]:
     tables = TestedRules.fit(job.dataset, ValidationSettings(**settings)).tables()
+    tables |= evidence_tables.of_rules(job.dataset, tables.get("findings", []))
     return tables | {"cautions": Appended(tables["cautions"])}
 
 

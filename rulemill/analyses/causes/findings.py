@@ -77,6 +77,10 @@ class Finding:
         terms = sorted(self.cause.terms, key=lambda term: (term.is_period, term.condition.item))
         return [term.condition for term in terms]
 
+    @property
+    def antecedent(self) -> list[Condition]:
+        return [self.group, *self.conditions] if self.group else self.conditions
+
 
 def findings_of(
     causes: list[Cause], covering: Covering, labelled: np.ndarray, group: Condition | None, study: Study

@@ -8,7 +8,7 @@ from rulemill.algorithms.mining.rules import item_hashes, rule_hashes
 from rulemill.analyses.causes import sentences
 from rulemill.analyses.causes.findings import Finding
 from rulemill.data.cautions import Caution
-from rulemill.data.conditions import Condition, as_row
+from rulemill.data.conditions import as_row
 from rulemill.data.dataset import Dataset
 from rulemill.data.predicates import predicate
 from rulemill.sources.extract import ROW
@@ -17,7 +17,7 @@ from rulemill.sources.extract import ROW
 def of(dataset: Dataset, findings: list[Finding], cautions: list[Caution]) -> dict[str, Any]:
     conditions = []
     for rank, finding in enumerate(findings, 1):
-        sides = {"antecedent": _antecedent(finding), "consequent": [finding.cause.outcome.conclusion]}
+        sides = {"antecedent": finding.antecedent, "consequent": [finding.cause.outcome.conclusion]}
         conditions += [{"rank": rank, "side": side} | as_row(part) for side, parts in sides.items() for part in parts]
     return {
         "findings": [{"rank": rank} | _row(finding, dataset) for rank, finding in enumerate(findings, 1)],
@@ -26,19 +26,15 @@ def of(dataset: Dataset, findings: list[Finding], cautions: list[Caution]) -> di
     }
 
 
-def _antecedent(finding: Finding) -> list[Condition]:
-    return [finding.group, *finding.conditions] if finding.group else finding.conditions
-
-
 def _row(finding: Finding, dataset: Dataset) -> dict[str, Any]:
     cause = finding.cause
-    antecedent = item_hashes(condition.item for condition in _antecedent(finding)).sum(keepdims=True, dtype=np.uint64)
+    antecedent = item_hashes(condition.item for condition in finding.antecedent).sum(keepdims=True, dtype=np.uint64)
     [rule_id] = rule_hashes(antecedent, item_hashes([cause.outcome.conclusion.item])).tolist()
     row = {
         "rule_id": f"{rule_id:016x}",
         "sentence": sentences.finding(finding, dataset),
         "target": finding.target,
-        "condition": predicate(_antecedent(finding), dataset),
+        "condition": predicate(finding.antecedent, dataset),
         "consequent": cause.outcome.consequent,
         "covered": finding.inside.records,
         "cases": finding.inside.cases,

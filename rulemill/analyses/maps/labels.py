@@ -1,28 +1,47 @@
 """A few words for a cluster of rules."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rulemill.algorithms.mining.incidence import Sets
 from rulemill.data.vocabulary import Vocabulary
+from rulemill.language import _
 
 TYPICAL = 0.7  # the share of a cluster's rules that must hold an item or group for it to stand for them
+MOST = 0.6  # a label must be true of more than this share of a cluster's rules
 MOST_NAMES = 3  # on one side of a label
 NEARLY_AS_MANY = 0.9  # a deeper node is preferred if it covers this share of the rules that the best one does
 ROOT_LEVEL = 1
 
 
-def label(antecedent: Sets, consequent: Sets, vocabulary: Vocabulary, nodes: list[dict], directed: bool) -> str:
-    """Such as `pickling + worn rolls → rust / scale`. Where the distance ignores direction, so may the label.
+class _Description(NamedTuple):
+    words: str
+    fits: np.ndarray  # whether it is true of each set
 
-    `nodes` are the rows of `taxonomy_nodes`, if there is a taxonomy.
+
+def label(
+    antecedent: Sets, consequent: Sets, vocabulary: Vocabulary, nodes: list[dict], directed: bool
+) -> tuple[str, float | None]:
+    """Such as `pickling + worn rolls → rust / scale`, and the share of the rules of which that is true.
+
+    It says less, one side or no direction, until it is true of most. `nodes` are the rows of any `taxonomy_nodes`.
     """
     namer = _Namer(vocabulary, nodes)
+    when, then, either = map(namer.describe, (antecedent, consequent, antecedent.join(consequent)))
+    options = [_Description(_("with %(items)s", items=either.words), either.fits)]
     has_typical_consequent = np.bincount(consequent.items).max() >= TYPICAL * len(consequent)
     if directed or has_typical_consequent:
-        return f"{namer.describe(antecedent)} → {namer.describe(consequent)}"
-    return f"with {namer.describe(antecedent.join(consequent))}"
+        options = [
+            _Description(f"{when.words} → {then.words}", when.fits & then.fits),
+            _Description(_("various → %(items)s", items=then.words), then.fits),
+            _Description(_("%(items)s → various", items=when.words), when.fits),
+            *options,
+        ]
+    for words, fits in options:
+        if fits.mean() > MOST:
+            return words, float(fits.mean())
+    return _("mixed rules"), None
 
 
 class _Namer:
@@ -48,36 +67,34 @@ class _Namer:
         self._is_under = _indicator_matrix(lineages, deepest_first)  # a row per item and a column per node
         self._shared_items = self._is_under.T @ self._is_under  # of each two nodes
 
-    def describe(self, sets: Sets) -> str:
+    def describe(self, sets: Sets) -> _Description:
         """The deepest nodes that most sets hold; failing that, the few that between them cover the most sets."""
         item_count = self._is_under.shape[0]
         holds = (sets.matrix(item_count) @ self._is_under > 0).tocsc()  # a row per set and a column per node
-        typical = self._typical_nodes(holds)
-        if typical:
-            return " + ".join(self._names[node] for node in typical[:MOST_NAMES])
-        return self._alternatives(holds)
+        return self._typical(holds) or self._alternatives(holds)
 
-    def _typical_nodes(self, holds: Any) -> list[int]:
-        """Of nodes that have an item in common, only the deepest."""
+    def _typical(self, holds: Any) -> _Description | None:
+        """Nodes that most sets hold together. Of those that have an item in common, only the deepest."""
         typical: list[int] = []
+        fits = np.ones(holds.shape[0], bool)
         for node in np.flatnonzero(holds.mean(axis=0) >= TYPICAL).tolist():
-            if not any(self._shared_items[node, deeper] for deeper in typical):
+            together = fits & holds[:, [node]].toarray().ravel()
+            is_new = not any(self._shared_items[node, deeper] for deeper in typical)
+            if is_new and together.mean() >= TYPICAL and len(typical) < MOST_NAMES:
                 typical.append(node)
-        return typical
+                fits = together
+        return _Description(" + ".join(self._names[node] for node in typical), fits) if typical else None
 
-    def _alternatives(self, holds: Any) -> str:
-        """A greedy cover of most of the sets, which trails off if a few names are not enough."""
+    def _alternatives(self, holds: Any) -> _Description:
+        """A greedy cover of most of the sets, or of as many as a few names reach."""
         names: list[str] = []
-        uncovered = np.ones(holds.shape[0], bool)
-        while uncovered.mean() > 1 - TYPICAL:
-            if len(names) == MOST_NAMES:
-                names.append("…")
-                break
-            gains = uncovered.astype(int) @ holds
+        covered = np.zeros(holds.shape[0], bool)
+        while covered.mean() < TYPICAL and len(names) < MOST_NAMES:
+            gains = (~covered).astype(int) @ holds
             node = np.flatnonzero(gains >= NEARLY_AS_MANY * gains.max())[0]
             names.append(self._names[node])
-            uncovered &= ~holds[:, [node]].toarray().ravel()
-        return " / ".join(names)
+            covered |= holds[:, [node]].toarray().ravel()
+        return _Description(" / ".join(names), covered)
 
 
 def _indicator_matrix(lineages: list[list[str]], nodes: list[str]) -> Any:

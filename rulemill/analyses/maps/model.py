@@ -76,9 +76,11 @@ def _describe(cluster: int, themes: Themes, space: RuleSpace, rules: pa.Table, n
     for rule in members:
         covered |= space.training.all_of(space.union[rule])
     sides = space.antecedent.take(members), space.consequent.take(members)
+    words, share = label(*sides, space.vocabulary, nodes, space.distance != "overlap")
     return {
         "cluster": cluster + 1,
-        "label": label(*sides, space.vocabulary, nodes, space.distance != "overlap"),
+        "label": words,
+        "label_share": share,
         "rules": len(members),
         "confirmed": _confirmed(rules.take(members)),
         "coverage": bits.count(covered) / space.training.records,

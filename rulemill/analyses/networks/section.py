@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from rulemill.report.charts import Series, chart
+from rulemill.language import N_, _
+from rulemill.report import charts
+from rulemill.report.charts import AMBER, BLUE, DASHED, GREY, Chart
 from rulemill.report.section import Section, grouped
 from rulemill.sql import Connection, rows
 
@@ -23,36 +25,52 @@ def values(connection: Connection, _tables: set[str]) -> dict[str, Any]:
         target = model["target"]
         lead = next(row for row in metrics[target] if row["model"] == model["network"])
         model["metrics"] = metrics[target]
-        model["inputs"] = inputs[target][:MOST_INPUTS]
-        model["fit"] = _fit_chart(predictions[target], lead["slope"], lead["offset"])
-        model["curve"] = _learning_chart(curves[target], model["network"])
+        model["charts"] = [
+            _fit_chart(target, predictions[target], lead["slope"], lead["offset"]),
+            _learning_chart(target, curves[target], model["network"]),
+            _importance_chart(target, inputs[target][:MOST_INPUTS]),
+        ]
     return {"models": models[:MOST_TARGETS], "total": len(models)}
 
 
-def _fit_chart(predictions: list[dict], slope: float | None, offset: float) -> dict[str, Any]:
+def _fit_chart(target: str, predictions: list[dict], slope: float | None, offset: float) -> Chart:
     actual = [row["actual"] for row in predictions]
     predicted = [row["predicted"] for row in predictions]
     ends = [min(actual), max(actual)]
-    series = [Series("line", ends, ends, "edge", "perfect")]
+    hover = _("actual %(actual)s, predicted %(predicted)s", actual="%{x:.4g}", predicted="%{y:.4g}")
+    traces = [
+        charts.dots(actual, predicted, BLUE, opacity=0.7, hovertemplate=hover),
+        charts.line(ends, ends, GREY, name=_("perfect"), line=DASHED),
+    ]
     if slope is not None:
-        label = f"fitted: {slope:.2f} × actual {offset:+.3g}"
-        series.append(Series("line", ends, [offset + slope * end for end in ends], "other", label))
-    series.append(Series("dots", actual, predicted))
-    return chart(series, "actual", "predicted")
+        name = _("fitted: %(slope)s × actual %(offset)s", slope=f"{slope:.2f}", offset=f"{offset:+.3g}")
+        traces.append(charts.line(ends, [offset + slope * end for end in ends], AMBER, name=name))
+    layout = {"xaxis": charts.axis(_("actual")), "yaxis": charts.axis(_("predicted"))}
+    return Chart(f"fit {target}", _("Predicted against actual"), traces, layout)
 
 
-def _learning_chart(points: list[dict], network: str) -> dict[str, Any]:
+def _learning_chart(target: str, points: list[dict], network: str) -> Chart:
     """An RBF network that is solved directly has no curve, so the BP network's is shown."""
     by_network = grouped(points, "model")
     network = network if network in by_network else "bp"
     curve = by_network[network]
     steps = [row["step"] for row in curve]
-    series = []
-    for part, style in (("training", "other"), ("validation", "main")):
+    hover = _("RMSE %(error)s at step %(step)s", error="%{y:.3g}", step="%{x}")
+    traces = []
+    for part, colour in ((N_("training"), AMBER), (N_("validation"), BLUE)):
         errors = [row[f"{part}_rmse"] for row in curve]
         if errors[0] is not None:
-            series.append(Series("line", steps, errors, style, part))
-    return chart(series, f"steps of the {network.upper()} network", "RMSE")
+            traces.append(charts.line(steps, errors, colour, name=_(part), hovertemplate=hover))
+    xaxis = charts.axis(_("steps of the %(network)s network", network=network.upper()))
+    layout = {"xaxis": xaxis, "yaxis": charts.axis(_("RMSE"), rangemode="tozero")}
+    return Chart(f"learning {target}", _("The learning curve"), traces, layout)
 
 
-SECTIONS = [Section("networks", "Networks", "models", values, "analyses/networks/section.html")]
+def _importance_chart(target: str, inputs: list[dict]) -> Chart:
+    hovers = [charts.hover(row["input"], f"{row['importance']:.3g}") for row in inputs]
+    bars = charts.bars([row["importance"] for row in inputs], range(len(inputs)), BLUE, hovers, orientation="h")
+    layout = charts.rows_layout([row["input"] for row in inputs], charts.axis(_("rise in RMSE when it is shuffled")))
+    return Chart(f"importance {target}", _("The inputs that matter most"), [bars], layout)
+
+
+SECTIONS = [Section("networks", N_("Networks"), "models", values, "analyses/networks/section.html")]

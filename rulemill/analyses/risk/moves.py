@@ -44,6 +44,7 @@ class Moves:
             moves = {"grade": (grade_moves[first], first)}
             if len(top):
                 moves["rank"] = sensitivity.rank_move(scores, floors, slopes, weight, top)
+                moves["top"] = sensitivity.rank_move(scores, floors, slopes, weight, top[:1])
             row = {"node": node["node"], "weight": weight}
             for what, (move, record) in moves.items():
                 if np.isfinite(move):

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rulemill.errors import listing
+from rulemill.language import _
 from rulemill.report.overview import Summary
 from rulemill.sql import Connection, rows
 from rulemill.text import percent, plural
@@ -22,6 +23,7 @@ def summarise(connection: Connection, tables: set[str]) -> Summary | None:
         *sites,
         *riskiest,
         *_sensitivity(connection),
+        *unseating(connection),
         *_outliers(indicators),
         *_gaps(connection, indicators),
     ]
@@ -85,6 +87,25 @@ def _sensitivity(connection: Connection) -> Iterator[str]:
     for row in rows(connection, "FROM risk_sensitivity WHERE rank_move NOT NULL ORDER BY abs(rank_move), node LIMIT 1"):
         move = f"from {row['weight']:.3f} to {row['weight'] + row['rank_move']:.3f}"
         yield f"That order first changes when the weight of {row['node']} moves {move}."
+
+
+def unseating(connection: Connection) -> Iterator[str]:
+    """The least move of one weight at which another record becomes the riskiest. 0.1.0 did not store that."""
+    if "top_move" not in connection.sql("FROM risk_sensitivity").columns:
+        return
+    ranked = rows(connection, "SELECT record FROM risk_scores WHERE rank NOT NULL ORDER BY rank, source_row LIMIT 2")
+    moves = rows(connection, "FROM risk_sensitivity WHERE top_move NOT NULL ORDER BY abs(top_move), node LIMIT 1")
+    for move in moves:
+        yield _(
+            "%(rival)s would unseat %(top)s as the riskiest if the weight of %(node)s went from %(now)s to %(then)s.",
+            rival=move["top_record"],
+            top=ranked[0]["record"],
+            node=move["node"],
+            now=f"{move['weight']:.3f}",
+            then=f"{abs(move['weight'] + move['top_move']):.3f}",
+        )
+    if len(ranked) > 1 and not moves:
+        yield _("No change of a single weight unseats %(top)s as the riskiest.", top=ranked[0]["record"])
 
 
 def _gaps(connection: Connection, indicators: list[dict]) -> Iterator[str]:

@@ -1,99 +1,130 @@
-"""The rules: a table to search, their spread, a graph of the leading ones, and their number against support."""
+"""The rules: a table to search, their spread, their number against support, and a graph of the findings."""
 
+from statistics import fmean
 from typing import Any
 
-from rulemill.report.charts import Series, chart
-from rulemill.report.section import excerpt, grouped, spell_out
+from rulemill.analyses.rules import rule_table
+from rulemill.language import N_, _
+from rulemill.report import charts
+from rulemill.report.charts import AMBER, BLUE, GREY, Chart
+from rulemill.report.section import excerpt, grouped
 from rulemill.sql import Connection, rows
 from rulemill.text import percent
 
-MOST_RULES, OF_EACH_THEME, MOST_DOTS, MOST_IN_GRAPH = 5_000, 25, 1_500, 20
-_STYLES = {"redundant": "pale", "unconfirmed": "faint", "confirmed": "main"}
-_ROW = 28  # pixels
-_BEST_FIRST = """rank NULLS LAST, verdict <> 'confirmed', verdict = 'redundant',
-    holdout_lower * lift / confidence DESC NULLS LAST, lift DESC, rule_id"""
-_COLUMNS = """rule_id, antecedent, consequent, count, round(support, 5) AS support, round(confidence, 4) AS confidence,
-    round(lift, 3) AS lift, round(holdout_confidence, 4) AS holdout, verdict, reason, cluster, rank"""
-_SAMPLE = f"""SELECT support, confidence, verdict FROM rules
-    QUALIFY row_number() OVER (PARTITION BY verdict ORDER BY rule_id) <= {MOST_DOTS} ORDER BY ALL"""
+MOST_DOTS, MOST_IN_GRAPH = 700, 20
+_COLOURS = {N_("redundant"): AMBER, N_("unconfirmed"): GREY, N_("confirmed"): BLUE}
+_SAMPLE = f"""SELECT verdict, min_by((support, confidence), rule_id, {MOST_DOTS}) AS points
+    FROM rules GROUP BY verdict"""
+_FINDINGS = f"""SELECT rank, antecedent, rules.consequent, rules.confidence, lift
+    FROM findings JOIN rules USING (rule_id) ORDER BY rank LIMIT {MOST_IN_GRAPH}"""
+_LOG_SHARES = {"type": "log", "tickformat": ".3~%", "dtick": "D2"}
 
 
 def values(connection: Connection, tables: set[str]) -> dict[str, Any]:
     [total] = rows(connection, "SELECT count(*) AS n FROM rules")
-    shown = _leading_rules(connection, tables)
-    findings = [rule for rule in shown if rule["rank"]]
-    by_verdict = grouped(rows(connection, _SAMPLE), "verdict")
-    return {
-        "total": total["n"],
-        "shown": shown,
-        "spread": _scatter(by_verdict),
-        "sampled": MOST_DOTS if any(len(rules) == MOST_DOTS for rules in by_verdict.values()) else 0,
+    own = {"total": total["n"], "most": rule_table.MOST_RULES, "thresholds": excerpt(connection, "thresholds")}
+    if not total["n"]:
+        return own
+    findings = rows(connection, _FINDINGS)
+    return own | {
+        "table": rule_table.packed(connection, tables),
+        "themes": rows(connection, "FROM clusters") if "clusters" in tables else [],
+        "spread": _scatter(dict(connection.execute(_SAMPLE).fetchall())),
         "curve": _support_curve(rows(connection, "FROM support_curve")),
-        "graph": _graph(findings[:MOST_IN_GRAPH]),
-        "thresholds": excerpt(connection, "thresholds"),
+        "graph": _graph(findings) if findings else None,
     }
 
 
-def _leading_rules(connection: Connection, tables: set[str]) -> list[dict]:
-    """The best of all, then the best of each theme."""
-    clusters = "rule_clusters" if "rule_clusters" in tables else "(SELECT '' AS rule_id, 0 AS cluster)"
-    every = f"""SELECT {_COLUMNS} FROM rules LEFT JOIN (SELECT rule_id, rank FROM findings) USING (rule_id)
-        LEFT JOIN {clusters} USING (rule_id)"""
-    leads_theme = f"row_number() OVER (PARTITION BY cluster ORDER BY {_BEST_FIRST}) <= {OF_EACH_THEME}"
-    found = rows(connection, f"{every} ORDER BY {_BEST_FIRST} LIMIT {MOST_RULES}")
-    found += rows(connection, f"{every} WHERE cluster NOT NULL QUALIFY {leads_theme} ORDER BY {_BEST_FIRST}")
-    distinct = list({rule["rule_id"]: rule for rule in found}.values())
-    spell_out(connection, distinct)
-    return distinct
+def _scatter(by_verdict: dict[str, list[tuple[float, float]]]) -> Chart:
+    hover = charts.hover(_("support %(share)s", share="%{x:.2%}"), _("confidence %(share)s", share="%{y:.1%}"))
+    traces = []
+    for verdict, colour in _COLOURS.items():
+        if points := by_verdict.get(verdict):
+            supports = [round(support, 7) for support, _confidence in points]
+            confidences = [round(confidence, 4) for _support, confidence in points]
+            options = {"size": 5, "opacity": 0.75, "hovertemplate": hover}
+            traces.append(charts.dots(supports, confidences, colour, name=_(verdict), **options))
+    is_sample = any(len(points) == MOST_DOTS for points in by_verdict.values())
+    return Chart(
+        name="support and confidence",
+        title=_("Support and confidence"),
+        traces=traces,
+        layout={"xaxis": charts.axis(_("support"), **_LOG_SHARES), "yaxis": charts.share_axis(_("confidence"))},
+        note=_("A sample of up to %(n)s rules of each verdict.", n=MOST_DOTS) if is_sample else "",
+    )
 
 
-def _scatter(by_verdict: dict[str, list[dict]]) -> dict[str, Any]:
-    series = []
-    for verdict, style in _STYLES.items():
-        if rules := by_verdict.get(verdict):
-            supports = [rule["support"] for rule in rules]
-            confidences = [rule["confidence"] for rule in rules]
-            series.append(Series("dots", supports, confidences, style, verdict))
-    return chart(series, "support", "confidence", "x", _share, _share)
-
-
-def _support_curve(points: list[dict]) -> dict[str, Any]:
+def _support_curve(points: list[dict]) -> Chart:
     """A count of 0 has no place on a logarithmic axis, and breaks the line."""
     supports = [point["min_support"] for point in points]
-    series = [
-        Series("line", supports, [point["rules"] or None for point in points], "other", "all rules"),
-        Series(
-            "line", supports, [point["rules_with_lift"] or None for point in points], "main", "with the lift filter"
-        ),
+    hover = charts.hover(_("%(rules)s rules reach a support of %(support)s", rules="%{y:,}", support="%{x:.2%}"))
+    traces = [
+        charts.line(supports, [point[column] or None for point in points], colour, name=name, hovertemplate=hover)
+        for column, colour, name in [("rules", AMBER, _("all rules")), ("rules_with_lift", BLUE, _("with enough lift"))]
     ]
-    return chart(series, "least support", "rules", "xy", _share)
+    return Chart(
+        name="support curve",
+        title=_("Rules against the support threshold"),
+        traces=traces,
+        layout={
+            "xaxis": charts.axis(_("least support"), **_LOG_SHARES),
+            "yaxis": charts.axis(_("rules"), type="log", tickformat="~s", dtick=1),
+        },
+    )
 
 
-def _share(value: float) -> str:
-    return f"{100 * value:.3g}%"
-
-
-def _graph(rules: list[dict]) -> dict[str, Any]:
-    """Conditions on the left, rules in the middle and conclusions on the right, each spread evenly down the page."""
+def _graph(rules: list[dict]) -> Chart:
+    """Conditions on the left, rules in the middle and conclusions on the right, each spread evenly down the plot."""
     rules = sorted(rules, key=lambda rule: (rule["consequent"], rule["antecedent"]))
-    items = {side: _by_barycentre(rules, side) for side in ("antecedent", "consequent")}
-    height = _ROW * max(len(rules), *map(len, items.values()))
+    middles = _spread(len(rules))
+    left, right = _places(rules, "antecedent"), _places(rules, "consequent")
+    across: list[float | None] = []
+    down: list[float | None] = []
+    for rule, middle in zip(rules, middles, strict=True):
+        ends = [*((0, left[item]) for item in rule["antecedent"]), *((1, right[item]) for item in rule["consequent"])]
+        for x, y in ends:
+            across += [x, 0.5, None]
+            down += [y, middle, None]
+    nodes = charts.dots(
+        [0.5] * len(rules),
+        middles,
+        BLUE,
+        map(_rule_hover, rules),
+        size=[15 + 10 * rule["confidence"] for rule in rules],
+        mode="markers+text",
+        text=[str(rule["rank"]) for rule in rules],
+        customdata=[f"#finding-{rule['rank']}" for rule in rules],
+    )
+    nodes["marker"] |= {"color": "#8fbde4", "opacity": 1}
 
-    def heights(count: int) -> list[float]:
-        return [(position + 0.5) * height / count for position in range(count)]
+    def side(places: dict[str, float], **options: Any) -> dict[str, Any]:
+        return charts.category_axis(list(places), tickvals=list(places.values()), range=[1, 0], **options)
 
-    nodes = [
-        rule | {"y": y, "words": f"confidence {percent(rule['confidence'])}, lift {rule['lift']:.2f}"}
-        for rule, y in zip(rules, heights(len(rules)), strict=True)
-    ]
-    places = {side: dict(zip(names, heights(len(names)), strict=True)) for side, names in items.items()}
-    return {"height": height, "rules": nodes} | places
+    layout = charts.rows_layout(list(max(left, right, key=len)), {"visible": False, "range": [-0.03, 1.03]})
+    layout["height"] = max(layout["height"], charts.FRAME_HEIGHT + len(rules) * charts.BAR_HEIGHT)
+    layout |= {"yaxis": side(left), "yaxis2": side(right, side="right", overlaying="y", automargin=True)}
+    return Chart(
+        name="graph",
+        title=_("The findings as a graph"),
+        traces=[charts.line(across, down, GREY, line={"color": GREY, "width": 1}), nodes | {"yaxis": "y2"}],
+        layout=layout,
+        note=_("Each dot is a finding. It joins its conditions, on the left, to its conclusion."),
+    )
 
 
-def _by_barycentre(rules: list[dict], side: str) -> list[str]:
+def _rule_hover(rule: dict) -> str:
+    figures = {"confidence": percent(rule["confidence"]), "lift": f"{rule['lift']:.2f}"}
+    conclusion = f"→ {', '.join(rule['consequent'])}"
+    return charts.hover(*rule["antecedent"], conclusion, _("confidence %(confidence)s, lift %(lift)s", **figures))
+
+
+def _spread(count: int) -> list[float]:
+    return [(position + 0.5) / count for position in range(count)]
+
+
+def _places(rules: list[dict], side: str) -> dict[str, float]:
     """The items of one side, by the mean position of their rules, so that few links cross."""
-    positions: dict[str, list[int]] = {}
-    for position, rule in enumerate(rules):
-        for item in rule[side]:
-            positions.setdefault(item, []).append(position)
-    return sorted(positions, key=lambda item: sum(positions[item]) / len(positions[item]))
+    links = [{"item": item, "position": position} for position, rule in enumerate(rules) for item in rule[side]]
+    by_item = grouped(links, "item")
+    in_order = sorted(by_item, key=lambda item: fmean(link["position"] for link in by_item[item]))
+    return dict(zip(in_order, _spread(len(in_order)), strict=True))

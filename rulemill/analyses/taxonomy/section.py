@@ -3,7 +3,8 @@
 from itertools import count
 from typing import Any
 
-from rulemill.report.section import Section, grouped
+from rulemill.language import N_
+from rulemill.report.section import Section, descriptions, grouped
 from rulemill.sql import Connection, rows
 
 MOST_LINES = 1_000
@@ -12,7 +13,7 @@ _EDGES = """FROM taxonomy_edges JOIN taxonomy_nodes ON child = node
     WHERE listed ORDER BY count DESC, node"""
 
 
-def values(connection: Connection, _tables: set[str]) -> dict[str, Any]:
+def values(connection: Connection, tables: set[str]) -> dict[str, Any]:
     children = grouped(rows(connection, _EDGES), "parent")
     line_numbers = count(1)
 
@@ -24,7 +25,8 @@ def values(connection: Connection, _tables: set[str]) -> dict[str, Any]:
     tree = below(root["node"])
     lines = next(line_numbers) - 1
     lacking = [row["node"] for row in rows(connection, "FROM taxonomy_nodes WHERE lacking")]
-    return {"root": root, "tree": tree, "cut": lines > MOST_LINES, "lacking": lacking}
+    meanings = descriptions(connection, tables)
+    return {"root": root, "tree": tree, "cut": lines > MOST_LINES, "lacking": lacking, "meanings": meanings}
 
 
-SECTIONS = [Section("taxonomy", "Taxonomy", "taxonomy_nodes", values, "analyses/taxonomy/section.html")]
+SECTIONS = [Section("taxonomy", N_("Taxonomy"), "taxonomy_nodes", values, "analyses/taxonomy/section.html")]
