@@ -5,6 +5,7 @@ Plotly reads some HTML in its labels, so users' text must pass through `plain`, 
 
 import html
 import textwrap
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -19,22 +20,31 @@ CLEAR = "rgba(0, 0, 0, 0)"
 DASHED = {"color": "#76828f", "width": 1.5, "dash": "dash"}
 
 HEIGHT = 270  # pixels
-BAR_HEIGHT, FRAME_HEIGHT = 26, 90  # of each row of a horizontal chart, and of all around them
-LABEL_WIDTH, HOVER_WIDTH = 24, 44  # characters to a line
+LINE_HEIGHT = 16
+BAR_HEIGHT, FRAME_HEIGHT = 23, 80  # of each row of a horizontal chart, and of all around them
+LABEL_WIDTH, HOVER_WIDTH = 26, 40  # characters to a line
 LONGEST_LABEL = 72
 
-_AXIS = {"automargin": True, "gridcolor": GRID, "zeroline": False, "fixedrange": True, "title": {"standoff": 8}}
+_AXIS = {
+    "automargin": True,
+    "gridcolor": GRID,
+    "zeroline": False,
+    "fixedrange": True,
+    "ticks": "",
+    "title": {"standoff": 8},
+}
 STYLE = {
     "layout": {
         "font": {"family": "system-ui, sans-serif", "size": 12},
         "paper_bgcolor": CLEAR,
         "plot_bgcolor": CLEAR,
         "margin": {"l": 8, "r": 14, "t": 22, "b": 8},
-        "xaxis": _AXIS,
-        "yaxis": _AXIS,
+        "xaxis": _AXIS | {"autotickangles": [0, -45, -90], "ticklabelstandoff": 3},
+        "yaxis": _AXIS | {"ticklabelstandoff": 5},
         "legend": {"orientation": "h", "x": 0, "xref": "container", "y": 1, "yref": "container", "yanchor": "top"},
         "hoverlabel": {"bgcolor": "white", "bordercolor": GREY, "font": {"color": "#1b2530"}, "align": "left"},
         "bargap": 0.2,
+        "title": {"font": {"size": 15}},
     }
 }
 
@@ -145,7 +155,7 @@ def written(texts: Iterable[str]) -> dict[str, Any]:
 
 
 def axis(title: str = "", **options: Any) -> dict[str, Any]:
-    return {"title": {"text": label(title, HOVER_WIDTH)}} | options
+    return ({"title": {"text": label(title, HOVER_WIDTH)}} if title else {}) | options
 
 
 def share_axis(title: str = "", **options: Any) -> dict[str, Any]:
@@ -156,14 +166,20 @@ def share_axis(title: str = "", **options: Any) -> dict[str, Any]:
 def category_axis(names: Sequence[str], title: str = "", width: int = LABEL_WIDTH, **options: Any) -> dict[str, Any]:
     """For the positions 0, 1, 2… Plotly would merge equal names, and take some for numbers or dates."""
     ticks = {"tickvals": list(range(len(names))), "ticktext": [label(name, width) for name in names]}
-    return axis(title, range=[-0.5, len(names) - 0.5], showgrid=False) | ticks | options
+    return axis(title, range=[-0.5, len(names) - 0.5], showgrid=False, ticklabeloverflow="allow") | ticks | options
 
 
-def rows_layout(names: Sequence[str], xaxis: dict[str, Any]) -> dict[str, Any]:
+def rows_layout(
+    names: Sequence[str], xaxis: dict[str, Any], least_height: int = BAR_HEIGHT, width: int = LABEL_WIDTH
+) -> dict[str, Any]:
     """For horizontal bars, the first at the top."""
-    yaxis = category_axis(names, range=[len(names) - 0.5, -0.5], ticklabelstandoff=6)
-    lines = max((text.count("<br>") for text in yaxis["ticktext"]), default=0)
-    return {"xaxis": xaxis, "yaxis": yaxis, "height": FRAME_HEIGHT + len(names) * (BAR_HEIGHT + 12 * lines)}
+    yaxis = category_axis(names, width=width, range=[len(names) - 0.5, -0.5])
+    lines = 1 + max((text.count("<br>") for text in yaxis["ticktext"]), default=0)
+    return {
+        "xaxis": xaxis,
+        "yaxis": yaxis,
+        "height": FRAME_HEIGHT + len(names) * max(least_height, LINE_HEIGHT * lines),
+    }
 
 
 def upright(x: float, text: str = "") -> dict[str, Any]:
@@ -172,5 +188,17 @@ def upright(x: float, text: str = "") -> dict[str, Any]:
     return shape | {"label": {"text": plain(text), "textposition": "end", "textangle": 0, "yanchor": "bottom"}}
 
 
+def level(y: float, text: str, above: bool) -> dict[str, Any]:
+    """A dashed line between two horizontal bars, with its text at the right end."""
+    shape = {"type": "line", "y0": y, "y1": y, "xref": "paper", "x0": 0, "x1": 1, "line": DASHED}
+    place = {"textposition": "end", "xanchor": "right", "yanchor": "bottom" if above else "top", "padding": 2}
+    return shape | {"label": {"text": plain(text), "font": {"size": 11}} | place}
+
+
 def _wrapped(text: str, width: int) -> str:
-    return "<br>".join(map(plain, textwrap.wrap(text, width, break_on_hyphens=False) if len(text) > width else [text]))
+    """A Chinese character takes the room of two letters."""
+    wide = 0 if text.isascii() else sum(unicodedata.east_asian_width(character) == "W" for character in text)
+    if len(text) + wide <= width:
+        return plain(text)
+    lines = textwrap.wrap(text, width * len(text) // (len(text) + wide), break_on_hyphens=False)
+    return "<br>".join(map(plain, lines))

@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Sequence
 from datetime import date
 from functools import cache
@@ -10,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 from pydantic_core import to_json
 
 from rulemill import language
@@ -94,19 +95,23 @@ def _environment() -> Environment:
         extensions=["jinja2.ext.i18n"],
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
         optimized=False,  # folding constants takes longer than the one rendering that it would speed up
         finalize=lambda value: "" if value is None else value,
     )
     environment.install_gettext_callables(language.gettext, language.ngettext, newstyle=True)
     environment.policies["ext.i18n.trimmed"] = True
-    environment.filters |= {"percent": _percent, "figure": _figure, "listing": listing, "json": _json}
+    environment.filters |= {"percent": _percent, "figure": _figure, "listing": listing, "json": _json, "prose": _prose}
     return environment
 
 
 def _json(value: Any) -> Markup:
     """For a script element, which a `<` could end."""
     return Markup(to_json(value, inf_nan_mode="null").decode().replace("<", "\\u003c"))
+
+
+def _prose(sentence: str) -> Markup:
+    """A sentence of the terminal's, in which backticks mark a key or a command."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(sentence))))
 
 
 def _percent(share: float | None) -> str:

@@ -36,6 +36,7 @@ class Action(NamedTuple):
 
     text: str
     anchor: str
+    meanings: frozendict[str, str] = frozendict()  # of the codes in its text
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from rulemill.data.dataset import Dataset
 from rulemill.language import _
 
 STEPS = 8  # along a measure, of equally many records
+LEEWAY = 0.35  # the share of a step by which its edge may move to a round number
 PAIR_STEPS = 5  # along each of two measures
 TIME_STEPS = 12
 MOST_CATEGORIES = 20  # the commonest
@@ -36,18 +37,22 @@ class Part:
     measures: list[Measure]  # what it looks at
     limits: tuple[float, ...] = ()
     closed: str = "left"
-    is_item: bool = False  # whether it asks only for the presence or absence of an item
+    item: str | None = None  # whose presence or absence is all that it asks for
 
     @classmethod
     def of(cls, condition: Condition, dataset: Dataset) -> Self:
         words = dataset.vocabulary.describe(condition)
         if isinstance(condition, Present):
             holds = dataset.vocabulary.meeting(condition, dataset.records, dataset.incidence)
-            return cls(words, holds, [Measure(condition.column)], is_item=True)
+            return cls(words, holds, [Measure(condition.column)], item=condition.name)
         holds = condition.holds(dataset.records)
         if isinstance(condition, Range):
             return cls(words, holds, [condition.measure], (condition.lower, condition.upper), condition.closed)
         return cls(words, holds, [Measure(condition.column)])
+
+    def name_of(self, measure: Measure) -> str:
+        """Items share a column, so each goes by its own name."""
+        return self.item or measure.name
 
 
 class Step(NamedTuple):
@@ -139,8 +144,9 @@ class Breakdown:
         for part in self.parts:
             among = self.beside(part)
             for measure in part.measures:
+                name = part.name_of(measure)
                 for step in self._steps(measure, part, among, STEPS):
-                    place = {"part": part.words, "measure": measure.name, "value": step.label, "start": step.start}
+                    place = {"part": part.words, "measure": name, "value": step.label, "start": step.start}
                     yield from self._row(place, step.holds & among, part.holds)
 
     def _pair(self) -> Iterator[dict[str, Any]]:
@@ -152,8 +158,9 @@ class Breakdown:
         among = self.beside(first, second)
         columns = self._steps(across, first, among, PAIR_STEPS)
         rows = self._steps(up, second, among, PAIR_STEPS)
+        names = {"measure": first.name_of(across), "other": second.name_of(up)}
         for column, row in product(columns, rows):
-            place = {"measure": across.name, "value": column.label, "other": up.name, "other_value": row.label}
+            place = names | {"value": column.label, "other_value": row.label}
             chosen = column.holds & row.holds & among
             inside = np.count_nonzero(chosen & self.inside) / max(np.count_nonzero(chosen), 1)
             yield place | {"inside": inside} | self.figures(chosen)
@@ -198,7 +205,7 @@ class Breakdown:
     def _steps(self, measure: Measure, part: Part, among: np.ndarray, count: int) -> list[Step]:
         """Those that have some of the records."""
         dataset = self.context.dataset
-        if part.is_item or measure.column == dataset.layout.item:
+        if part.item or measure.column == dataset.layout.item:
             steps = [Step(_("the others"), ~part.holds), Step(part.words, part.holds)]
         elif (kind := dataset.columns[measure.column]["type"]) in ("number", "count", "time"):
             values = measure.values(dataset.records)
@@ -246,8 +253,9 @@ def _bands(
     sample = np.sort(_sample(known))
     edges = {limit for limit in limits if known.min() <= limit <= known.max()}
     for step in range(1, count):
-        low, middle, high = sample[(len(sample) * (step + np.array([-0.2, 0, 0.2])) / count).astype(int)].tolist()
-        edges.add(rounded(everything, low, middle, high) if low < high else high)
+        low, middle, high = sample[(len(sample) * (step + np.array([-LEEWAY, 0, LEEWAY])) / count).astype(int)].tolist()
+        if not any(low < limit <= high for limit in limits):  # or it would leave a sliver beside the limit
+            edges.add(rounded(everything, low, middle, high) if low < high else high)
 
     written = moment if isinstance(everything, Period) else number
     steps: list[Step] = []
@@ -261,11 +269,11 @@ def _bands(
 
 
 def _label(band: Range) -> str:
-    """Such as `< 20`, `20 – 35` or `≥ 35`."""
+    """Such as `< 20`, `20 to 35` or `≥ 35`."""
     written = moment if isinstance(band, Period) else number
     below, above = ("<", "≥") if band.closed == "left" else ("≤", ">")
     if band.lower == -math.inf:
         return _("any") if band.upper == math.inf else f"{below} {written(band.upper)}"
     if band.upper == math.inf:
         return f"{above} {written(band.lower)}"
-    return f"{written(band.lower)} – {written(band.upper)}"
+    return _("%(low)s to %(high)s", low=written(band.lower), high=written(band.upper))

@@ -13,9 +13,11 @@ from rulemill.report.section import grouped
 from rulemill.text import percent
 
 MOSTLY = 0.5  # a band or cell is drawn as inside if more than this share of its records meet the condition
-BAND_WIDTH = 13  # characters to a line of a band's label, which breaks a range of dates in two
+BAND_WIDTH = 18  # characters to a line of a band's label, which breaks a range of dates in two
 SMALL_RATE = 0.095  # below which a figure has a decimal
-MOST_WRITTEN = 12  # bars, or cells to a row, that have room for their figures
+MOST_WRITTEN = 8  # cells to a row that have room for their figures
+ROOM = 0.6  # beyond the longest bar, as a share of it
+PAIR_HEIGHT = 34  # pixels
 
 Row = dict[str, Any]
 
@@ -39,19 +41,18 @@ class _Drawing:
         measure = rows[0]["measure"]
         colours = [self.colour if _is_inside(row) else GREY for row in rows]
         limits = [
-            charts.upright(place + 0.5, after["start"])
+            charts.level(place + 0.5, _("limit %(value)s", value=after["start"]), above=self._is_shorter(before, after))
             for place, (before, after) in enumerate(pairwise(rows))
             if after["start"] and _is_inside(before) != _is_inside(after)
         ]
-        figures = charts.written(map(self._figure, rows)) if len(rows) <= MOST_WRITTEN else {}
         hovers = [self._hover(row, f"{measure}: {row['value']}") for row in rows]
-        bars = charts.bars(range(len(rows)), map(self._height, rows), colours, hovers, **figures)
-        xaxis = charts.category_axis([row["value"] for row in rows], measure, BAND_WIDTH)
+        figures = charts.written(map(self._caption, rows))
+        bars = charts.bars(map(self._size, rows), range(len(rows)), colours, hovers, orientation="h", **figures)
         return Chart(
             name=f"{self.prefix}along {measure}",
-            title=_("Along %(measure)s", measure=measure),
+            title=_("By %(measure)s", measure=measure),
             traces=[bars],
-            layout={"xaxis": xaxis, "yaxis": self._yaxis(), "shapes": limits},
+            layout=self._rows_layout([row["value"] for row in rows], rows) | {"shapes": limits},
             note=_("In colour: %(condition)s. Any other conditions hold in every bar.", condition=rows[0]["part"]),
         )
 
@@ -68,32 +69,38 @@ class _Drawing:
             return [list(map(function, cells)) for cells in grid]
 
         figures = of_each(self._figure) if len(columns) <= MOST_WRITTEN else None
-        heatmap = charts.heatmap(of_each(self._height), self.colour, of_each(hover), figures)
+        heatmap = charts.heatmap(of_each(self._size), self.colour, of_each(hover), figures)
         layout = {
             "xaxis": charts.category_axis([cells[0]["value"] for cells in columns], across, BAND_WIDTH),
             "yaxis": charts.category_axis([cells[0]["other_value"] for cells in grid], up, BAND_WIDTH),
             "shapes": list(self._outline(grid)),
-            "height": max(charts.HEIGHT, charts.FRAME_HEIGHT + height * charts.BAR_HEIGHT),
+            "height": max(charts.HEIGHT, 2 * charts.FRAME_HEIGHT + height * charts.BAR_HEIGHT),
         }
         return Chart(
             name=f"{self.prefix}pair",
             title=_("%(first)s against %(second)s", first=up, second=across),
             traces=[heatmap],
             layout=layout,
-            note=_("%(measure)s. The outlined cells meet the conditions; empty ones have no records.", measure=self._y),
+            note=_(
+                "%(measure)s. The outlined cells meet the conditions; empty ones have no records.",
+                measure=self._quantity,
+            ),
         )
 
     def over_time(self, rows: list[Row]) -> Chart:
         def series(side: list[Row], colour: str, name: str) -> Trace:
             hovers = [self._hover(row, name, row["value"]) for row in side]
             times = map(itemgetter("time"), side)
-            return charts.line(times, map(self._height, side), colour, hovers, name, mode="lines+markers")
+            return charts.line(times, map(self._size, side), colour, hovers, name, mode="lines+markers")
 
         return Chart(
             name=f"{self.prefix}time",
             title=_("Over time"),
             traces=[series(*side) for side in self._sides(rows)],
-            layout={"xaxis": charts.axis(rows[0]["measure"], type="date"), "yaxis": self._yaxis()},
+            layout={
+                "xaxis": charts.axis(rows[0]["measure"], type="date"),
+                "yaxis": self._axis() | {"title": {"text": charts.label(self._quantity)}},
+            },
             note=_("Each point is a period of about equally many records. A condition on the time is left aside."),
         )
 
@@ -104,7 +111,8 @@ class _Drawing:
         def series(side: list[Row], colour: str, name: str) -> Trace:
             hovers = [self._hover(row, name, f"{column}: {row['value']}") for row in side]
             places = [strata.index(row["value"]) for row in side]
-            return charts.bars(places, map(self._height, side), colour, hovers, name)
+            figures = charts.written(map(self._caption, side))
+            return charts.bars(map(self._size, side), places, colour, hovers, name, orientation="h", **figures)
 
         note = _("If the finding is real, the coloured bar differs from the grey one in each pair.")
         if part:
@@ -113,7 +121,7 @@ class _Drawing:
             name=f"{self.prefix}within {column}",
             title=_("Within each %(column)s", column=column),
             traces=[series(*side) for side in self._sides(rows)],
-            layout={"xaxis": charts.category_axis(strata, column, BAND_WIDTH), "yaxis": self._yaxis()},
+            layout=self._rows_layout(strata, rows, least_height=PAIR_HEIGHT),
             note=note,
         )
 
@@ -133,16 +141,30 @@ class _Drawing:
                 yield {"type": "line", "line": {"color": self.colour, "width": 2.5}} | start | end
 
     @property
-    def _y(self) -> str:
+    def _quantity(self) -> str:
         if self.is_numeric:
             return _("Median %(column)s", column=self.conclusion)
         return _("Share where %(conclusion)s", conclusion=self.conclusion)
 
-    def _yaxis(self) -> dict[str, Any]:
-        title = {"text": charts.label(self._y, charts.LABEL_WIDTH + 6)}
-        return (charts.axis() if self.is_numeric else charts.share_axis()) | {"title": title}
+    def _axis(self, **options: Any) -> dict[str, Any]:
+        return (
+            charts.axis(self._quantity, **options) if self.is_numeric else charts.share_axis(self._quantity, **options)
+        )
 
-    def _height(self, row: Row) -> float | None:
+    def _rows_layout(self, names: list[str], rows: list[Row], least_height: int = charts.BAR_HEIGHT) -> dict[str, Any]:
+        """The bars start at 0, and leave room for their figures."""
+        sizes = [0, *filter(None, map(self._size, rows))]
+        room = ROOM * ((max(sizes) - min(sizes)) or 1)
+        reach = [min(sizes) - room if min(sizes) < 0 else 0, max(sizes) + room]
+        axis = self._axis(range=reach)
+        if not self.is_numeric and reach[1] > 1:
+            axis["tickvals"] = [0, 0.5, 1]
+        return charts.rows_layout(names, axis, least_height)
+
+    def _is_shorter(self, row: Row, other: Row) -> bool:
+        return (self._size(row) or 0) < (self._size(other) or 0)
+
+    def _size(self, row: Row) -> float | None:
         return float(row["median" if self.is_numeric else "rate"]) if row["records"] else None
 
     def _figure(self, row: Row) -> str:
@@ -151,6 +173,11 @@ class _Drawing:
         if self.is_numeric:
             return f"{row['median']:.4g}"
         return f"{row['rate']:.1%}" if 0 < row["rate"] < SMALL_RATE else f"{row['rate']:.0%}"
+
+    def _caption(self, row: Row) -> str:
+        """A bar's figure, with the number of records behind it."""
+        sizes = {"figure": self._figure(row), "records": f"{row['records']:,}"}
+        return _("%(figure)s in %(records)s", **sizes) if self.is_numeric else _("%(figure)s of %(records)s", **sizes)
 
     def _hover(self, row: Row, *place: str) -> str:
         if not row["records"]:

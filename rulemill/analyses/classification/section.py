@@ -52,7 +52,7 @@ def _confusion_matrix(model: str, classes: list[dict], cells: list[dict]) -> Cha
         hovers.append([_hover(row, answer, count) for answer, count in answers.items()])
     heatmap = charts.heatmap(shares, BLUE, hovers, counts if len(names) <= MOST_WRITTEN else None, zmin=0, zmax=1)
     layout = charts.rows_layout(names, charts.category_axis(names, _("answer")))
-    layout["yaxis"]["title"] = {"text": _("true class")}
+    layout["yaxis"] |= charts.axis(_("true class"))
     layout["height"] += charts.FRAME_HEIGHT
     return Chart(
         name=f"confusion {model}",

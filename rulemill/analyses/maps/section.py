@@ -18,7 +18,7 @@ SHADES = 8
 DOTS_ACROSS = 220  # pixels that a row of the largest dots would take
 LABEL_SAMPLE = 50  # units, by which a cluster's middle is judged
 HEIGHT = 440
-MOST_MEANINGS = 3  # of the codes that are commonest in a theme's rules
+MOST_MEANINGS = 3  # of the codes that are commonest in a theme's rules, unless its label has codes
 _COMMONEST_ITEMS = """SELECT cluster, item
     FROM (SELECT cluster, unnest(antecedent || consequent) AS item FROM rule_clusters JOIN rules USING (rule_id))
     GROUP BY ALL ORDER BY cluster, count(*) DESC, item"""
@@ -36,7 +36,8 @@ def values(connection: Connection, tables: set[str]) -> dict[str, Any]:
     items = grouped(rows(connection, _COMMONEST_ITEMS), "cluster") if meanings else {}
     for cluster in clusters:
         codes = [row["item"] for row in items.get(cluster["cluster"], ()) if row["item"] in meanings]
-        cluster["meanings"] = {code: meanings[code] for code in codes[:MOST_MEANINGS]}
+        labelled = [code for code in codes if f" {code} " in f" {cluster['label']} "]
+        cluster["meanings"] = {code: meanings[code] for code in labelled or codes[:MOST_MEANINGS]}
     return {"map": summary, "clusters": clusters, "chart": _map(summary, units, clusters)}
 
 

@@ -82,7 +82,7 @@ def _worth(finding: Row) -> float:
 def _actions(findings: list[Row], has_target: bool) -> Iterator[Action]:
     sound = list(filter(_is_sound, findings))
     for finding in (sorted(sound, key=_worth, reverse=True) if has_target else sound)[:MOST_ACTIONS]:
-        yield Action(_advice(finding), f"finding-{finding['rank']}")
+        yield Action(_advice(finding), f"finding-{finding['rank']}", frozendict(finding["meanings"]))
     for finding in [finding for finding in findings if finding["confounding"]][:1]:
         doubt = {"rank": finding["rank"], "column": finding["confounded_by"]}
         text = _("Before you act on finding %(rank)s, rule out %(column)s as its real cause.", **doubt)
@@ -99,8 +99,8 @@ def _advice(finding: Row) -> str:
         return _("Look into the records where %(when)s: %(then)s shifts by %(shift)s there.", shift=shift, **facts)
     if finding["is_defect"]:
         return _(
-            "Look into the records where %(when)s. If that is the cause, removing it would have spared about "
-            "%(cases)s cases where %(then)s.",
+            "Look into the records where %(when)s. There, %(then)s in about %(cases)s more records than the rate "
+            "elsewhere would give.",
             cases=f"{_excess(finding):,.0f}",
             **facts,
         )
@@ -149,7 +149,7 @@ def _pareto(findings: list[Row], defects: list[Row]) -> Chart:
         title=_("Where the cost lies") if has_costs else _("Where the cases lie"),
         traces=[bars],
         layout=charts.rows_layout(names, xaxis),
-        note=_("Each case counts once, under the first finding that covers it."),
+        note=_("The bars have the findings' numbers. Each case counts once, under the first finding that covers it."),
     )
 
 

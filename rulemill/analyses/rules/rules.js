@@ -146,8 +146,8 @@ class Rules {
     const figures = [
       formatCount(count[rule]),
       formatShare(support[rule] / 1e6),
-      formatShare(confidence[rule] / 1e4),
-      (lift[rule] / 1000).toFixed(2),
+      formatShare((confidence[rule] + 0.5) / 1e4), // they were rounded down
+      ((lift[rule] + 0.5) / 1000).toFixed(2),
       holdout[rule] ? formatShare((holdout[rule] - 1) / 1000) : "",
     ];
     const side = (items) => element("td", { className: "wide" }, ...Array.from(items, (item) => this.chip(item)));

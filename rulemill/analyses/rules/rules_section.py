@@ -12,6 +12,7 @@ from rulemill.sql import Connection, rows
 from rulemill.text import percent
 
 MOST_DOTS, MOST_IN_GRAPH = 700, 20
+ITEM_WIDTH = 40  # characters to a line of the graph's labels
 _COLOURS = {N_("redundant"): AMBER, N_("unconfirmed"): GREY, N_("confirmed"): BLUE}
 _SAMPLE = f"""SELECT verdict, min_by((support, confidence), rule_id, {MOST_DOTS}) AS points
     FROM rules GROUP BY verdict"""
@@ -62,6 +63,7 @@ def _support_curve(points: list[dict]) -> Chart:
         charts.line(supports, [point[column] or None for point in points], colour, name=name, hovertemplate=hover)
         for column, colour, name in [("rules", AMBER, _("all rules")), ("rules_with_lift", BLUE, _("with enough lift"))]
     ]
+    traces[1]["line"]["dash"] = "dot"  # since it often lies on the other
     return Chart(
         name="support curve",
         title=_("Rules against the support threshold"),
@@ -90,7 +92,7 @@ def _graph(rules: list[dict]) -> Chart:
         middles,
         BLUE,
         map(_rule_hover, rules),
-        size=[15 + 10 * rule["confidence"] for rule in rules],
+        size=[18 + 10 * rule["confidence"] for rule in rules],
         mode="markers+text",
         text=[str(rule["rank"]) for rule in rules],
         customdata=[f"#finding-{rule['rank']}" for rule in rules],
@@ -98,9 +100,13 @@ def _graph(rules: list[dict]) -> Chart:
     nodes["marker"] |= {"color": "#8fbde4", "opacity": 1}
 
     def side(places: dict[str, float], **options: Any) -> dict[str, Any]:
-        return charts.category_axis(list(places), tickvals=list(places.values()), range=[1, 0], **options)
+        return charts.category_axis(
+            list(places), tickvals=list(places.values()), range=[1, 0], width=ITEM_WIDTH, **options
+        )
 
-    layout = charts.rows_layout(list(max(left, right, key=len)), {"visible": False, "range": [-0.03, 1.03]})
+    layout = charts.rows_layout(
+        list(max(left, right, key=len)), {"visible": False, "range": [-0.03, 1.03]}, width=ITEM_WIDTH
+    )
     layout["height"] = max(layout["height"], charts.FRAME_HEIGHT + len(rules) * charts.BAR_HEIGHT)
     layout |= {"yaxis": side(left), "yaxis2": side(right, side="right", overlaying="y", automargin=True)}
     return Chart(
