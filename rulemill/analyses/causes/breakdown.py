@@ -25,7 +25,6 @@ TIME_STEPS = 12
 MOST_CATEGORIES = 20  # the commonest
 MOST_STRATA = 8  # of one column, those with most of the subgroup's records
 MOST_STRATIFIERS = 2  # columns
-QUANTILE_SAMPLE = 50_000  # values that the steps' edges are taken from
 
 
 @dataclass(frozen=True)
@@ -61,6 +60,7 @@ class Step(NamedTuple):
     label: str
     holds: np.ndarray
     start: str | None = None  # where a band meets the one before it
+    median: float = math.nan  # of a band's values
 
 
 class Context(NamedTuple):
@@ -174,8 +174,7 @@ class Breakdown:
         holds = self.beside(*periods)
         limits = tuple(*part.limits for part in periods)
         for step in _bands(Period(Measure(time)), times, self.labelled, limits, TIME_STEPS):
-            dates = times[step.holds & self.labelled]
-            place = {"measure": time, "value": step.label, "time": moment(np.median(_sample(dates)))}
+            place = {"measure": time, "value": step.label, "time": moment(step.median)}
             for side in (holds, ~holds):
                 yield from self._row(place, step.holds & self.labelled & side, holds)
 
@@ -188,7 +187,7 @@ class Breakdown:
         for column, (part, check) in list(by_column.items())[:MOST_STRATIFIERS]:
             among = self.beside(part) if check.verdict else self.labelled
             codes = check.strata.codes
-            labels = [_("no value"), *self.context.dataset.records.categories(column)[1]]
+            labels = [_("no value"), *check.strata.values]
             for code in _commonest(codes[self.inside], MOST_STRATA):
                 place = {"part": part.words if check.verdict else None, "measure": column, "value": labels[code]}
                 for side in (self.inside, ~self.inside):
@@ -223,10 +222,6 @@ def _severity(check: Check) -> tuple[int, float]:
     return len(strata.VERDICTS), np.nan_to_num(check.within / (check.overall or 1), nan=math.inf)
 
 
-def _sample(values: np.ndarray) -> np.ndarray:
-    return values[:: 1 + len(values) // QUANTILE_SAMPLE]
-
-
 def _commonest(codes: np.ndarray, most: int) -> list[int]:
     counts = np.bincount(codes)
     return [code for code in np.argsort(-counts, kind="stable")[:most].tolist() if counts[code]]
@@ -247,24 +242,26 @@ def _bands(
     everything: Range, values: np.ndarray, among: np.ndarray, limits: tuple[float, ...], count: int
 ) -> list[Step]:
     """Between round numbers near the quantiles, and cut at the condition's own limits too. None is empty."""
-    known = values[among & np.isfinite(values)]
+    known = np.sort(values[among & np.isfinite(values)])
     if not len(known):
         return []
-    sample = np.sort(_sample(known))
-    edges = {limit for limit in limits if known.min() <= limit <= known.max()}
+    edges = {limit for limit in limits if known[0] <= limit <= known[-1]}
     for step in range(1, count):
-        low, middle, high = sample[(len(sample) * (step + np.array([-LEEWAY, 0, LEEWAY])) / count).astype(int)].tolist()
+        low, middle, high = known[(len(known) * (step + np.array([-LEEWAY, 0, LEEWAY])) / count).astype(int)].tolist()
         if not any(low < limit <= high for limit in limits):  # or it would leave a sliver beside the limit
             edges.add(rounded(everything, low, middle, high) if low < high else high)
 
     written = moment if isinstance(everything, Period) else number
+    cuts = sorted(edges)
+    members = np.split(known, np.searchsorted(known, cuts, side=everything.closed))  # type: ignore[call-overload]
     steps: list[Step] = []
-    for lower, upper in pairwise([-math.inf, *sorted(edges), math.inf]):
-        band = replace(everything, lower=lower, upper=upper)
-        inside = known[band.contains(known)]
+    for (lower, upper), inside in zip(pairwise([-math.inf, *cuts, math.inf]), members, strict=True):
         if len(inside):
-            label = written(inside[0]) if inside.min() == inside.max() else _label(band)
-            steps.append(Step(label, band.contains(values), written(lower) if steps else None))
+            band = replace(everything, lower=lower, upper=upper)
+            label = written(inside[0]) if inside[0] == inside[-1] else _label(band)
+            steps.append(
+                Step(label, band.contains(values), written(lower) if steps else None, inside[len(inside) // 2])
+            )
     return steps
 
 

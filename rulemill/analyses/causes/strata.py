@@ -1,7 +1,7 @@
 """Is it that, or really the machine, the lot or the period? A condition is checked within each of those."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -29,6 +29,7 @@ class Strata:
     codes: np.ndarray  # from 0, for each record. A blank is a stratum too.
     count: int
     is_time: bool = False
+    values: Sequence[str] = ()  # of a column, for the codes from 1
 
 
 class Check(NamedTuple):
@@ -57,7 +58,7 @@ def all_strata(
         if name not in barred and name != dataset.layout.item:
             codes, values = dataset.records.categories(name)
             if 2 * len(values) <= len(codes):  # or most records would be alone in theirs
-                strata.append(Strata(name, (codes + 1).astype(np.int32), len(values) + 1))
+                strata.append(Strata(name, (codes + 1).astype(np.int32), len(values) + 1, values=values))
     if order is not None:
         periods = np.empty(len(order), np.int32)
         periods[order] = np.arange(len(order)) * PERIODS // len(order)

@@ -1,4 +1,4 @@
-"""All the rules, packed for the page's script, so that its filters give true counts. A rule takes about 15 bytes."""
+"""All the rules, packed for the page's script, so that its filters give true counts. A rule takes about 10 bytes."""
 
 import base64
 import zlib
@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from rulemill.analyses.rules.wording import REASONS
 from rulemill.report.section import descriptions
 from rulemill.sql import Connection, rows
 
 MOST_RULES = 300_000
 MOST_NAMED = 10_000  # the best rules have their ids too, which would double the size of the rest
 ID_LENGTH = 16
-_BEST_FIRST = """rank NULLS LAST, verdict <> 'confirmed', verdict = 'redundant',
-    holdout_lower * lift / confidence DESC NULLS LAST, lift DESC, rule_id"""
+VERDICTS = ("confirmed", "unconfirmed", "redundant")  # the best first
 # Whole numbers, with 0 for null where there is one. What has a threshold is rounded down, so that it stays exact.
 _NUMBERS = {
     "count": "count",
@@ -23,8 +23,10 @@ _NUMBERS = {
     "confidence": "floor(confidence * 1e4 + 1e-6)",
     "lift": "least(floor(lift * 1e3 + 1e-6), 4e9)",
     "holdout": "coalesce(1 + round(holdout_confidence * 1e3), 0)",
-    "theme": "coalesce(cluster, 0)",
+    "verdict": f"list_position({list(VERDICTS)}, verdict) - 1",
+    "reason": f"coalesce(list_position({list(REASONS)}, reason_code), 0)",
 }
+_PROMISE = "coalesce(holdout_lower * lift / confidence, -1)"  # the lower bound of the lift on the holdout
 # An event or a group is filtered by itself, since they all share a column.
 _ITEMS = """SELECT item, name, [if(kind IN ('event', 'group'), item, "column")] AS columns FROM items"""
 _SEARCHED = """SELECT item, NULL AS name, list_filter(
@@ -33,34 +35,47 @@ _SEARCHED = """SELECT item, NULL AS name, list_filter(
 
 def packed(connection: Connection, tables: set[str]) -> dict[str, Any]:
     """The best first, which puts the findings at their ranks."""
-    rules = _best(connection, tables)
-    sides = pa.chunked_array([*rules["antecedent"].chunks, *rules["consequent"].chunks], pa.list_(pa.string()))
-    items = pc.list_flatten(sides).combine_chunks().dictionary_encode()
-    statuses = rules["status"].combine_chunks().dictionary_encode()
-    named = rules.slice(0, MOST_NAMED)
-    parents = pc.index_in(pc.utf8_slice_codeunits(named["reason"], -ID_LENGTH), rules["rule_id"].combine_chunks())
-    columns = {name: rules[name] for name in _NUMBERS} | {
-        "status": statuses.indices,
-        "lengths": pc.list_value_length(sides),  # of every antecedent, and then of every consequent
-        "items": items.indices,
-        "parents": pc.add(parents, 1).fill_null(0),
+    numbers = ", ".join(f"({expression})::UINTEGER AS {name}" for name, expression in _NUMBERS.items())
+    query = (
+        f"SELECT rule_id, antecedent, consequent, rules.reason AS words, {_PROMISE} AS promise, {numbers} FROM rules"
+    )
+    rules = connection.sql(query).to_arrow_table()
+    rules = rules.append_column("theme", [_looked_up(connection, tables, "rule_clusters", "cluster", rules)])
+    order = _best_first(rules, ranks=_looked_up(connection, tables, "findings", "rank", rules))[:MOST_RULES]
+
+    sides = pa.chunked_array([*rules["antecedent"].chunks, *rules["consequent"].chunks])
+    items = pc.list_flatten(sides).dictionary_encode().combine_chunks()
+    ends = np.cumsum(np.append(0, pc.list_value_length(sides)), dtype=np.int32)
+    in_order = pa.ListArray.from_arrays(ends, items.indices).take(np.append(order, order + len(rules)))
+
+    ids = rules["rule_id"].take(order[:MOST_NAMED]).combine_chunks()
+    parents = pc.index_in(pc.utf8_slice_codeunits(rules["words"].take(order[:MOST_NAMED]), -ID_LENGTH), ids)
+    columns = {name: rules[name].to_numpy()[order] for name in (*_NUMBERS, "theme")} | {
+        "lengths": in_order.value_lengths().to_numpy(),  # of every antecedent, and then of every consequent
+        "items": in_order.values.to_numpy(),
+        "parents": parents.fill_null(-1).to_numpy() + 1,
     }
     return {
-        "columns": {name: _compressed(column.to_numpy()) for name, column in columns.items()},
-        "ids": "".join(named["rule_id"].to_pylist()),
-        "statuses": [status.split() for status in statuses.dictionary.to_pylist()],
+        "columns": {name: _compressed(column) for name, column in columns.items()},
+        "ids": "".join(ids.to_pylist()),
+        "verdicts": VERDICTS,
+        "reasons": [None, *REASONS],
         "items": _described(connection, tables, items.dictionary.to_pylist()),
     }
 
 
-def _best(connection: Connection, tables: set[str]) -> pa.Table:
-    clusters = "rule_clusters" if "rule_clusters" in tables else "(SELECT '' AS rule_id, 0 AS cluster)"
-    numbers = ", ".join(f"({expression})::UINTEGER AS {name}" for name, expression in _NUMBERS.items())
-    return connection.sql(f"""
-        SELECT rule_id, antecedent, consequent, reason, concat_ws(' ', verdict, reason_code) AS status, {numbers}
-        FROM (SELECT * FROM rules
-            LEFT JOIN (SELECT rule_id, rank FROM findings) USING (rule_id) LEFT JOIN {clusters} USING (rule_id)
-            ORDER BY {_BEST_FIRST} LIMIT {MOST_RULES})""").to_arrow_table()
+def _looked_up(connection: Connection, tables: set[str], table: str, column: str, rules: pa.Table) -> np.ndarray:
+    """For each rule, its number in another table, or 0."""
+    if table not in tables:
+        return np.zeros(len(rules), int)
+    ids, numbers = connection.sql(f"SELECT rule_id, {column} FROM {table}").to_arrow_table().columns
+    return numbers.take(pc.index_in(rules["rule_id"], ids.combine_chunks())).fill_null(0).to_numpy()
+
+
+def _best_first(rules: pa.Table, ranks: np.ndarray) -> np.ndarray:
+    """DuckDB takes several times as long, since it would move the lists. Ties keep the table's falling lift."""
+    findings_first = np.where(ranks > 0, ranks, len(rules) + 1)
+    return np.lexsort([-rules["promise"].to_numpy(), rules["verdict"].to_numpy(), findings_first])
 
 
 def _described(connection: Connection, tables: set[str], items: list[str]) -> list[dict[str, Any]]:

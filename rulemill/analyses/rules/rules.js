@@ -39,8 +39,8 @@ class Rules {
     return new Rules(data, Object.fromEntries(await Promise.all(unpacking)));
   }
 
-  constructor({ ids, items, statuses }, columns) {
-    Object.assign(this, { ids, items, statuses, columns, words: readJson("#rule-words") });
+  constructor({ ids, items, verdicts, reasons }, columns) {
+    Object.assign(this, { ids, items, verdicts, reasons, columns, words: readJson("#rule-words") });
     this.all = columns.count.map((_, rule) => rule);
     this.starts = new Uint32Array(columns.lengths.length + 1);
     columns.lengths.forEach((length, side) => (this.starts[side + 1] = this.starts[side] + length));
@@ -78,14 +78,14 @@ class Rules {
 
   // The test for one field of the filter.
   test(field, value) {
-    const { status, theme, confidence, lift } = this.columns;
+    const { verdict, theme, confidence, lift } = this.columns;
     switch (field) {
       case "outcome":
         return this.holding("consequent", ({ item, columns }) => item === value || columns.includes(value));
       case "column":
         return this.holding("antecedent", ({ columns }) => columns.includes(value));
       case "verdict":
-        return (rule) => this.statuses[status[rule]][0] === value;
+        return (rule) => this.verdicts[verdict[rule]] === value;
       case "theme":
         return (rule) => theme[rule] === Number(value);
       case "confidence":
@@ -121,7 +121,7 @@ class Rules {
     const counts = new Map();
     const add = (value) => counts.set(value, (counts.get(value) ?? 0) + 1);
     for (const rule of rules) {
-      if (field === "verdict") add(this.statuses[this.columns.status[rule]][0]);
+      if (field === "verdict") add(this.verdicts[this.columns.verdict[rule]]);
       if (field === "theme" && this.columns.theme[rule]) add(String(this.columns.theme[rule]));
       if (field === "outcome") this.consequent(rule).forEach((item) => add(this.items[item].item));
       if (field === "column") this.columnsOf(rule).forEach(add);
@@ -164,7 +164,8 @@ class Rules {
   }
 
   verdict(rule) {
-    const [verdict, reason] = this.statuses[this.columns.status[rule]];
+    const verdict = this.verdicts[this.columns.verdict[rule]];
+    const reason = this.reasons[this.columns.reason[rule]];
     const cell = element("td", { className: verdict }, this.words.verdicts[verdict]);
     const parent = this.columns.parents[rule];
     const conditions = parent && this.names(this.antecedent(parent - 1));
@@ -265,7 +266,7 @@ class RuleTable {
   sortBy(key, heading) {
     const { rules } = this;
     const isText = key === "antecedent" || key === "consequent";
-    const rises = heading.ariaSort ? heading.ariaSort === "descending" : isText || key === "status";
+    const rises = heading.ariaSort ? heading.ariaSort === "descending" : isText || key === "verdict";
     for (const other of heading.parentElement.children) other.ariaSort = null;
     heading.ariaSort = rises ? "ascending" : "descending";
     const values = isText ? Array.from(rules.all, (rule) => rules.names(rules[key](rule))) : rules.columns[key];
