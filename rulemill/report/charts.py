@@ -21,8 +21,8 @@ DASHED = {"color": "#76828f", "width": 1.5, "dash": "dash"}
 
 HEIGHT = 270  # pixels
 LINE_HEIGHT = 16
-BAR_HEIGHT, FRAME_HEIGHT = 23, 80  # of each row of a horizontal chart, and of all around them
-LABEL_WIDTH, HOVER_WIDTH = 26, 40  # characters to a line
+BAR_HEIGHT, FRAME_HEIGHT = 23, 90  # of each row of a horizontal chart, and of all around them
+LABEL_WIDTH, HOVER_WIDTH = 24, 40  # characters to a line
 LONGEST_LABEL = 72
 
 _AXIS = {
@@ -31,7 +31,7 @@ _AXIS = {
     "zeroline": False,
     "fixedrange": True,
     "ticks": "",
-    "title": {"standoff": 8},
+    "title": {"standoff": 8, "font": {"size": 12}},
 }
 STYLE = {
     "layout": {
@@ -150,12 +150,12 @@ def faded(colour: str, opacity: float) -> str:
 
 
 def written(texts: Iterable[str]) -> dict[str, Any]:
-    """The options for bars that have their figures at their ends."""
-    return {"text": list(map(plain, texts)), "textposition": "outside", "cliponaxis": False, "constraintext": "none"}
+    """The options for bars that have their figures at their ends: inside where there is room, and else outside."""
+    return {"text": list(map(plain, texts)), "textangle": 0, "cliponaxis": False, "constraintext": "none"}
 
 
 def axis(title: str = "", **options: Any) -> dict[str, Any]:
-    return ({"title": {"text": label(title, HOVER_WIDTH)}} if title else {}) | options
+    return ({"title": {"text": label(title)}} if title else {}) | options
 
 
 def share_axis(title: str = "", **options: Any) -> dict[str, Any]:

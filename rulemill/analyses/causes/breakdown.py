@@ -14,7 +14,7 @@ from rulemill.analyses.causes.outcomes import Outcome
 from rulemill.analyses.causes.rounding import rounded
 from rulemill.analyses.causes.strata import Check, Strata
 from rulemill.data.binning import number
-from rulemill.data.conditions import Condition, Measure, Period, Present, Range, moment
+from rulemill.data.conditions import Among, Condition, Measure, Period, Present, Range, Word, moment
 from rulemill.data.dataset import Dataset
 from rulemill.language import _
 
@@ -37,6 +37,7 @@ class Part:
     limits: tuple[float, ...] = ()
     closed: str = "left"
     item: str | None = None  # whose presence or absence is all that it asks for
+    by_category: bool = False  # whether it names values, which may be codes that are written as numbers
 
     @classmethod
     def of(cls, condition: Condition, dataset: Dataset) -> Self:
@@ -47,7 +48,9 @@ class Part:
         holds = condition.holds(dataset.records)
         if isinstance(condition, Range):
             return cls(words, holds, [condition.measure], (condition.lower, condition.upper), condition.closed)
-        return cls(words, holds, [Measure(condition.column)])
+        if isinstance(condition, Word):
+            return cls(words, holds, [Measure(condition.column)], item=condition.item)
+        return cls(words, holds, [Measure(condition.column)], by_category=isinstance(condition, Among))
 
     def name_of(self, measure: Measure) -> str:
         """Items share a column, so each goes by its own name."""
@@ -206,7 +209,7 @@ class Breakdown:
         dataset = self.context.dataset
         if part.item or measure.column == dataset.layout.item:
             steps = [Step(_("the others"), ~part.holds), Step(part.words, part.holds)]
-        elif (kind := dataset.columns[measure.column]["type"]) in ("number", "count", "time"):
+        elif (kind := dataset.columns[measure.column]["type"]) in ("number", "count", "time") and not part.by_category:
             values = measure.values(dataset.records)
             everything = (Period if kind == "time" else Range)(measure, closed=part.closed)
             steps = [*_bands(everything, values, among, part.limits, count), Step(_("no value"), np.isnan(values))]
@@ -234,8 +237,13 @@ def _categories(codes: np.ndarray, names: list[str], among: np.ndarray, inside: 
         codes[among & given], MOST_CATEGORIES
     )
     shown = list(dict.fromkeys(leading))[:MOST_CATEGORIES]
-    steps = [Step(names[code], codes == code) for code in sorted(shown, key=names.__getitem__)]
+    steps = [Step(names[code], codes == code) for code in sorted(shown, key=lambda code: _in_order(names[code]))]
     return [*steps, Step(_("the others"), given & ~np.isin(codes, shown)), Step(_("no value"), ~given)]
+
+
+def _in_order(name: str) -> tuple[int, str]:
+    """For sorting, so that the code 9 comes before 10."""
+    return len(name) if name.isdecimal() else 0, name
 
 
 def _bands(
