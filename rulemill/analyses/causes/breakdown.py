@@ -165,7 +165,7 @@ class Breakdown:
         for column, row in product(columns, rows):
             place = names | {"value": column.label, "other_value": row.label}
             chosen = column.holds & row.holds & among
-            inside = np.count_nonzero(chosen & self.inside) / max(np.count_nonzero(chosen), 1)
+            inside = np.count_nonzero(chosen & self.inside) / (np.count_nonzero(chosen) or 1)
             yield place | {"inside": inside} | self.figures(chosen)
 
     def _over_time(self) -> Iterator[dict[str, Any]]:

@@ -43,8 +43,8 @@ def _scatter(by_verdict: dict[str, list[tuple[float, float]]]) -> Chart:
         if points := by_verdict.get(verdict):
             supports = [round(support, 7) for support, _confidence in points]
             confidences = [round(confidence, 4) for _support, confidence in points]
-            options = {"size": 5, "opacity": 0.75, "hovertemplate": hover}
-            traces.append(charts.dots(supports, confidences, colour, name=_(verdict), **options))
+            dots = charts.dots(supports, confidences, colour, name=_(verdict), size=5, hovertemplate=hover)
+            traces.append(dots | {"opacity": 0.75})
     is_sample = any(len(points) == MOST_DOTS for points in by_verdict.values())
     return Chart(
         name="support and confidence",
@@ -104,9 +104,8 @@ def _graph(rules: list[dict]) -> Chart:
             list(places), tickvals=list(places.values()), range=[1, 0], width=ITEM_WIDTH, **options
         )
 
-    layout = charts.rows_layout(
-        list(max(left, right, key=len)), {"visible": False, "range": [-0.03, 1.03]}, width=ITEM_WIDTH
-    )
+    longer_side = max(left, right, key=len)
+    layout = charts.rows_layout(list(longer_side), {"visible": False, "range": [-0.03, 1.03]}, width=ITEM_WIDTH)
     layout["height"] = max(layout["height"], charts.FRAME_HEIGHT + len(rules) * charts.BAR_HEIGHT)
     layout |= {"yaxis": side(left), "yaxis2": side(right, side="right", overlaying="y", automargin=True)}
     return Chart(
