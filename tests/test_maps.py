@@ -98,6 +98,23 @@ def test_overlap_finds_the_causes_without_a_taxonomy(three_causes, grid):
     assert nearest["distance"].tolist() == pytest.approx(sorted(matrix[rule].drop(rule))[:30])
 
 
+def test_a_label_is_true_of_the_share_of_its_rules_that_it_states(three_causes):
+    def holds(words, items):
+        return words == "various" or any(set(option.split(" + ")) <= set(items) for option in words.split(" / "))
+
+    def fits(label, rule):
+        if label.startswith("with "):
+            return holds(label.removeprefix("with "), [*rule.antecedent, *rule.consequent])
+        when, then = label.split(" → ")
+        return holds(when, rule.antecedent) and holds(then, rule.consequent)
+
+    result = three_causes.run(source={"layout": "baskets"}, clustering={"count": 8, "distance": "average"})
+    rules = result.query("FROM rule_clusters JOIN rules USING (rule_id)")
+    for theme in result.table("clusters").itertuples():
+        share = np.mean([fits(theme.label, rule) for rule in rules[rules["cluster"] == theme.cluster].itertuples()])
+        assert theme.label_share == pytest.approx(share) and share > 0.6
+
+
 def test_a_given_count_and_the_commands(three_causes):
     result = three_causes.run(source={"layout": "baskets"}, clustering={"count": 5, "matrix": 0})
     assert (len(result.table("clusters")), "rule_distances" in result.tables()) == (5, False)

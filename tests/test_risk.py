@@ -312,6 +312,17 @@ def test_a_site_column_that_is_empty_ranks_no_site():
     assert result.table("risk_scores")["record"].tolist() == ["row 1", "row 2", "row 3"]
 
 
+def test_the_report_says_what_would_unseat_the_riskiest(tmp_path):
+    """North scores the weight of gas, and South the rest, so they draw level at a half."""
+    frame = pd.DataFrame({"mine": ["North", "South"], "gas": [9.5, 0.5], "dust": [0.5, 9.5]})
+    risk = {"hierarchy": ["gas", "dust"], "judgements": [["gas", "dust", 3]]}
+    result = rulemill.analyse(frame, columns={"mine": "id"}, risk=risk)
+    moves = result.table("risk_sensitivity").set_index("node")
+    assert moves["top_move"].to_dict() == pytest.approx({"gas": -0.25, "dust": 0.25})
+    page = result.save_report(tmp_path / "report.html").read_text()
+    assert "South would unseat North as the riskiest if the weight of" in page and "0.750 from gas" in page
+
+
 def test_the_stated_moves_allow_for_forced_grades():
     """Against a search over a fine grid of weights."""
     random = np.random.default_rng(0)

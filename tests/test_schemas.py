@@ -273,7 +273,8 @@ BREAKS = {
     "risk_sensitivity": {
         "null_together(grade_move, grade_record)": put("grade_record = NULL", "true"),
         "null_together(rank_move, rank_record)": put("rank_record = NULL", "true"),
-        "moves_leave_a_share": [put("grade_move = -2 * weight"), put("rank_move = 1")],
+        "null_together(top_move, top_record)": put("top_move = 0, top_record = NULL"),
+        "moves_leave_a_share": [put("grade_move = -2 * weight"), put("rank_move = 1"), put("top_move = 1")],
     },
     "batches": {
         "1 <= number": put("number = 0"),

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import rulemill
 from rulemill.analyses.taxonomy import paths as taxonomy
+from rulemill.errors import ConfigError
 
 PAPER = [("S", "GS", 1), ("S", "QS", 1), ("GS", "TC", 1), ("GS", "XS", 0.6), ("QS", "XS", 0.7), ("QS", "YH", 0.6)]
 PAPER += [("QS", "JZ", 1), ("R", "YB", 0.6)]
@@ -206,3 +207,16 @@ def test_faults_name_their_nodes(project, section, message):
     project.write("from,to\ntop,g\ng,a\ng,b\n", "unnamed.csv")
     with pytest.raises(rulemill.RulemillError, match=message):
         project.run("a,b\nb,c\n", source=BASKETS, taxonomy=section)
+
+
+def test_codes_take_their_descriptions_from_a_file_without_any_edges(project):
+    project.write("code,year,meaning\n04L,2019,Rats\n04L,2020,Mice\n99Z,2020,Never cited\n", "codes.csv")
+
+    def run(descriptions):
+        taxonomy = {"descriptions": descriptions}
+        return project.run("04L,08A\n02B\n" * 9, source=BASKETS, taxonomy=taxonomy, until="taxonomy")
+
+    assert run("codes.csv").table("descriptions").to_numpy().tolist() == [["04L", "Mice"]]
+    for columns, message in [({"code": "year"}, "describes none of the items"), ({"code": "cod"}, "not a column")]:
+        with pytest.raises(ConfigError, match=message):
+            run({"path": "codes.csv"} | columns)

@@ -98,9 +98,9 @@ def risk_has_a_driver(score: Series, driver: Series) -> Series:
 
 
 @invariant
-def moves_leave_a_share(weight: Series, grade_move: Series, rank_move: Series) -> bool:
-    """After either move, the weight is still from 0 to 1."""
-    moved = [weight + grade_move, weight + rank_move]
+def moves_leave_a_share(weight: Series, grade_move: Series, rank_move: Series, top_move: Series) -> bool:
+    """After any move, the weight is still from 0 to 1."""
+    moved = [weight + grade_move, weight + rank_move, weight + top_move]
     return at_most(0, moved) and at_most(moved, 1)
 
 
@@ -209,6 +209,7 @@ TABLES = [
         "How far each weight must move to matter, the others keeping their proportions. Null if no move does.",
         null_together("grade_move", "grade_record"),
         null_together("rank_move", "rank_record"),
+        null_together("top_move", "top_record"),
         moves_leave_a_share,
         node=text("The criterion or indicator.", unique=True),
         weight=share("Its weight now."),
