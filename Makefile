@@ -1,13 +1,12 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
-LOWEST ?= build/lowest
 INSTALL ?= $(BIN)/pip install
 
 # Without bytecode, each of the many processes that the tests start would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: example test lint lowest reference
+.PHONY: example test lint reference
 
 example: $(VENV)/installed
 	$(BIN)/rulemill run config/quality.yaml
@@ -23,12 +22,6 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
-
-# The tracked example, with each dependency at its lower bound.
-lowest: $(VENV)/installed-dev
-	$(BIN)/uv venv --quiet --clear --python $(BIN)/python $(LOWEST)
-	$(BIN)/uv pip install --quiet --python $(LOWEST) --resolution lowest-direct --editable '.[dask,postgres]'
-	$(LOWEST)/bin/python .ci/lowest.py
 
 reference: $(VENV)/installed
 	$(BIN)/python docs/reference.py

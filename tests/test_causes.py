@@ -234,7 +234,8 @@ def test_a_defect_that_began_only_in_the_holdout_is_found(project, parts, random
     [finding] = result.table("findings").itertuples()
     assert finding.sentence.startswith("When machine is B and day is from 2027-0") and finding.later == "new"
     assert len(result.score(table.tail())) == 5
-    assert len(rulemill.monitor(project.config, table.tail(300), track=False).table("batches")) == 1
+    later = table.tail(300).assign(day=lambda rows: rows["day"] + pd.Timedelta(days=300))
+    assert len(rulemill.monitor(project.config, later, track=False).table("batches")) == 1
 
 
 def test_conditions_select_their_records_whatever_the_names_fills_and_words(project, random):

@@ -103,7 +103,8 @@ def test_the_steel_rule_list_beats_cba_and_nears_the_forest(data):
 @pytest.mark.parametrize("path", sorted((ROOT / "config/public").glob("*.yaml")), ids=lambda path: path.stem)
 def test_public_configs(path, data, tmp_path, monkeypatch):
     monkeypatch.setenv("RULEMILL_DATA", str(data))
-    result = rulemill.run(path, track=False, overrides=[f"workspace={tmp_path}"])
+    until = "causes" if path.stem == "nyc_worklist" else None  # `benchmarks.adverse nyc` runs its slow models
+    result = rulemill.run(path, track=False, overrides=[f"workspace={tmp_path}"], until=until)
     assert len(result.table("findings")) > 0
 
 

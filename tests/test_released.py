@@ -29,7 +29,7 @@ def stored(tmp_path, monkeypatch):
 def test_every_table_opens_whole(name):
     result = rulemill.results(f"{name}.yaml")
     rows = {table: len(result.table(table)) for table in result.tables()}
-    assert rows == json.loads(Path(f"{name}-tables.json").read_text())
+    assert rows == {"alert_records": 0} | json.loads(Path(f"{name}-tables.json").read_text())
     assert "findings" in rulemill.export(f"{name}.yaml", "out.xlsx")
 
 

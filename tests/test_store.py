@@ -85,6 +85,7 @@ def test_a_trial_never_becomes_the_latest(plant):
         "quarantine",
         "reading",
         "repairs",
+        "site_history",
         "unreadable",
     ]
     assert trials[1].report is None

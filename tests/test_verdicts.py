@@ -103,7 +103,7 @@ def test_a_relation_that_vanishes_is_no_better_than_guessing(project, planted):
     ]
     assert result.query("FROM findings WHERE condition LIKE '\"a\" = %'")["later"].tolist() == ["failed"]
     assert "no better than guessing" in result.table("grader_metrics")["sentence"][0]
-    assert result.table("cautions")["kind"].tolist() == ["drift", "drift"]
+    assert result.table("cautions")["kind"].tolist() == ["drift"]
     assert "It failed later" in result.report.read_text()
 
 

@@ -62,12 +62,17 @@ class Records:
         """A value per record. Where a record's rows disagree it is missing, unless the earliest is wanted."""
         values = self.load(name)
         if self.layout.record:
-            grouped = pa.table({"record": self.of_row, "value": values}).group_by("record", use_threads=False)
-            ends = grouped.aggregate([("value", "min"), ("value", "max")]).sort_by("record")
-            values = ends["value_min"]
-            if not earliest:
-                values = pc.if_else(pc.equal(values, ends["value_max"]), values, None)
+            values = self._of_each_record(values, earliest)
         return self._filled(name, values) if name in self.fills else values
+
+    def _of_each_record(self, values: pa.ChunkedArray, earliest: bool) -> pa.ChunkedArray:
+        firsts = values.take(self.first_rows)
+        if firsts.take(self.of_row).equals(values):  # as is usual, and far quicker to tell than to group them
+            return firsts
+        grouped = pa.table({"record": self.of_row, "value": values}).group_by("record", use_threads=False)
+        ends = grouped.aggregate([("value", "min"), ("value", "max")]).sort_by("record")
+        least = ends["value_min"]
+        return least if earliest else pc.if_else(pc.equal(least, ends["value_max"]), least, None)
 
     def _filled(self, name: str, values: pa.ChunkedArray) -> pa.ChunkedArray:
         """A cell that could not be read is no gap, and is not filled."""

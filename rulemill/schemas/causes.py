@@ -99,7 +99,7 @@ TABLES = [
     ),
     table(
         "target_parts",
-        "What is left out of the findings, the drivers and the graders, as a part of the target or as fixing it.",
+        "What is left out of the findings and the drivers, as a part of the target or as fixing it.",
         name=text("A column, or an event's item.", unique=True),
     ),
 ]

@@ -17,8 +17,8 @@ MOST_NAMED = 20  # columns in a caution
 OWES_TO_OTHERS = 0.8  # a finding whose rate alone is under this share of its whole rate says so
 _CAUTIONS = {
     "parts": (
-        "Left out of the findings and graders, as parts of {target} or as fixing it: {names}. "
-        "`findings.include` puts a column back, and `type: ignore` drops it from the rules too."
+        "Left out of the findings, as parts of {target} or as fixing it: {names}. "
+        "`findings.include` puts a column back, and `type: ignore` drops it from the rules and graders too."
     ),
     "nearly_fixed": (
         "{names} all but fixes {target}: alone, it tells {told:.0%} of the records' classes. "

@@ -53,7 +53,8 @@ class Classifier:
         vocabulary, data, split = dataset.vocabulary, dataset.incidence, dataset.split
         classes = np.flatnonzero(vocabulary.of_column(settings.target))
         labels = incidence.labels(data, classes)
-        parts = [row["name"] for row in dataset.tables.rows("target_parts")]
+        # What fixes a single target may be known in advance, and then grades it well. A total of several never is.
+        parts = [row["name"] for row in dataset.tables.rows("target_parts") if len(split.targets) > 1]
         outcomes = vocabulary.of_columns([*split.targets, *parts]) | vocabulary.items["item"].isin(parts).to_numpy()
         allowed = ~outcomes & vocabulary.permitted(settings.side, "antecedent")
         costs = _costs(vocabulary, classes, settings)
