@@ -108,7 +108,7 @@ def test_a_label_is_true_of_the_share_of_its_rules_that_it_states(three_causes):
         when, then = label.split(" → ")
         return holds(when, rule.antecedent) and holds(then, rule.consequent)
 
-    result = three_causes.run(source={"layout": "baskets"}, clustering={"count": 8, "distance": "average"})
+    result = three_causes.run(source={"layout": "baskets"}, clustering={"count": 8})
     rules = result.query("FROM rule_clusters JOIN rules USING (rule_id)")
     for theme in result.table("clusters").itertuples():
         share = np.mean([fits(theme.label, rule) for rule in rules[rules["cluster"] == theme.cluster].itertuples()])

@@ -118,7 +118,7 @@ def test_a_finding_leads_to_evidence_that_agrees_with_the_records(example, visit
     one_percent = chart.evaluate("chart => chart._fullLayout.xaxis.d2p(0.01) - chart._fullLayout.xaxis.d2p(0)")
     assert np.array(lengths) / one_percent == pytest.approx(100 * by_line["rate"].to_numpy(), abs=1)
     assert f"{by_line['cases'][0]:,} of {by_line['records'][0]:,} records" in point_at(page, bars.first)
-    assert "limit" in drawn(page, "finding 1 along voltage").text_content()
+    assert "limit 5000" in drawn(page, "finding 1 along leakage").text_content()
 
     command = shlex.split(evidence.locator("pre").inner_text().replace("CONFIG", example.config.name))
     example.invoke(*command[1:])
@@ -128,7 +128,7 @@ def test_a_finding_leads_to_evidence_that_agrees_with_the_records(example, visit
     sample = column(page, "#finding-1 .sample", lot)
     assert len(sample) == 8 and set(sample) <= set(written["lot"])
 
-    evidence.get_by_role("link", name="on voltage").click()
+    evidence.get_by_role("link", name="on leakage").click()
     assert page.get_by_label("Outcome").input_value() == "quality=bad"
     page.locator("#rule-count", has_text="rules match").wait_for()
 

@@ -22,7 +22,7 @@ DASHED = {"color": "#76828f", "width": 1.5, "dash": "dash"}
 HEIGHT = 270  # pixels
 LINE_HEIGHT = 16
 BAR_HEIGHT, FRAME_HEIGHT = 23, 90  # of each row of a horizontal chart, and of all around them
-LABEL_WIDTH, HOVER_WIDTH = 24, 40  # characters to a line
+LABEL_WIDTH, TITLE_WIDTH, HOVER_WIDTH = 24, 28, 40  # characters to a line
 LONGEST_LABEL = 72
 
 _AXIS = {
@@ -155,7 +155,7 @@ def written(texts: Iterable[str]) -> dict[str, Any]:
 
 
 def axis(title: str = "", **options: Any) -> dict[str, Any]:
-    return ({"title": {"text": label(title)}} if title else {}) | options
+    return ({"title": {"text": label(title, TITLE_WIDTH)}} if title else {}) | options
 
 
 def share_axis(title: str = "", **options: Any) -> dict[str, Any]:

@@ -17,7 +17,7 @@ BAND_WIDTH = 18  # characters to a line of a band's label, which breaks a range 
 SMALL_RATE = 0.095  # below which a figure has a decimal
 MOST_WRITTEN = 8  # cells to a row that have room for their figures
 ROOM = 0.6  # beyond the longest bar, as a share of it
-PAIR_HEIGHT = 34  # pixels
+PAIR_HEIGHT = 46  # pixels
 
 Row = dict[str, Any]
 
@@ -46,8 +46,7 @@ class _Drawing:
             if after["start"] and _is_inside(before) != _is_inside(after)
         ]
         hovers = [self._hover(row, f"{measure}: {row['value']}") for row in rows]
-        figures = charts.written(map(self._caption, rows))
-        bars = charts.bars(map(self._size, rows), range(len(rows)), colours, hovers, orientation="h", **figures)
+        bars = charts.bars(map(self._size, rows), range(len(rows)), colours, hovers, **self._captioned(rows))
         return Chart(
             name=f"{self.prefix}along {measure}",
             title=_("By %(measure)s", measure=measure),
@@ -111,8 +110,7 @@ class _Drawing:
         def series(side: list[Row], colour: str, name: str) -> Trace:
             hovers = [self._hover(row, name, f"{column}: {row['value']}") for row in side]
             places = [strata.index(row["value"]) for row in side]
-            figures = charts.written(map(self._caption, side))
-            return charts.bars(map(self._size, side), places, colour, hovers, name, orientation="h", **figures)
+            return charts.bars(map(self._size, side), places, colour, hovers, name, **self._captioned(side))
 
         note = _("If the finding is real, the coloured bar differs from the grey one in each pair.")
         if part:
@@ -173,6 +171,11 @@ class _Drawing:
         if self.is_numeric:
             return f"{row['median']:.4g}"
         return f"{row['rate']:.1%}" if 0 < row["rate"] < SMALL_RATE else f"{row['rate']:.0%}"
+
+    def _captioned(self, rows: list[Row]) -> dict[str, Any]:
+        """The options for horizontal bars. Left to itself, Plotly drops the caption of a bar of no length."""
+        positions = ["auto" if self._size(row) else "outside" for row in rows]
+        return charts.written(map(self._caption, rows)) | {"orientation": "h", "textposition": positions}
 
     def _caption(self, row: Row) -> str:
         """A bar's figure, with the number of records behind it."""
