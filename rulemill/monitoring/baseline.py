@@ -19,9 +19,10 @@ from rulemill.data.records import Records
 from rulemill.errors import ConfigError
 from rulemill.monitoring import periods
 from rulemill.monitoring.calibration import Arrays, Calibration
+from rulemill.monitoring.catalogue import RateCatalogue
 from rulemill.monitoring.periods import BatchShape, Periods
 from rulemill.monitoring.rate_model import SEASONS, RateModel
-from rulemill.monitoring.rates import Rate, RateCatalogue, RateSets
+from rulemill.monitoring.rates import Rate, RateSets
 from rulemill.monitoring.watchlist import Watchlist, confirmed_rules
 from rulemill.sources.extract import FILE, ROW
 from rulemill.store import keys, outputs
