@@ -13,7 +13,7 @@ SCRIPT = "<script>alert(1)</script>"
 LINK = "<a href='//x'>$好$</a>"  # Plotly would make a link of it
 DESKTOP, PHONE = {"width": 1200, "height": 900}, {"width": 390, "height": 900}
 SECTIONS = {
-    "weather": ["summary", "findings", "drivers", "rules", "grading", "cleaning", "bins"],
+    "quality": ["summary", "findings", "drivers", "rules", "grading", "cleaning", "bins"],
     "defects": ["summary", "findings", "rules", "taxonomy", "themes", "cleaning"],
     "inspections": ["summary", "findings", "rules", "taxonomy", "networks", "cleaning"],
     "mine_risk": ["summary", "risk", "networks", "cleaning"],
@@ -58,6 +58,10 @@ def overflow(page):
     return page.evaluate("document.documentElement.scrollWidth - innerWidth")
 
 
+def sections_of(page):
+    return page.locator("section").evaluate_all("all => all.map(one => one.id.slice(8))")
+
+
 def column(page, table, number):
     return [text.strip() for text in page.locator(f"{table} tbody td:nth-child({number})").all_inner_texts()]
 
@@ -86,10 +90,10 @@ def count_rules(result, condition):
     return result.query(f"SELECT count(*) AS n FROM rules WHERE {condition}")["n"][0]
 
 
-@pytest.mark.parametrize("name", ["weather", "inspections", "mine_risk"])
+@pytest.mark.parametrize("name", ["quality", "inspections"])
 def test_an_example_opens_offline_on_a_phone_with_its_own_sections(examples, visit, name):
     page = visit(examples(name).result.report, size=PHONE)
-    assert page.locator("section").evaluate_all("all => all.map(one => one.id.slice(8))") == SECTIONS[name]
+    assert sections_of(page) == SECTIONS[name]
 
 
 def test_a_finding_leads_to_evidence_that_agrees_with_the_records(example, visit):
@@ -177,7 +181,7 @@ def test_the_filters_count_rules_as_the_database_does_and_live_in_the_address(ex
 def test_a_click_on_the_map_brings_a_themes_rules_into_view(examples, visit):
     result = examples("defects").result
     page = visit(result.report, "#section-themes")
-    assert page.locator("section").evaluate_all("all => all.map(one => one.id.slice(8))") == SECTIONS["defects"]
+    assert sections_of(page) == SECTIONS["defects"]
     number = drawn(page, "map").locator(".textpoint", has_text=re.compile("^2$"))
     assert point_at(page, number).startswith("2. ")
     number.click(force=True)
@@ -236,7 +240,8 @@ def test_names_and_values_stay_text(project, visit):
 
 
 def test_printing_draws_the_charts_that_were_never_in_view(examples, visit):
-    page = visit(examples("mine_risk").result.report)
+    page = visit(examples("mine_risk").result.report, size=PHONE)
+    assert sections_of(page) == SECTIONS["mine_risk"]
     assert page.locator(".chart:empty").count() > 0
     assert page.pdf(format="A4").startswith(b"%PDF")
     assert page.locator(".chart:empty").count() == 0
