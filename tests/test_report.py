@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 from conftest import Plant
 
+import rulemill
+
 pytestmark = pytest.mark.xdist_group("report")
 SCRIPT = "<script>alert(1)</script>"
 LINK = "<a href='//x'>$好$</a>"  # Plotly would make a link of it
@@ -200,6 +202,12 @@ def test_monitoring_has_control_charts_and_the_history(project, visit):
     assert sorted(column(page, "#alerts", 5)) == sorted(result.table("alerts")["message"])
     assert page.locator("#section-monitoring .chart").count() > 4
     assert page.locator("#section-monitoring .alerts .adverse").count() == 1
+    assert page.locator("#section-monitoring").get_by_text("Accumulated evidence for").count() == 1
+
+    [alert] = result.query("FROM open_alerts WHERE adverse")["alert_id"]
+    assert page.locator("#section-monitoring .alerts pre").last.inner_text().endswith(f"plant.yaml {alert}")
+    rulemill.accept(project.config, alert)
+    assert visit(result.report).locator("#section-monitoring .alerts .adverse").count() == 0
 
 
 def test_names_and_values_stay_text(project, visit):

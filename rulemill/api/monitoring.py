@@ -48,11 +48,15 @@ def _as_file(batch: Any, folder: Callable[[], Path]) -> Path:
 def baseline(config: str | Path, run: str | None = None) -> str:
     """Pin the run that monitoring compares with, by default the latest, and return its id."""
     with monitoring.journal_of(pipeline := load(config)) as (journal, scratch):
-        return monitoring.pin(pipeline, journal, scratch, run)["run"]
+        pinned = monitoring.pin(pipeline, journal, scratch, run)
+        monitoring.write_report(pipeline, journal.ledger, scratch)
+    return pinned["run"]
 
 
 @machine.faults()
 def accept(config: str | Path, alert: str) -> str:
     """End an open alert by taking its new level for the usual one, and return its subject."""
-    with monitoring.journal_of(load(config)) as (journal, _):
-        return journal.accept(alert).subject
+    with monitoring.journal_of(pipeline := load(config)) as (journal, scratch):
+        episode = journal.accept(alert)
+        monitoring.write_report(pipeline, journal.ledger, scratch)
+    return episode.subject

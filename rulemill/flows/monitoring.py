@@ -26,7 +26,7 @@ from rulemill.monitoring.change import Change
 from rulemill.monitoring.episodes import SOURCE_CHECKS
 from rulemill.monitoring.journal import Journal
 from rulemill.result.stored import Monitored, Result
-from rulemill.store.ledger import Entry
+from rulemill.store.ledger import Entry, Ledger
 from rulemill.store.workspace import MONITORING_REPORT, MOVE
 from rulemill.tasks.execute import within
 from rulemill.text import duration
@@ -112,7 +112,7 @@ class _Check:
             config_file=Path(self.pipeline.path),
         )
         if result.eventful or not result.report:
-            self._do("report", "report", partial(self._write_report, result), after="check")
+            self._do("report", "report", partial(write_report, self.pipeline, self.ledger, self.scratch), after="check")
         if self.postponed:
             raise self.postponed[0]
         return result
@@ -206,13 +206,16 @@ class _Check:
                 message = f"No new data has come for {duration(silence)}, and the limit is {duration(limit)}."
                 yield Change("freshness", "new data", message)
 
-    def _write_report(self, baseline: Result) -> None:
-        """The baseline's report, led by what monitoring has seen."""
-        with baseline.connect(history=()) as connection:
-            page = report(self.pipeline.config.name, connection, first=[section(self.ledger)])
-        draft = self.scratch / MONITORING_REPORT
-        draft.write_text(page, "utf-8")
-        draft.replace(self.ledger.folder / MONITORING_REPORT)
+
+def write_report(pipeline: Pipeline, ledger: Ledger, scratch: Path) -> None:
+    """The baseline's report, led by what monitoring has seen."""
+    folder = workspace_of(pipeline.config).find(ledger.get("baseline")["run"])
+    baseline = Result(folder, config_file=Path(pipeline.path))
+    with baseline.connect(history=()) as connection:
+        page = report(pipeline.config.name, connection, first=[section(ledger)])
+    draft = scratch / MONITORING_REPORT
+    draft.write_text(page, "utf-8")
+    draft.replace(ledger.folder / MONITORING_REPORT)
 
 
 def _settings(pipeline: Pipeline) -> Monitoring:

@@ -2,6 +2,7 @@
 
 import json
 import math
+from datetime import UTC, datetime
 from typing import Any
 
 from rulemill.language import N_, _
@@ -32,6 +33,7 @@ def _values(ledger: Ledger) -> dict[str, Any]:
         "batches": batches,
         "charts": _charts(ledger, open_alerts, after=batches.total - RECENT["checks"]),
         "baseline": ledger.get("baseline"),
+        "written": f"{datetime.now(UTC):%Y-%m-%d %H:%M}",
     }
 
 
@@ -40,13 +42,19 @@ def _latest(ledger: Ledger, table: str) -> Excerpt:
     return Excerpt(table, ledger.rows(f"SELECT * FROM {table} ORDER BY rowid DESC LIMIT {MOST_ROWS}"), total["n"])
 
 
-def _charts(ledger: Ledger, open_alerts: list[dict], after: int) -> dict[str, Any]:
-    """By name, those of the rates with an open alert, then those that are always kept. `after` is a batch's number."""
+def _charts(ledger: Ledger, open_alerts: list[dict], after: int) -> list[Chart]:
+    """Those of the rates with an open alert, then those that are always kept. `after` is a batch's number."""
     always = ledger.rows(f"SELECT DISTINCT {_NAME} FROM checks WHERE kept = 1 AND NOT flagged AND number > ?", after)
-    names = [f"{alert['check']}: {alert['subject']}" for alert in open_alerts] + [row["name"] for row in always]
+    alerted = [f"{alert['check']}: {alert['subject']}" for alert in open_alerts]
+    names = alerted + [row["name"] for row in always]
     points = grouped(ledger.rows(_POINTS, after, json.dumps(names)), "name")
     charted = [name for name in dict.fromkeys(names) if name in points]
-    return {name: _control_chart(name, points[name]) for name in charted[:MOST_CHARTS]}
+    drawn = []
+    for name in charted[:MOST_CHARTS]:
+        drawn.append(_control_chart(name, points[name]))
+        if name in alerted:
+            drawn.append(_evidence_chart(name, points[name]))
+    return drawn
 
 
 def _control_chart(name: str, points: list[dict]) -> Chart:
@@ -65,10 +73,26 @@ def _control_chart(name: str, points: list[dict]) -> Chart:
         charts.line(range(len(points)), rates, BLUE, map(_hover, points), _("rate"), mode="lines+markers"),
         charts.dots(flagged, [rates[place] for place in flagged], RED, name=_("flagged"), size=10),
     ]
-    xaxis = charts.category_axis([point["batch"] for point in points], _("batch"), width=16)
+    return Chart(name, name, traces, {"xaxis": _batch_axis(points), "yaxis": charts.share_axis()})
+
+
+def _evidence_chart(name: str, points: list[dict]) -> Chart:
+    """Batches that 0.1.0 checked have no evidence, and leave a gap."""
+
+    def trace(column: str, colour: str, label: str) -> Trace:
+        heights = [point[column] for point in points]
+        hovers = [charts.hover(point["batch"], f"{label}: {point[column] or 0:.1f}") for point in points]
+        return charts.line(range(len(points)), heights, colour, hovers, label, mode="lines+markers")
+
+    title = _("Accumulated evidence for %(name)s", name=name)
+    traces = [trace("threshold", GREY, _("threshold")), trace("evidence", RED, _("evidence"))]
+    return Chart(title, title, traces, {"xaxis": _batch_axis(points), "yaxis": charts.axis(rangemode="tozero")})
+
+
+def _batch_axis(points: list[dict]) -> dict[str, Any]:
+    axis = charts.category_axis([point["batch"] for point in points], _("batch"), width=16)
     every = math.ceil(len(points) / MOST_TICKS)
-    xaxis |= {key: xaxis[key][::-every] for key in ("tickvals", "ticktext")}  # the latest always has its name
-    return Chart(name, name, traces, {"xaxis": xaxis, "yaxis": charts.share_axis()})
+    return axis | {key: axis[key][::-every] for key in ("tickvals", "ticktext")}  # the latest always has its name
 
 
 def _hover(point: dict) -> str:
