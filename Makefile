@@ -6,15 +6,18 @@ INSTALL ?= $(BIN)/pip install
 # Without bytecode, each of the many processes that the tests start would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: example test lint reference
+.PHONY: example test test-all lint reference
 
 example: $(VENV)/installed
 	$(BIN)/rulemill run config/quality.yaml
 
 # The workers share the cores, so an idle thread of OpenMP or OpenBLAS should sleep rather than spin.
-test: export OMP_WAIT_POLICY = passive
-test: export OPENBLAS_THREAD_TIMEOUT = 4
+test test-all: export OMP_WAIT_POLICY = passive
+test test-all: export OPENBLAS_THREAD_TIMEOUT = 4
 test: $(VENV)/installed-dev
+	$(BIN)/pytest -n auto --dist loadgroup -m "not slow"
+
+test-all: $(VENV)/installed-dev
 	$(BIN)/pytest -n auto --dist loadgroup
 
 lint: $(VENV)/installed-dev

@@ -32,6 +32,7 @@ def result(frame):
 
 
 @pytest.mark.parametrize("name", ["quality", "weather", "defects", "inspections", "mine_risk"])
+@pytest.mark.slow
 def test_analyse_gives_the_tables_and_scores_of_a_run(examples, name, monkeypatch):
     project = examples(name)
     monkeypatch.chdir(project.folder)
@@ -62,6 +63,7 @@ def test_analyse_gives_the_tables_and_scores_of_a_run(examples, name, monkeypatc
         lambda frame: frame.set_axis(np.arange(len(frame))[::-1] * 3),
     ],
 )
+@pytest.mark.slow
 def test_every_kind_of_frame_gives_what_its_file_does(project, frame, convert):
     found, stored = rulemill.analyse(convert(frame), target="quality"), project.run(frame, target="quality")
     assert found.table("findings")["sentence"][0].startswith("When heat is at least 7")
@@ -69,6 +71,7 @@ def test_every_kind_of_frame_gives_what_its_file_does(project, frame, convert):
         pd.testing.assert_frame_equal(found.table(table), stored.table(table))
 
 
+@pytest.mark.slow
 def test_all_five_analyses_run_in_a_read_only_folder_and_leave_nothing(tmp_path):
     script = f"""
 import sys, pandas as pd, yaml, rulemill

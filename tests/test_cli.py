@@ -94,6 +94,7 @@ def test_one_datasets_fault_does_not_hold_up_the_next(project):
 @pytest.mark.parametrize(
     "sections", [{}, {"target": "grade"}, {"target": "x"}, {"target": "grade", "columns": {"day": "time"}}]
 )
+@pytest.mark.slow
 def test_tiny_tables_give_a_report_or_a_reason(project, rows, sections):
     text = "day,x,grade\n" + "".join(f"2024-01-0{n + 1},{n}.5,{'ab'[n % 2]}\n" for n in range(rows))
     try:

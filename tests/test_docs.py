@@ -73,6 +73,7 @@ def test_links_lead_somewhere_and_yaml_loads(project, page):
         )
 
 
+@pytest.mark.slow
 def test_the_tutorial_runs_and_quotes_its_results(project, data):
     page, printed = ROOT / "docs/tutorial.md", ""
     project.write((data / "winequality-white.csv").read_bytes(), "winequality-white.csv")

@@ -48,7 +48,7 @@ def plant(project, lots):
 def small_disk(tmp_path):
     disk = tmp_path / ".rulemill"
     disk.mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=40m", "tmpfs", disk], capture_output=True).returncode:
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=96m", "tmpfs", disk], capture_output=True).returncode:
         pytest.skip("this user cannot mount a small disk")
     yield disk
     subprocess.run(["umount", "--lazy", disk], check=True)

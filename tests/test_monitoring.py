@@ -175,6 +175,7 @@ def test_the_baseline_moves_only_by_its_command(plant):
     assert "ended" in plant.project.invoke("query", "plant.yaml", "SELECT status FROM alerts").stdout
 
 
+@pytest.mark.slow
 def test_new_york_has_few_alerts_and_flies_in_february_are_caught(data, tmp_path, monkeypatch):
     monkeypatch.setenv("RULEMILL_DATA", str(data))
     alerts = benchmark.replay(tmp_path, flies=5).query("adverse")

@@ -55,6 +55,7 @@ def plainly_named(tmp_path_factory):
 @settings(max_examples=12)
 @given(names=st.lists(NAMES, min_size=7, max_size=7, unique_by=lambda name: name.casefold().replace(" ", "")))
 @example(names=["mean", "units_per_day", "viscosity_index", "violation_code", "made_at", "id", "test_date"])
+@pytest.mark.slow
 def test_renaming_the_columns_changes_neither_types_nor_findings(project, plainly_named, names):
     names = [" ".join(name.split()) for name in names]
     types, findings = outcome(project, names)

@@ -110,6 +110,7 @@ def test_the_descent_stops_at_its_goal():
     assert 1e-4 < np.mean(((network.predict(x) - y) / np.ptp(y)) ** 2) <= 1e-3
 
 
+@pytest.mark.slow
 def test_nyc_gives_the_reference_hubs_and_correlations(data, tmp_path, monkeypatch):
     monkeypatch.setenv("RULEMILL_DATA", str(data))
     settings = [f"workspace={tmp_path}", "validation.holdout=0"]

@@ -82,6 +82,7 @@ def test_a_configured_server_that_is_down_is_named(server, plant):
     assert "does not answer" in done.stderr
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_on_temporary_servers_record_every_task(plant):
     home = plant.folder / "home"
     home.mkdir(mode=0o755)

@@ -29,6 +29,7 @@ RECORDS = {
 
 
 @pytest.mark.parametrize("name", RECORDS)
+@pytest.mark.slow
 def test_init_then_run(project, data, name):
     result = rulemill.run(init(data / name, None, project.config, []), track=False)
     clean = result.table("clean")
@@ -93,6 +94,7 @@ def test_steel_findings_cover_the_faults_and_different_plates(project, data):
     assert any("Pixels_Areas" in text and "LogOfAreas" in text for text in result.table("cautions")["message"])
 
 
+@pytest.mark.slow
 def test_the_steel_rule_list_beats_cba_and_nears_the_forest(data):
     plates = pd.read_csv(data / "steel_plates.csv")
     found = grading.cross_validate(plates, "fault", grading.shuffled(plates, "fault"), peers=False)
@@ -101,6 +103,7 @@ def test_the_steel_rule_list_beats_cba_and_nears_the_forest(data):
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "config/public").glob("*.yaml")), ids=lambda path: path.stem)
+@pytest.mark.slow
 def test_public_configs(path, data, tmp_path, monkeypatch):
     monkeypatch.setenv("RULEMILL_DATA", str(data))
     until = "causes" if path.stem == "nyc_worklist" else None  # `benchmarks.adverse nyc` runs its slow models

@@ -167,6 +167,7 @@ def test_the_three_layouts_give_the_same_rules(project):
         pd.testing.assert_frame_equal(first, other)
 
 
+@pytest.mark.slow
 def test_many_levels_give_the_counts_of_a_group_by(project):
     random = np.random.default_rng(0)
     table = pd.DataFrame({"part": [f"p{n}" for n in random.integers(700, size=5000)], "x": random.normal(size=5000)})
@@ -219,6 +220,7 @@ def test_the_support_curve_counts_rules_with_and_without_the_lift_filter(example
     assert curve["rules"][0] > curve["rules_with_lift"][0] == len(rules)
 
 
+@pytest.mark.slow
 def test_chosen_thresholds_finish_on_500_columns_and_given_ones_are_refused(project):
     random = np.random.default_rng(0)
     table = pd.DataFrame(random.choice(["a", "b"], (1500, 500), p=[0.3, 0.7])).add_prefix("c")

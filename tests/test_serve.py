@@ -187,6 +187,7 @@ def impostor(url, certificate, received):
             server.shutdown()
 
 
+@pytest.mark.slow
 def test_a_chosen_password_wins_and_never_reaches_an_impostor(project, serve):
     from prefect.client.orchestration import get_client
     from prefect.settings import temporary_settings
@@ -217,6 +218,7 @@ def test_a_chosen_password_wins_and_never_reaches_an_impostor(project, serve):
     assert not [request for request in received if isinstance(request, bytes)]
 
 
+@pytest.mark.slow
 def test_a_schedule_a_dropped_file_a_trigger_and_a_crash(project, webhook, serve, browser):
     plant = Plant(project)
     plant.configure(schedule="8s", webhook=webhook.url)
@@ -325,6 +327,7 @@ def test_a_browser_signs_in_by_the_file_or_by_the_password(shared, browser):
         assert shows_deployments(page)
 
 
+@pytest.mark.slow
 def test_the_owners_commands_get_in_and_another_users_do_not(shared, lots):
     project = shared.project
     project.write(lots[:300], "lots.csv")
@@ -342,6 +345,7 @@ def test_the_owners_commands_get_in_and_another_users_do_not(shared, lots):
     assert second.returncode == 0
 
 
+@pytest.mark.slow
 def test_the_manuals_prefect_commands_start_runs_that_leak_nothing(shared):
     manual = (ROOT / "docs/serving.md").read_text("utf-8")
     script = re.search(r"### Prefect's own command\s+```sh\n(.*?)```", manual, re.S)[1]
@@ -644,6 +648,7 @@ def test_notification_blocks_and_events_are_delivered_only_if_accepted(owner, cl
     )
 
 
+@pytest.mark.slow
 def test_two_dask_workers_give_the_tables_of_one_process(project, shared, migrated_home):
     from distributed import LocalCluster
 

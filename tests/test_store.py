@@ -146,6 +146,7 @@ rulemill.run("plant.yaml", track=False)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs SIGKILL")
+@pytest.mark.slow
 def test_after_kill_9_at_each_step_the_results_are_whole_and_the_next_run_resumes(plant, lots):
     first = run(plant)
     plant.write(lots[:500])
@@ -205,6 +206,7 @@ def test_a_file_that_changes_while_it_is_read_is_read_again(plant, lots, monkeyp
     assert len(run(plant).table("clean")) == 400
 
 
+@pytest.mark.slow
 def test_tables_depend_on_neither_hash_seed_nor_threads(plant, lots):
     plant.configure(lots, target="quality", columns={"lot": "id"})
     found = []

@@ -122,6 +122,7 @@ def test_weighted_fuzzy_rules_match_brute_force(project, seed):
     assert len(found) > 10
 
 
+@pytest.mark.slow
 def test_independent_items_under_several_parents_confirm_nothing(project):
     confirmed = 0
     for seed in range(12):

@@ -56,6 +56,7 @@ def test_the_design_effect_of_series_follows_bartlett():
 
 
 @pytest.mark.parametrize("scenario", validity.SCENARIOS)
+@pytest.mark.slow
 def test_noise_is_not_confirmed_and_a_planted_rule_is(scenario, tmp_path):
     """A few tables of each kind. benchmarks/validity.py measures the rates on many."""
     tables = [validity.rules_of(scenario, seed, tmp_path) for seed in range(4)]
